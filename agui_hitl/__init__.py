@@ -1,0 +1,1 @@
+"""Human approval in front of an agent's tools."""

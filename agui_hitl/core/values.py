@@ -1,0 +1,61 @@
+"""Small values that every layer shares."""
+
+import secrets
+import string
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+_ALPHANUMERIC = string.ascii_letters + string.digits
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who makes a request."""
+
+    id: str
+    roles: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id:
+            raise ValueError(f"A caller's id must be a non-empty string, not {self.id!r}.")
+        roles = [self.roles] if isinstance(self.roles, str) else self.roles
+        object.__setattr__(self, "roles", tuple(sorted(roles)))
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Usage(Struct, omit_defaults=True, rename="camel"):
+    """Token counts. One that the provider did not report is None, never 0."""
+
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cached_input_tokens: int | None = None
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def new_call_id() -> str:
+    """Nine letters or digits: the one shape that every provider accepts."""
+    number = secrets.randbits(64)
+    return "".join(_ALPHANUMERIC[number // 62**place % 62] for place in range(9))
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot carry."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
