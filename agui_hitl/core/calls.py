@@ -63,6 +63,8 @@ class Ask(Struct, omit_defaults=True):
     problem: str | None = None
     """Why the last answer was refused."""
     decision: Decision | None = None
+    resolved_by: str | None = None
+    """The operator who said what became of an `unknown` call."""
 
 
 class Call(Struct, omit_defaults=True):
@@ -88,6 +90,10 @@ class Call(Struct, omit_defaults=True):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.ask.decision if self.ask else None
 
     @property
     def args(self) -> dict[str, Any]:

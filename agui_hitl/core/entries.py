@@ -1,6 +1,6 @@
 """What a transcript is made of."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from msgspec import Struct
 
@@ -38,3 +38,7 @@ class Turn(Struct, tag="turn", omit_defaults=True):
 
 
 Entry = Message | Turn
+
+
+def is_user(entry: Entry) -> TypeGuard[Message]:
+    return isinstance(entry, Message) and entry.role == "user"

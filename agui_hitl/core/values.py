@@ -4,9 +4,13 @@ import secrets
 import string
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
+
+CONFIRM_TOOL = "confirm_changes"
+"""The pseudo tool of one pause dialect. No real tool, and no call of the model, has this name."""
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 
@@ -59,3 +63,13 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[Cut here: {len(text) - limit} more characters.]"

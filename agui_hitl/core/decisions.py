@@ -1,0 +1,130 @@
+"""The ways in which a wait ends, and what the model is told of each."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from agui_hitl.core.calls import Ask, Call, Decision, Status
+from agui_hitl.core.entries import Turn, is_user
+from agui_hitl.core.errors import Conflict
+from agui_hitl.core.thread import Thread
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a person said to a waiting call, by whichever way it came."""
+
+    ask_id: str
+    says: Literal["yes", "no", "cancel"]
+    edited_args: Any = None
+    reason: str | None = None
+    context: Any = None
+    remember: bool = False
+    text: str | None = None
+    """The reply, if the call is a question."""
+    round: int | None = None
+    """Which showing of the card was answered, where the dialect tells."""
+
+
+def approve(thread: Thread, call: Call, decision: Decision, arguments: str) -> None:
+    if arguments != call.arguments:
+        decision.original_arguments, call.arguments = call.arguments, arguments
+        call.note = (
+            f"A person changed this call's arguments before approving it. "
+            f"You proposed {decision.original_arguments}; they approved {arguments}."
+        )
+    call.move("ready")
+    _record(thread, call, decision)
+    if decision.remember:
+        thread.record("grant", call, decision.by)
+
+
+def close(thread: Thread, call: Call, decision: Decision, text: str = "") -> None:
+    """End a wait without running anything. `text` is the reply to a question."""
+    because = f" Reason: {decision.reason}" if decision.reason else ""
+    status: Status
+    match decision.ruling:
+        case "answered":
+            status = "done"
+        case "rejected":
+            status, text = "rejected", f"Not run: a person declined this call.{because}"
+        case "expired":
+            status, text = "expired", "Not run: nobody answered in time, so the call was denied."
+        case _:
+            status, text = "cancelled", f"Not run: the call was cancelled.{because}"
+    call.move(status, text)
+    if call.ask:
+        _record(thread, call, decision)
+    thread.announce_result(call)
+
+
+def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
+    """Leave a call waiting after an answer that cannot be taken, and say why on its card."""
+    ask = ask_of(call)
+    ask.problem, ask.round = problem, ask.round + 1
+    thread.record("refusal", call, by, reason=problem)
+
+
+def cancel_waiting(thread: Thread, reason: str, by: str | None, now: float) -> None:
+    for call in thread.waiting_calls:
+        close(thread, call, Decision("cancelled", now, by, reason))
+
+
+def expire(thread: Thread, now: float) -> bool:
+    overdue = [
+        call
+        for call in thread.waiting_calls
+        if call.ask and call.ask.expires_at is not None and call.ask.expires_at <= now
+    ]
+    for call in overdue:
+        close(thread, call, Decision("expired", now))
+    return bool(overdue)
+
+
+def resolve(thread: Thread, call: Call, status: Status, result: str, by: str) -> None:
+    """Take an operator's word for what became of an `unknown` call."""
+    ask = ask_of(call)
+    if ask.resolved_by and (call.status, call.result) == (status, result):
+        return
+    if call.status != "unknown":
+        raise Conflict(f"The call's outcome is not unknown: it is {call.status}.")
+    call.move(status, result)
+    ask.resolved_by = by
+    thread.record("resolution", call, by, status=status, result=result)
+
+
+def revoke(thread: Thread, call: Call, by: str | None) -> None:
+    if call.decision and call.decision.remember:
+        call.decision.remember = False
+        thread.record("revocation", call, by)
+
+
+def standing_grant(thread: Thread, name: str, signature: str) -> Ask | None:
+    for call in thread.calls():
+        remembered = call.decision and call.decision.remember
+        if remembered and (call.name, call.signature) == (name, signature):
+            return call.ask
+    return None
+
+
+def just_declined(thread: Thread, proposed: Call) -> bool:
+    """Whether this very call was declined, or left to expire, since the user last spoke."""
+    for entry in reversed(thread.transcript):
+        if is_user(entry):
+            break
+        if isinstance(entry, Turn):
+            for call in entry.calls:
+                declined = call.ask and call.status in ("rejected", "expired")
+                if declined and call.digest == proposed.digest:
+                    return True
+    return False
+
+
+def ask_of(call: Call) -> Ask:
+    assert call.ask is not None
+    return call.ask
+
+
+def _record(thread: Thread, call: Call, decision: Decision) -> None:
+    ask = ask_of(call)
+    ask.decision, ask.problem = decision, None
+    thread.record("approval_decision", call, decision.by)

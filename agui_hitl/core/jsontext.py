@@ -1,0 +1,65 @@
+"""Reading JSON that someone else wrote."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.values import well_formed
+
+DEFAULT_DEPTH = 64
+
+
+def loads(data: bytes | str, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+    """Parse strict JSON into values that can be stored and sent again, or raise InvalidInput."""
+    try:
+        value = _parse(data)
+    except RecursionError:
+        raise _too_deep(what, max_depth) from None
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}", code="invalid_json") from None
+    check_depth(value, what, max_depth)
+    return value
+
+
+def dumps(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def loads_object(text: str) -> dict[str, Any] | None:
+    """The JSON object in `text`, or None if it holds anything else."""
+    try:
+        value = loads(text, "The text")
+    except InvalidInput:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def check_depth(value: Any, what: str, max_depth: int) -> None:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(max_depth):
+        if not level:
+            return
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise _too_deep(what, max_depth)
+
+
+def _parse(data: bytes | str) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:
+        # A browser that cuts an emoji in half sends a lone surrogate with every later request,
+        # so refusing it would end the chat. The standard parser also gives better positions.
+        mended = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
+        return msgspec.json.decode(well_formed(mended))
+
+
+def _too_deep(what: str, max_depth: int) -> InvalidInput:
+    return InvalidInput(f"{what} is nested more than {max_depth} levels deep.", code="too_deep")
