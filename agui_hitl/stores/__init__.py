@@ -1,0 +1,59 @@
+"""Where threads are kept. `open_store` picks a database by URL."""
+
+from pathlib import Path
+
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.stores.base import (
+    FORMAT,
+    Commit,
+    Document,
+    JournalEntry,
+    Record,
+    Store,
+    VersionConflict,
+)
+from agui_hitl.stores.redis.url import SCHEMES, parse_url
+from agui_hitl.stores.sqlite.store import SQLiteStore
+
+__all__ = [
+    "FORMAT",
+    "Commit",
+    "Document",
+    "JournalEntry",
+    "Record",
+    "Store",
+    "VersionConflict",
+    "open_store",
+]
+
+
+def open_store(url: str | None) -> Store:
+    """The store that a URL names, not yet connected. None means the file ./agui-hitl.db."""
+    if url is None:
+        url = "sqlite:///agui-hitl.db"
+    scheme, separator, rest = url.partition("://")
+    if separator and scheme == "sqlite":
+        return SQLiteStore(_sqlite_path(rest))
+    if separator and scheme in SCHEMES:
+        # redis-py is slow to import, and SQLite users never need it.
+        from agui_hitl.stores.redis.store import RedisStore
+
+        return RedisStore(parse_url(url))
+    known = ", ".join(f"{name}://" for name in SCHEMES)
+    raise InvalidInput(f"The store URL must start with one of sqlite:///, {known}.")
+
+
+def _sqlite_path(rest: str) -> Path:
+    host, _, path = rest.partition("/")
+    if host or not path or "\0" in path:
+        raise InvalidInput(
+            "A SQLite store URL needs a file: sqlite:///relative.db or sqlite:////absolute.db."
+        )
+    if "?" in path:
+        raise InvalidInput("A SQLite store URL takes no parameters.")
+    if path == ":memory:":
+        raise InvalidInput(
+            "A SQLite store needs a file. For a throwaway store, pass "
+            "agui_hitl.stores.memory.MemoryStore() in place of the URL."
+        )
+    return Path(path).absolute()

@@ -1,0 +1,112 @@
+"""A store in this process's memory, for tests and throwaway runs. Searches scan everything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from heapq import nlargest, nsmallest
+from itertools import islice
+
+from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, VersionConflict
+from agui_hitl.stores.common import journal_position
+
+
+@dataclass(slots=True)
+class _Stored:
+    version: str = ""
+    head: bytes = b""
+    parts: dict[int, bytes] = field(default_factory=dict)
+    events: list[bytes] = field(default_factory=list)
+    record_ids: set[str] = field(default_factory=set)
+    wake_at: float | None = None
+
+
+class MemoryStore:
+    """Keeps its contents when closed, and loses them when the process ends."""
+
+    def __init__(self) -> None:
+        self._documents: dict[str, _Stored] = {}
+        self._records: dict[str, Record] = {}
+        self._journal: list[tuple[str, bytes]] = []
+
+    async def open(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+    async def ping(self) -> None:
+        pass
+
+    async def load(self, key: str) -> Document | None:
+        stored = self._documents.get(key)
+        if stored is None:
+            return None
+        parts = [stored.parts[position] for position in range(len(stored.parts))]
+        return Document(stored.version, stored.head, parts)
+
+    async def versions(self, keys: Sequence[str]) -> list[str | None]:
+        return [self._version(key) for key in keys]
+
+    async def commit(self, commit: Commit) -> None:
+        if self._version(commit.key) != commit.expected:
+            raise VersionConflict
+        stored = self._documents.setdefault(commit.key, _Stored())
+        stored.version, stored.head, stored.wake_at = commit.version, commit.head, commit.wake_at
+        stored.parts.update(commit.parts)
+        stored.events.extend(commit.events)
+        for record in commit.records:
+            stored.record_ids.add(record.id)
+            self._records[record.id] = replace(record, tags=tuple(record.tags))
+        self._journal.extend((commit.key, body) for body in commit.journal)
+
+    async def replicate(self, key: str, version: str) -> None:
+        pass
+
+    async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
+        if self._version(key) != expected:
+            raise VersionConflict
+        for record_id in self._documents.pop(key).record_ids:
+            del self._records[record_id]
+        self._journal.extend((key, body) for body in journal)
+
+    async def events(self, key: str, after: int, limit: int) -> list[bytes]:
+        stored = self._documents.get(key)
+        return stored.events[after : after + limit] if stored else []
+
+    async def record(self, record_id: str) -> bytes | None:
+        record = self._records.get(record_id)
+        return record.body if record else None
+
+    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
+        wanted = set(tags)
+        matches = (
+            (record.order, record.body)
+            for record in self._records.values()
+            if wanted.intersection(record.tags) and (before is None or record.order < before)
+        )
+        return [body for _, body in nlargest(limit, matches)]
+
+    async def journal(
+        self, after: str | None, limit: int, key: str | None = None
+    ) -> list[JournalEntry]:
+        start = journal_position(after)
+        entries = (
+            JournalEntry(str(position), body)
+            for position, (owner, body) in enumerate(self._journal[start:], start + 1)
+            if key is None or owner == key
+        )
+        return list(islice(entries, limit))
+
+    async def journal_end(self) -> str:
+        return str(len(self._journal))
+
+    async def due(self, now: float, limit: int) -> list[str]:
+        waking = (
+            (stored.wake_at, key)
+            for key, stored in self._documents.items()
+            if stored.wake_at is not None and stored.wake_at <= now
+        )
+        return [key for _, key in nsmallest(limit, waking)]
+
+    def _version(self, key: str) -> str | None:
+        stored = self._documents.get(key)
+        return stored.version if stored else None

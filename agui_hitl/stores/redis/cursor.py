@@ -1,0 +1,75 @@
+"""Journal cursors. Each shard has its own stream, so a cursor holds a position in every one."""
+
+import re
+from collections.abc import Sequence
+from heapq import merge
+from itertools import islice
+from typing import Any, NamedTuple
+
+from agui_hitl.stores.base import JournalEntry
+from agui_hitl.stores.common import bad_cursor
+
+_LAST_SEQUENCE = 10**9 - 1
+
+
+class StreamId(NamedTuple):
+    time: int
+    sequence: int
+
+    @classmethod
+    def parse(cls, text: bytes) -> "StreamId":
+        time, _, sequence = text.partition(b"-")
+        return cls(int(time), int(sequence))
+
+    def __str__(self) -> str:
+        return f"{self.time}-{self.sequence}"
+
+    def sortable(self) -> str:
+        """As lua/write.lua puts it in the journal's index."""
+        return f"{self.time:015}-{self.sequence:09}"
+
+    def previous(self) -> "StreamId":
+        if self.sequence:
+            return StreamId(self.time, self.sequence - 1)
+        return StreamId(self.time - 1, _LAST_SEQUENCE)
+
+
+START = StreamId(0, 0)
+
+
+def parse_cursor(cursor: str | None, shards: int) -> list[StreamId]:
+    if cursor is None:
+        return [START] * shards
+    ids = cursor.split(".")
+    if len(ids) != shards or not all(re.fullmatch(r"[0-9]{1,15}-[0-9]{1,9}", id) for id in ids):
+        raise bad_cursor()
+    return [StreamId.parse(id.encode()) for id in ids]
+
+
+def format_cursor(positions: Sequence[StreamId]) -> str:
+    return ".".join(map(str, positions))
+
+
+def merge_shards(
+    after: Sequence[StreamId], streams: Sequence[list[Any]], limit: int
+) -> list[JournalEntry]:
+    """Interleave each shard's XRANGE reply by id, and then by shard number."""
+    numbered = (
+        [(StreamId.parse(id), shard, body) for id, (_, body) in stream]
+        for shard, stream in enumerate(streams)
+    )
+    positions = [str(position) for position in after]
+    entries = []
+    for id, shard, body in islice(merge(*numbered), limit):
+        positions[shard] = str(id)
+        entries.append(JournalEntry(".".join(positions), body))
+    return entries
+
+
+def cursor_at(id: StreamId, shard: int, after: Sequence[StreamId], ends: Sequence[StreamId]) -> str:
+    """The place of one shard's entry in the order of `merge_shards`.
+
+    It stays within each shard's present end, as one with a slower clock may yet use lower ids.
+    """
+    reached = [id if other <= shard else id.previous() for other in range(len(ends))]
+    return format_cursor(list(map(max, after, map(min, reached, ends))))

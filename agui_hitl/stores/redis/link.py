@@ -1,0 +1,119 @@
+"""One Redis connection that any number of tasks share.
+
+With a pool, a busy event loop moves only as many commands a turn as there are connections, and
+each cancelled caller costs one of them. Here everything that is waiting goes out as one pipeline,
+which Redis also covers with one fsync.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from redis.asyncio import Connection, SSLConnection
+from redis.exceptions import ResponseError
+
+from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.redis.url import Address, RedisUrl
+
+Command = Sequence[bytes | str | int | float]
+
+
+class _Request(NamedTuple):
+    commands: Sequence[Command]
+    replies: asyncio.Future[list[Any]]
+
+
+class Link:
+    """Connects on demand and never sends a command twice."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._waiting: list[_Request] = []
+        self._pump: asyncio.Task[None] | None = None
+
+    async def send(self, *commands: Command) -> list[Any]:
+        """Run the commands in order on one connection, and raise the first error among them."""
+        request = _Request(commands, asyncio.get_running_loop().create_future())
+        self._waiting.append(request)
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._drain())
+        replies = await request.replies
+        for reply in replies:
+            if isinstance(reply, ResponseError):
+                raise reply
+        return replies
+
+    async def close(self) -> None:
+        if self._pump is not None and not self._pump.done():
+            await asyncio.wait([self._pump])
+        await self._connection.disconnect(nowait=True)
+
+    async def _drain(self) -> None:
+        while batch := [request for request in self._waiting if not request.replies.done()]:
+            self._waiting = []
+            try:
+                async with asyncio.timeout(TIMEOUT):
+                    await self._exchange(batch)
+            except Exception as error:
+                await self._connection.disconnect(nowait=True)
+                for request in batch + self._waiting:
+                    if not request.replies.done():
+                        request.replies.set_exception(error)
+        self._waiting = []
+
+    async def _exchange(self, batch: list[_Request]) -> None:
+        pack = self._connection.pack_command
+        await self._connection.send_packed_command(
+            [chunk for commands, _ in batch for command in commands for chunk in pack(*command)],
+            check_health=False,
+        )
+        for request in batch:
+            replies = [await self._read() for _ in request.commands]
+            if not request.replies.done():
+                request.replies.set_result(replies)
+
+    async def _read(self) -> Any:
+        try:
+            return await self._connection.read_response()
+        except ResponseError as error:
+            return error
+
+
+class Links:
+    """The links of one store: one for each server and purpose."""
+
+    def __init__(self, url: RedisUrl) -> None:
+        self._url = url
+        self._links: dict[tuple[Address, str], Link] = {}
+
+    def data(self, address: Address, *, blocking: bool = False) -> Link:
+        """A command that blocks gets a second link, so that it holds up no other."""
+        url = self._url
+        purpose = "blocking" if blocking else "data"
+        return self._links.get((address, purpose)) or self._add(
+            address, purpose, db=url.db, username=url.username, password=url.password
+        )
+
+    def sentinel(self, address: Address) -> Link:
+        return self._links.get((address, "sentinel")) or self._add(
+            address, "sentinel", password=self._url.sentinel_password
+        )
+
+    async def close(self) -> None:
+        links, self._links = self._links, {}
+        await asyncio.gather(*(link.close() for link in links.values()))
+
+    def _add(self, address: Address, purpose: str, **login: Any) -> Link:
+        kind = Connection if self._url.tls is None else SSLConnection
+        connection = kind(
+            host=address.host,
+            port=address.port,
+            protocol=2,
+            driver_info=None,
+            socket_timeout=None,
+            socket_connect_timeout=None,
+            **login,
+            **self._url.tls or {},
+        )
+        link = self._links[address, purpose] = Link(connection)
+        return link

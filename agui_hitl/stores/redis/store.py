@@ -1,0 +1,200 @@
+"""The Store protocol on Redis: one round trip for a document, and every shard for a search."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from heapq import nlargest, nsmallest
+from itertools import chain
+from typing import Any
+
+from agui_hitl.core.errors import Error, StoreError
+from agui_hitl.stores.base import FORMAT, Commit, Document, JournalEntry, VersionConflict
+from agui_hitl.stores.common import MAX_POSITION, TIMEOUT, check_format, decode, encode
+from agui_hitl.stores.redis import cursor
+from agui_hitl.stores.redis.client import Client, script
+from agui_hitl.stores.redis.cursor import StreamId
+from agui_hitl.stores.redis.durability import warn_of_risks
+from agui_hitl.stores.redis.layout import Layout, Shard, index_prefix
+from agui_hitl.stores.redis.link import Command
+from agui_hitl.stores.redis.url import RedisUrl
+
+_COMMIT = script("write", "commit")
+_DELETE = script("write", "delete")
+_TOUCH = script("touch")
+_VERSIONS = script("versions")
+_FIND = script("find")
+_KEY_JOURNAL = script("key_journal")
+_REPLICA_WAIT_MS = int(TIMEOUT / 2 * 1000)
+
+
+class RedisStore:
+    def __init__(self, url: RedisUrl) -> None:
+        self._url = url
+        self._layout = Layout(url)
+        self._client = Client(url, [shard.slot for shard in self._layout.shards])
+        self._opened = False
+
+    async def open(self) -> None:
+        first = self._layout.shards[0]
+        # Reading first lets a worker start on a server that is full.
+        (stamp,) = await self._client.send(0, ("GET", first.format))
+        if stamp is None:
+            _, stamp = await self._client.send(
+                0, ("SET", first.format, FORMAT, "NX"), ("GET", first.format)
+            )
+        if not stamp.isdigit():
+            raise Error("Another program uses the store's Redis prefix.", code="store_format")
+        check_format(int(stamp))
+        if not self._opened:
+            self._opened = True
+            await warn_of_risks(self._client, self._url)
+
+    async def close(self) -> None:
+        self._opened = False
+        await self._client.close()
+
+    async def ping(self) -> None:
+        # Unlike PING, a command with a key shows that the node serves the shard.
+        await self._call_all(lambda shard: ("EXISTS", shard.format))
+
+    async def load(self, key: str) -> Document | None:
+        name = encode(key)
+        shard = self._layout.shard_of(name)
+        reply = await self._call(shard, ("HGETALL", shard.document(name)))
+        if not reply:
+            return None
+        fields = dict(zip(reply[::2], reply[1::2], strict=True))
+        version, head = fields.pop(b"version"), fields.pop(b"head")
+        return Document(decode(version), head, [fields[b"%d" % i] for i in range(len(fields))])
+
+    async def versions(self, keys: Sequence[str]) -> list[str | None]:
+        names = [encode(key) for key in keys]
+        groups: dict[Shard, list[bytes]] = defaultdict(list)
+        for name in names:
+            groups[self._layout.shard_of(name)].append(name)
+        replies = await self._call_each(
+            {
+                shard: ("EVALSHA", _VERSIONS, len(group), *map(shard.document, group))
+                for shard, group in groups.items()
+            }
+        )
+        found = dict(zip(chain(*groups.values()), chain(*replies), strict=True))
+        return [None if found[name] is None else decode(found[name]) for name in names]
+
+    async def commit(self, commit: Commit) -> None:
+        wake_at = "" if commit.wake_at is None else commit.wake_at
+        arguments: list[bytes | str | float] = [encode(commit.version), wake_at, commit.head]
+        arguments += (2 * len(commit.parts), *chain.from_iterable(commit.parts.items()))
+        arguments += (len(commit.events), *commit.events, len(commit.journal), *commit.journal)
+        for record in {record.id: record for record in commit.records}.values():
+            tags = dict.fromkeys(record.tags)
+            arguments += (encode(record.id), record.order, record.body, len(tags))
+            arguments += map(index_prefix, tags)
+        await self._write(_COMMIT, commit.key, commit.expected or "", arguments)
+
+    async def replicate(self, key: str, version: str) -> None:
+        wanted = self._url.replicas
+        if not wanted:
+            return
+        if not self._opened:
+            await self.open()
+        name = encode(key)
+        shard = self._layout.shard_of(name)
+        current, confirmed = await self._client.send(
+            shard.number,
+            ("EVALSHA", _TOUCH, 1, shard.document(name), encode(version)),
+            ("WAIT", wanted, _REPLICA_WAIT_MS),
+            blocking=True,
+        )
+        if not current:
+            raise VersionConflict
+        if confirmed < wanted:
+            self._client.topology.forget()  # Its replicas may have left for a new master.
+            raise StoreError(f"Only {confirmed} of {wanted} Redis replicas confirmed the write.")
+
+    async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
+        await self._write(_DELETE, key, expected, (len(journal), *journal))
+
+    async def events(self, key: str, after: int, limit: int) -> list[bytes]:
+        if not limit or after > MAX_POSITION:
+            return []
+        name = encode(key)
+        shard = self._layout.shard_of(name)
+        return list(
+            await self._call(shard, ("LRANGE", shard.events(name), after, after + limit - 1))
+        )
+
+    async def record(self, record_id: str) -> bytes | None:
+        bodies = await self._call_all(lambda shard: ("HGET", shard.records, encode(record_id)))
+        return next((body for body in bodies if body is not None), None)
+
+    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
+        arguments = (b"\xff" if before is None else encode(before), limit, *map(index_prefix, tags))
+        replies = await self._call_all(
+            lambda shard: ("EVALSHA", _FIND, 2, shard.index, shard.records, *arguments)
+        )
+        return [body for _, body in nlargest(limit, chain(*replies))]
+
+    async def journal(
+        self, after: str | None, limit: int, key: str | None = None
+    ) -> list[JournalEntry]:
+        start = cursor.parse_cursor(after, len(self._layout.shards))
+        if not limit:
+            return []
+        if key is not None:
+            return await self._key_journal(key, start, limit)
+        streams = await self._call_all(
+            lambda shard: ("XRANGE", shard.journal, f"({start[shard.number]}", "+", "COUNT", limit)
+        )
+        return cursor.merge_shards(start, streams, limit)
+
+    async def journal_end(self) -> str:
+        return cursor.format_cursor(await self._journal_ends())
+
+    async def due(self, now: float, limit: int) -> list[str]:
+        query = ("-inf", now, "WITHSCORES", "LIMIT", 0, limit)
+        replies = await self._call_all(lambda shard: ("ZRANGEBYSCORE", shard.schedule, *query))
+        flat = list(chain(*replies))
+        waking = zip(map(float, flat[1::2]), flat[::2], strict=True)
+        return [decode(key) for _, key in nsmallest(limit, waking)]
+
+    async def _key_journal(self, key: str, start: list[StreamId], limit: int) -> list[JournalEntry]:
+        shard = self._layout.shard_of(encode(key))
+        arguments = (index_prefix(key), start[shard.number].sortable(), limit)
+        stream = await self._call(
+            shard, ("EVALSHA", _KEY_JOURNAL, 2, shard.journal, shard.journal_index, *arguments)
+        )
+        if not stream or len(start) == 1:
+            return cursor.merge_shards(start, [stream], limit)
+        ends = await self._journal_ends()
+        return [
+            JournalEntry(cursor.cursor_at(StreamId.parse(id), shard.number, start, ends), body)
+            for id, (_, body) in stream
+        ]
+
+    async def _journal_ends(self) -> list[StreamId]:
+        lasts = await self._call_all(
+            lambda shard: ("XREVRANGE", shard.journal, "+", "-", "COUNT", 1)
+        )
+        return [StreamId.parse(last[0][0]) if last else cursor.START for last in lasts]
+
+    async def _write(self, sha: str, key: str, expected: str, arguments: Command) -> None:
+        name = encode(key)
+        shard = self._layout.shard_of(name)
+        keys = shard.written_keys(name)
+        command = ("EVALSHA", sha, len(keys), *keys, name, encode(expected), *arguments)
+        if not await self._call(shard, command):
+            raise VersionConflict
+
+    async def _call(self, shard: Shard, command: Command) -> Any:
+        if not self._opened:
+            await self.open()
+        (reply,) = await self._client.send(shard.number, command)
+        return reply
+
+    async def _call_all(self, command: Callable[[Shard], Command]) -> list[Any]:
+        return await self._call_each({shard: command(shard) for shard in self._layout.shards})
+
+    async def _call_each(self, commands: dict[Shard, Command]) -> list[Any]:
+        calls = [self._call(shard, command) for shard, command in commands.items()]
+        return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)

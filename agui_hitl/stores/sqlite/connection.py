@@ -1,0 +1,95 @@
+"""A SQLite connection on a thread of its own, so that the event loop never waits for the disk."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+
+from agui_hitl.core.errors import Error, StoreError
+from agui_hitl.stores.base import FORMAT
+from agui_hitl.stores.common import TIMEOUT, check_format
+
+T = TypeVar("T")
+
+APPLICATION_ID = int.from_bytes(b"HITL")
+_LOCK_POLL = 0.002
+
+
+class Connection:
+    """Runs each transaction whole, in one hop: a cancelled caller cannot leave one half done."""
+
+    def __init__(self, path: Path, begin: str) -> None:
+        self._path = path
+        self._begin = begin
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="agui-hitl-sqlite")
+        self._db: sqlite3.Connection | None = None
+
+    async def run(self, transaction: Callable[[sqlite3.Connection], T]) -> T:
+        deadline = time.monotonic() + TIMEOUT
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, self._run, transaction, deadline)
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
+
+    def _run(self, transaction: Callable[[sqlite3.Connection], T], deadline: float) -> T:
+        # SQLite's own waiting backs off until busier processes starve this one, and it does not
+        # cover the switch to WAL.
+        while True:
+            try:
+                self._db = self._db or _connect(self._path)
+                with self._db:
+                    self._db.execute(self._begin)
+                    return transaction(self._db)
+            except sqlite3.Error as error:
+                if not _is_busy(error) or time.monotonic() > deadline:
+                    raise StoreError(f"The SQLite store {self._path.name}: {error}.") from error
+            time.sleep(_LOCK_POLL)
+
+    def _close(self) -> None:
+        if self._db is not None:
+            self._db.close()
+            self._db = None
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=0, isolation_level=None)
+    try:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA foreign_keys = ON")
+        if _is_empty(db):
+            _create_tables(db)
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise Error(
+                f"{path.name} is another program's database. Give the store a file of its own.",
+                code="store_format",
+            )
+        check_format(db.execute("PRAGMA user_version").fetchone()[0])
+        db.execute("PRAGMA journal_mode = WAL")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _is_empty(db: sqlite3.Connection) -> bool:
+    return not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+
+
+def _create_tables(db: sqlite3.Connection) -> None:
+    schema = files(__package__).joinpath("schema.sql").read_text()
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if _is_empty(db):  # Another process may have been quicker.
+            for statement in schema.split(";"):
+                db.execute(statement)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA user_version = {FORMAT}")

@@ -1,0 +1,182 @@
+"""The Store protocol as SQL. The tables are in schema.sql."""
+
+import sqlite3
+from collections.abc import Sequence
+from heapq import nlargest
+from pathlib import Path
+from typing import Any
+
+from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, VersionConflict
+from agui_hitl.stores.common import MAX_POSITION, decode, encode, journal_position
+from agui_hitl.stores.sqlite.connection import Connection
+
+
+class SQLiteStore:
+    def __init__(self, path: Path) -> None:
+        # Two connections, so that no read queues behind a write that waits for the file's lock.
+        self._reader = Connection(path, "BEGIN")
+        self._writer = Connection(path, "BEGIN IMMEDIATE")
+
+    async def open(self) -> None:
+        await self.ping()
+
+    async def close(self) -> None:
+        await self._reader.close()
+        await self._writer.close()
+
+    async def ping(self) -> None:
+        await self._select("SELECT 1 FROM documents LIMIT 1")
+
+    async def load(self, key: str) -> Document | None:
+        return await self._reader.run(lambda db: _load(db, encode(key)))
+
+    async def versions(self, keys: Sequence[str]) -> list[str | None]:
+        query = "SELECT version FROM documents WHERE key = ?"
+        return await self._reader.run(lambda db: [_value(db, query, encode(key)) for key in keys])
+
+    async def commit(self, commit: Commit) -> None:
+        await self._writer.run(lambda db: _commit(db, commit))
+
+    async def replicate(self, key: str, version: str) -> None:
+        pass
+
+    async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
+        await self._writer.run(lambda db: _delete(db, encode(key), expected, journal))
+
+    async def events(self, key: str, after: int, limit: int) -> list[bytes]:
+        rows = await self._select(
+            "SELECT body FROM events JOIN documents ON id = document"
+            " WHERE key = ? AND position >= ? ORDER BY position LIMIT ?",
+            encode(key),
+            min(after, MAX_POSITION),
+            limit,
+        )
+        return [body for (body,) in rows]
+
+    async def record(self, record_id: str) -> bytes | None:
+        rows = await self._select("SELECT body FROM records WHERE id = ?", encode(record_id))
+        return rows[0][0] if rows else None
+
+    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
+        bound = b"\xff" if before is None else encode(before)
+        return await self._reader.run(lambda db: _find(db, tags, bound, limit))
+
+    async def journal(
+        self, after: str | None, limit: int, key: str | None = None
+    ) -> list[JournalEntry]:
+        of_key, values = ("", []) if key is None else ("key = ? AND", [encode(key)])
+        rows = await self._select(
+            f"SELECT position, body FROM journal WHERE {of_key} position > ?"
+            " ORDER BY position LIMIT ?",
+            *values,
+            journal_position(after),
+            limit,
+        )
+        return [JournalEntry(str(position), body) for position, body in rows]
+
+    async def journal_end(self) -> str:
+        rows = await self._select("SELECT max(position) FROM journal")
+        return str(rows[0][0] or 0)
+
+    async def due(self, now: float, limit: int) -> list[str]:
+        rows = await self._select(
+            "SELECT key FROM documents WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit
+        )
+        return [decode(key) for (key,) in rows]
+
+    async def _select(self, query: str, *values: object) -> list[Any]:
+        return await self._reader.run(lambda db: db.execute(query, values).fetchall())
+
+
+def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
+    row = db.execute(query, values).fetchone()
+    return row[0] if row else None
+
+
+def _load(db: sqlite3.Connection, key: bytes) -> Document | None:
+    row = db.execute("SELECT id, version, head FROM documents WHERE key = ?", (key,)).fetchone()
+    if row is None:
+        return None
+    document, version, head = row
+    parts = db.execute("SELECT body FROM parts WHERE document = ? ORDER BY position", (document,))
+    return Document(version, head, [body for (body,) in parts])
+
+
+def _expect(db: sqlite3.Connection, key: bytes, expected: str | None) -> int | None:
+    """The document's row id, or None if it is rightly absent."""
+    row = db.execute("SELECT id, version FROM documents WHERE key = ?", (key,)).fetchone()
+    document, version = row or (None, None)
+    if version != expected:
+        raise VersionConflict
+    return document
+
+
+def _commit(db: sqlite3.Connection, commit: Commit) -> None:
+    key = encode(commit.key)
+    values = (commit.version, commit.wake_at, commit.head)
+    document = _expect(db, key, commit.expected)
+    if document is None:
+        document = db.execute(
+            "INSERT INTO documents (version, wake_at, head, key) VALUES (?, ?, ?, ?)",
+            (*values, key),
+        ).lastrowid
+    else:
+        db.execute(
+            "UPDATE documents SET version = ?, wake_at = ?, head = ? WHERE id = ?",
+            (*values, document),
+        )
+    db.executemany(
+        "INSERT INTO parts VALUES (?, ?, ?)"
+        " ON CONFLICT (document, position) DO UPDATE SET body = excluded.body",
+        [(document, position, body) for position, body in commit.parts.items()],
+    )
+    if commit.events:
+        last = _value(db, "SELECT max(position) FROM events WHERE document = ?", document)
+        numbered = enumerate(commit.events, 0 if last is None else last + 1)
+        db.executemany(
+            "INSERT INTO events VALUES (?, ?, ?)",
+            [(document, position, body) for position, body in numbered],
+        )
+    for record in commit.records:
+        _put_record(db, document, record)
+    _append_journal(db, key, commit.journal)
+
+
+def _put_record(db: sqlite3.Connection, document: int | None, record: Record) -> None:
+    record_id, order = encode(record.id), encode(record.order)
+    db.execute(
+        "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+        (record_id, document, record.body),
+    )
+    old = {tag for (tag,) in db.execute("SELECT tag FROM tags WHERE record = ?", (record_id,))}
+    new = {encode(tag) for tag in record.tags}
+    db.executemany(
+        "DELETE FROM tags WHERE record = ? AND tag = ?", [(record_id, tag) for tag in old - new]
+    )
+    db.executemany(
+        "INSERT INTO tags VALUES (?, ?, ?)", [(record_id, tag, order) for tag in new - old]
+    )
+
+
+def _append_journal(db: sqlite3.Connection, key: bytes, bodies: Sequence[bytes]) -> None:
+    db.executemany("INSERT INTO journal (key, body) VALUES (?, ?)", [(key, b) for b in bodies])
+
+
+def _delete(db: sqlite3.Connection, key: bytes, expected: str, journal: Sequence[bytes]) -> None:
+    db.execute("DELETE FROM documents WHERE id = ?", (_expect(db, key, expected),))
+    _append_journal(db, key, journal)
+
+
+def _find(db: sqlite3.Connection, tags: Sequence[str], before: bytes, limit: int) -> list[bytes]:
+    # One query a tag walks the index and stops at the limit. `tag IN (...)` would sort all matches.
+    matches: set[tuple[bytes, bytes]] = set()
+    for tag in tags:
+        matches.update(
+            db.execute(
+                "SELECT sort_order, record FROM tags WHERE tag = ? AND sort_order < ?"
+                " ORDER BY sort_order DESC LIMIT ?",
+                (encode(tag), before, limit),
+            )
+        )
+    query = "SELECT body FROM records WHERE id = ?"
+    return [_value(db, query, record_id) for _, record_id in nlargest(limit, matches)]
