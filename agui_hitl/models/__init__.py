@@ -1,0 +1,23 @@
+"""Language models: the protocol, and the adapter for OpenAI-compatible providers."""
+
+from agui_hitl.models.base import (
+    Model,
+    ModelCall,
+    ModelEvent,
+    ModelRequest,
+    ReasoningDelta,
+    Reply,
+    TextDelta,
+)
+from agui_hitl.models.openai_model import OpenAIModel
+
+__all__ = [
+    "Model",
+    "ModelCall",
+    "ModelEvent",
+    "ModelRequest",
+    "OpenAIModel",
+    "ReasoningDelta",
+    "Reply",
+    "TextDelta",
+]

@@ -1,0 +1,169 @@
+"""All that touches the openai SDK. Importing it is slow, so that waits for the first request."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+from typing import Any, Self, cast
+from urllib.parse import quote
+
+import aiohttp
+import httpx2
+import openai
+
+from agui_hitl.core.errors import ModelError
+from agui_hitl.models.failures import Refusal
+
+_MAX_CONNECTIONS = 10_000
+_DRAIN_SECONDS = 1.0
+_HEADERS = {"Accept": "text/event-stream", "Accept-Encoding": "identity"}
+_MIN_SECRET = 8
+
+
+class Connection:
+    """Sends encoded bodies and hands back raw bytes. The SDK adds URL, credentials and retries."""
+
+    def __init__(self, client: openai.AsyncOpenAI | None, stall_timeout: float) -> None:
+        self._owned = client is None
+        self._client = client or _client_from_environment()
+        limits = httpx2.Timeout(cast(Any, self._client.timeout))
+        self.stall_timeout = min(stall_timeout, limits.read or stall_timeout)
+        self._timeout = httpx2.Timeout(**{**limits.as_dict(), "read": self.stall_timeout})
+
+    @property
+    def is_openai(self) -> bool:
+        return f".{self._client.base_url.host}".endswith(".api.openai.com")
+
+    @property
+    def secrets(self) -> list[str]:
+        client = self._client
+        values = [client.api_key, client.base_url.password, *client.default_query.values()]
+        values += [v for k, v in client.default_headers.items() if _is_credential(k.lower())]
+        return [value for value in values if isinstance(value, str) and len(value) >= _MIN_SECRET]
+
+    async def post(self, path: str, model: str, body: bytes) -> "EventStream":
+        client = self._client
+        # The SDK would take Azure's deployment from the body, which it cannot see here.
+        azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
+        if azure and "/deployments" not in client.base_url.path:
+            path = f"/deployments/{quote(model, safe='')}{path}"
+        try:
+            response = await client.post(
+                path,
+                cast_to=httpx2.Response,
+                content=body,
+                stream=True,
+                options={
+                    "headers": _HEADERS,
+                    "timeout": self._timeout,
+                    "security": {"bearer_auth": True},
+                },
+            )
+        except openai.APIStatusError as error:
+            raise Refusal(error.body, error.status_code) from None
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:
+            # APITimeoutError would not do: the transport calls most broken connections a timeout.
+            if _is(error.__cause__, "ReadTimeout"):
+                raise _stalled(self.stall_timeout) from None
+            raise ModelError(
+                f"The provider cannot be reached ({type(_root_cause(error)).__name__}). "
+                "Check OPENAI_BASE_URL, or the client's base URL, and the network.",
+                code="model_unreachable",
+            ) from None
+        except Exception as error:
+            # What remains is the client's own code: a token provider, as a rule.
+            raise ModelError(
+                f"The client could not make the request ({type(error).__name__}). "
+                "Check its key or token provider.",
+                code="model_auth",
+            ) from error
+        return EventStream(response, self.stall_timeout)
+
+    async def aclose(self) -> None:
+        if self._owned:
+            await self._client.close()
+
+
+class EventStream:
+    """A response's body. Leaving it frees the connection, and keeps a read error for `failure`."""
+
+    def __init__(self, response: httpx2.Response, stall_timeout: float) -> None:
+        self._response = response
+        self._stall_timeout = stall_timeout
+        self._error: BaseException | None = None
+        self.chunks: AsyncIterator[bytes]
+        if response.is_stream_consumed or "content-encoding" in response.headers:
+            self.chunks = response.aiter_bytes()
+        else:
+            # Straight from the transport: httpx's iterators would add two layers to each token.
+            self.chunks = aiter(cast(httpx2.AsyncByteStream, response.stream))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        with suppress(Exception):
+            await self._response.aclose()
+            if isinstance(self.chunks, AsyncGenerator):
+                await self.chunks.aclose()
+        self._error = error
+        return isinstance(error, OSError | aiohttp.ClientError) or _is(error, "RequestError")
+
+    async def drain(self) -> None:
+        """A connection is used again only if its body was read to the end."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                async for _ in self.chunks:
+                    pass
+
+    def failure(self) -> ModelError:
+        """Why a reply has no end."""
+        if isinstance(self._error, TimeoutError) or _is(self._error, "ReadTimeout"):
+            return _stalled(self._stall_timeout)
+        if "event-stream" not in self._response.headers.get("content-type", ""):
+            return ModelError(
+                "The provider's answer is not an event stream. "
+                "Check the base URL, which usually ends in /v1.",
+                code="model_bad_response",
+            )
+        return ModelError(
+            "The provider's stream ended before the reply was complete. Try again.",
+            code="model_incomplete",
+        )
+
+
+def _client_from_environment() -> openai.AsyncOpenAI:
+    if not os.environ.get("OPENAI_API_KEY"):
+        raise ModelError(
+            "OPENAI_API_KEY is not set. Set it (to anything, for a provider that needs no key), "
+            "or pass a client to OpenAIModel.",
+            code="model_auth",
+        )
+    limits = httpx2.Limits(max_connections=_MAX_CONNECTIONS, keepalive_expiry=30)
+    try:
+        return openai.AsyncOpenAI(http_client=openai.DefaultAioHttpClient(limits=limits))
+    except (httpx2.InvalidURL, ValueError):
+        raise ModelError(
+            "OPENAI_BASE_URL or a proxy variable is not a valid URL.", code="model_unreachable"
+        ) from None
+
+
+def _is_credential(header: str) -> bool:
+    return any(word in header for word in ("auth", "key", "token", "secret"))
+
+
+def _stalled(seconds: float) -> ModelError:
+    return ModelError(
+        f"The provider sent nothing for {seconds:g} s. "
+        "Try again, or raise stall_timeout for a model that thinks for longer.",
+        code="model_timeout",
+    )
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    return _root_cause(error.__cause__) if error.__cause__ else error
+
+
+def _is(error: BaseException | None, name: str) -> bool:
+    """By class name, since a user's client may be built on httpx instead of httpx2."""
+    return any(kind.__name__ == name for kind in type(error).__mro__)

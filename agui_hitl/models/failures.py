@@ -1,0 +1,103 @@
+"""Turns what went wrong at a provider into a ModelError that a client may see."""
+
+import re
+from collections.abc import Iterable
+
+from agui_hitl.core.errors import ModelError
+from agui_hitl.core.values import well_formed
+from agui_hitl.models.reading import dig
+from agui_hitl.models.replay import string
+
+_ADVICE = {
+    "model_auth": (
+        "The provider refused the credentials. Check OPENAI_API_KEY, or the client's key or "
+        "token, and that it may use {model}."
+    ),
+    "model_not_found": "The provider does not serve {model}. Check the name and the base URL.",
+    "model_quota": "The provider's account has no credit left for {model}. Check its billing.",
+    "model_rate_limit": "The provider's rate limit for {model} was reached. Try again shortly.",
+    "model_context_length": "The conversation is too long for {model}. Start a new thread.",
+    "model_content_filter": "The provider's content filter stopped the request to {model}.",
+    "model_bad_request": "The provider refused the request to {model}.",
+    "model_timeout": "The provider gave up waiting for {model}. Try again.",
+    "model_unavailable": "The provider failed to run {model}. Try again shortly.",
+}
+# What the provider says is more exact than the status, which is 400 for most of these.
+_BY_WORDS = {
+    "model_auth": r"invalid_api_key|api.key.not.valid|valid api key|authentication_error",
+    "model_quota": r"insufficient_quota",
+    "model_rate_limit": r"rate_limit",
+    "model_context_length": r"context.(length|window|size)|prompt is too long|input token count",
+    "model_content_filter": r"content_filter|content_policy",
+    "model_not_found": r"model_not_found|deploymentnotfound|invalid.model",
+}
+_BY_STATUS = {
+    401: "model_auth",
+    402: "model_quota",
+    403: "model_auth",
+    404: "model_not_found",
+    408: "model_timeout",
+    413: "model_context_length",
+    429: "model_rate_limit",
+    504: "model_timeout",
+}
+_SECRET = re.compile(
+    r"""
+      \b[a-z]{2,10}://\S+                              # a URL, which can hold credentials
+    | \b(?:sk|gsk|xai|org|proj|hf)[-_][\w*.-]{6,}      # a key or an account, by its prefix
+    | \bbearer\s+\S+
+    | \b(?:api.?key|token|secret|password)\s*[=:]\s*\S+
+    | [\w-]*\*{3,}[\w-]*                               # a key that is only partly masked
+    | (?=[\w+=-]*\d)[\w+=-]{32,}                       # any long run that may be a token
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MAX_QUOTE = 500
+
+
+class Refusal(Exception):
+    """An error in the provider's own words, which may hold secrets."""
+
+    def __init__(self, body: object, status: int | None = None) -> None:
+        if isinstance(body, list) and body:
+            body = body[0]
+        body = dig(body, "error") or body
+        code = dig(body, "code")
+        self.said = _words(body)
+        self.status = status or (code if isinstance(code, int) else None)
+        self.code = _classify(f"{code} {dig(body, 'type')} {self.said}".lower(), self.status)
+
+    def to_error(self, model: str, secrets: Iterable[str]) -> ModelError:
+        message = _ADVICE[self.code].format(model=f"the model {model!r}")
+        if "v1/responses" in self.said:
+            message += ' It needs the Responses API: pass api="responses" to OpenAIModel.'
+        # A complaint about a key tends to quote it, in forms that no pattern covers.
+        quote = "" if self.code == "model_auth" else _redact(self.said, secrets)
+        status = f"HTTP {self.status}" if self.status else ""
+        detail = ": ".join(filter(None, [status, quote]))
+        return ModelError(f"{message} ({detail})" if detail else message, code=self.code)
+
+
+def _words(body: object) -> str:
+    said = body if isinstance(body, str) else dig(body, "message") or dig(body, "detail")
+    text = string(said) or str(said or "")
+    return "" if text.lstrip().startswith("<") else text  # A proxy's HTML page says nothing.
+
+
+def _classify(words: str, status: int | None) -> str:
+    if status != 401:
+        for code, pattern in _BY_WORDS.items():
+            if re.search(pattern, words):
+                return code
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    refused = status < 500 if status else "invalid_" in words
+    return "model_bad_request" if refused else "model_unavailable"
+
+
+def _redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[hidden]")
+    text = _SECRET.sub("[hidden]", well_formed(text[: 4 * _MAX_QUOTE]))
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    return " ".join(printable.split())[:_MAX_QUOTE]

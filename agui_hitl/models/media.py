@@ -1,0 +1,122 @@
+"""AG-UI content parts in the shape of each API. A URL is passed on, never fetched."""
+
+import base64
+import mimetypes
+from collections.abc import Callable
+from typing import Any
+
+from agui_hitl.core.calls import Content
+from agui_hitl.models.replay import string
+
+Part = dict[str, Any]
+
+_AUDIO_FORMATS = {
+    "audio/wav": "wav",
+    "audio/wave": "wav",
+    "audio/x-wav": "wav",
+    "audio/mp3": "mp3",
+    "audio/mpeg": "mp3",
+}
+# Providers refuse other types, and would go on refusing the thread.
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
+
+
+def chat_content(parts: list[Part]) -> Content:
+    return _content(parts, "text", _chat_part)
+
+
+def responses_content(parts: list[Part]) -> Content:
+    return _content(parts, "input_text", _responses_part)
+
+
+def _content(parts: list[Part], text_type: str, convert: Callable[[Part], Part | None]) -> Content:
+    converted = []
+    for part in parts:
+        if part["type"] == "text":
+            if part["text"]:
+                converted.append({"type": text_type, "text": part["text"]})
+        else:
+            note = f"[An attachment ({part['type']}) was left out: it cannot be sent to you.]"
+            converted.append(convert(part) or {"type": text_type, "text": note})
+    if all(part["type"] == text_type for part in converted):
+        return "\n".join(part["text"] for part in converted)
+    return converted
+
+
+def _chat_part(part: Part) -> Part | None:
+    source = part["source"]
+    match part["type"], source["type"]:
+        case "image", _ if url := _image_url(source):
+            return {"type": "image_url", "image_url": {"url": url}}
+        case "audio", "data" if format := _AUDIO_FORMATS.get(_mime_type(source)):
+            audio = {"data": source["value"], "format": format}
+            return {"type": "input_audio", "input_audio": audio}
+        case "document", "data" if _mime_type(source).startswith("text/"):
+            return _text_document(part, "text")
+        case "document", "data" if _mime_type(source) == "application/pdf":
+            return {"type": "file", "file": _inline_file(part)}
+        case "document", "file" if _is_openai_file(source):
+            return {"type": "file", "file": {"file_id": source["value"]}}
+    return None
+
+
+def _responses_part(part: Part) -> Part | None:
+    source = part["source"]
+    match part["type"], source["type"]:
+        case "image", _ if url := _image_url(source):
+            return {"type": "input_image", "image_url": url, "detail": "auto"}
+        case "image", "file" if _is_openai_file(source):
+            return {"type": "input_image", "file_id": source["value"], "detail": "auto"}
+        case "document", "data" if _mime_type(source).startswith("text/"):
+            return _text_document(part, "input_text")
+        case "document", "data":
+            return {"type": "input_file", **_inline_file(part)}
+        case "document", "url" if _is_web_url(source["value"]):
+            return {"type": "input_file", "file_url": source["value"]}
+        case "document", "file" if _is_openai_file(source):
+            return {"type": "input_file", "file_id": source["value"]}
+    return None
+
+
+def _image_url(source: Part) -> str | None:
+    value: str = source["value"]
+    if source["type"] == "url" and (_is_web_url(value) or value.startswith("data:image/")):
+        return value
+    if source["type"] == "data" and _mime_type(source) in _IMAGE_TYPES:
+        return _data_url(source)
+    return None
+
+
+def _text_document(part: Part, text_type: str) -> Part | None:
+    try:
+        text = base64.b64decode(part["source"]["value"]).decode(errors="replace")
+    except ValueError:
+        return None
+    return {"type": text_type, "text": f"[Attached file: {_filename(part)}]\n{text}"}
+
+
+def _inline_file(part: Part) -> Part:
+    return {"filename": _filename(part), "file_data": _data_url(part["source"])}
+
+
+def _filename(part: Part) -> str:
+    metadata = part.get("metadata")
+    given = string(metadata.get("filename")) if isinstance(metadata, dict) else ""
+    return given or "document" + (mimetypes.guess_extension(_mime_type(part["source"])) or "")
+
+
+def _mime_type(source: Part) -> str:
+    return string(source.get("mimeType")).partition(";")[0].strip().lower()
+
+
+def _data_url(source: Part) -> str:
+    return f"data:{_mime_type(source)};base64,{source['value']}"
+
+
+def _is_web_url(url: str) -> bool:
+    # A self-hosted provider might read a file: URL from its own disk.
+    return url[:8].lower().startswith(("http://", "https://"))
+
+
+def _is_openai_file(source: Part) -> bool:
+    return source.get("provider") in (None, "openai", "azure")

@@ -1,0 +1,89 @@
+"""How stored calls, and what their provider left in `echo`, are sent back.
+
+An echo can come from a client, so each value is read by name and checked for its type. It is
+returned only to the model that it names: other providers refuse one another's ids and fields.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+from agui_hitl.core.calls import Call
+from agui_hitl.models.validity import TOOL_NAME, is_json_object
+
+_PROVIDER_ID = re.compile(r"[A-Za-z0-9_.:-]{1,40}")
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_ABOUT_REPLAY = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    model: str
+    use_echo: bool = True
+    needs_signature: bool = False
+    needs_reasoning: bool = False
+    needs_short_ids: bool = False
+
+    @classmethod
+    def guess(cls, model: str) -> Self:
+        name = model.lower()
+        return cls(
+            model,
+            needs_signature="gemini" in name,
+            needs_reasoning="deepseek" in name,
+            needs_short_ids="stral" in name or "mixtral" in name,
+        )
+
+    def after(self, refusal: str) -> "Replay":
+        """What to try once more when the provider has refused a history in these words.
+
+        A name says little about a deployment, and an echo goes stale when a key changes.
+        Without this, either would fail every later request on the thread.
+        """
+        said = refusal.lower()
+        if not _ABOUT_REPLAY.search(said):
+            return self
+        demanded = "passed back" in said or "missing" in said
+        return Replay(
+            self.model,
+            use_echo=False,
+            needs_signature=self.needs_signature or "signature" in said,
+            needs_reasoning=demanded if "reasoning_content" in said else self.needs_reasoning,
+            needs_short_ids=True,
+        )
+
+    def own(self, echo: dict[str, Any]) -> dict[str, Any]:
+        return echo if echo and self.use_echo and echo.get("model") == self.model else {}
+
+    def call_id(self, call: Call, taken: set[str]) -> str:
+        """The provider's id if it is safe and not taken, else ours, else one made from ours."""
+        id = string(self.own(call.echo).get("id"))
+        if id in taken or not _PROVIDER_ID.fullmatch(id):
+            id = call.id
+            allowed = _SHORT_ID if self.needs_short_ids else _PORTABLE_ID
+            while id in taken or not allowed.fullmatch(id):
+                seed = f"{len(taken)} {id}".encode(errors="replace")
+                id = hashlib.sha256(seed).hexdigest()[:9]
+        taken.add(id)
+        return id
+
+
+def make_echo(model: str, **values: Any) -> dict[str, Any]:
+    kept = {key: value for key, value in values.items() if value}
+    return {"model": model, **kept} if kept else {}
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def safe_name(name: str) -> str:
+    if TOOL_NAME.fullmatch(name):
+        return name
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
+
+
+def safe_arguments(arguments: str) -> str:
+    return arguments if is_json_object(arguments) else "{}"

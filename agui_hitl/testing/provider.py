@@ -1,0 +1,174 @@
+"""An OpenAI-compatible server that follows a script and refuses what OpenAI refuses."""
+
+import asyncio
+import json
+import socket
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any, Literal, Self, cast
+
+from aiohttp import web
+
+from agui_hitl.core.errors import ModelError
+from agui_hitl.testing import rules
+from agui_hitl.testing.script import Script, ScriptedReply, ScriptFunction, Step
+from agui_hitl.testing.wire import ChatAnswer, Json, Output, ResponsesAnswer
+
+_MAX_BODY_BYTES = 256 * 1024 * 1024
+_ERRORS = {
+    "model_auth": (401, "invalid_api_key"),
+    "model_not_found": (404, "model_not_found"),
+    "model_rate_limit": (429, "rate_limit_exceeded"),
+    "model_quota": (429, "insufficient_quota"),
+    "model_context_length": (400, "context_length_exceeded"),
+    "model_content_filter": (400, "content_filter"),
+    "model_bad_request": (400, "invalid_request_error"),
+    "model_timeout": (408, "timeout"),
+}
+
+
+@dataclass(frozen=True)
+class ProviderRequest:
+    api: Literal["chat", "responses"]
+    messages: list[dict[str, Any]]
+    """The history in the shape of Chat Completions, whichever API it came by."""
+    tools: list[str]
+    """The names of the tools on offer."""
+    body: dict[str, Any] = field(repr=False)
+    path: str = field(repr=False)
+    """With its query string."""
+    headers: Mapping[str, str] = field(repr=False)
+
+
+class StrictProvider:
+    """Serves Chat Completions and Responses on a free loopback port, inside a `with` block.
+
+    It runs on a thread of its own, and so does a script function.
+
+    Args:
+        delay: Seconds to wait before each event.
+        keep: How many of the latest requests `requests` holds, refused ones among them.
+    """
+
+    def __init__(
+        self,
+        *replies: ScriptedReply | ScriptFunction[ProviderRequest],
+        delay: float = 0.0,
+        keep: int = 1000,
+    ) -> None:
+        self.requests: list[ProviderRequest] = []
+        self.refusals: list[str] = []
+        """Why each invalid request was refused."""
+        self._script = Script(replies)
+        self._delay = delay
+        self._keep = keep
+        self._port: int | None = None
+
+    @property
+    def base_url(self) -> str:
+        if self._port is None:
+            raise RuntimeError("A StrictProvider has no address until its `with` block begins.")
+        return f"http://127.0.0.1:{self._port}/v1"
+
+    def __enter__(self) -> Self:
+        # Once the socket listens, a client can connect without waiting for the thread.
+        listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+        self._port = listener.getsockname()[1]
+        self._stop: Future[None] = Future()
+        self._thread = threading.Thread(
+            target=asyncio.run, args=[self._serve(listener)], name="StrictProvider", daemon=True
+        )
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set_result(None)
+        self._thread.join()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application(client_max_size=_MAX_BODY_BYTES)
+        app.router.add_post("/{prefix:.*}{api:chat/completions|responses}", self._handle)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
+        )
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener, backlog=2048).start()
+            await asyncio.wrap_future(self._stop)
+        finally:
+            await runner.cleanup()
+
+    async def _handle(self, http: web.Request) -> web.StreamResponse:
+        try:
+            request = await _read(http)
+            self.requests.append(request)
+            del self.requests[: max(0, len(self.requests) - self._keep)]
+            refusal = " ".join(rules.faults(request.api, request.body))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            refusal = f"The body does not have the shape of this API: {error!r}"
+        if refusal:
+            self.refusals.append(refusal)
+            return _failure(ModelError(refusal, code="model_bad_request"))
+        try:
+            steps = await self._script.next(request)
+        except Exception as error:
+            steps = [error]
+        return await self._answer(http, request, steps)
+
+    async def _answer(
+        self, http: web.Request, request: ProviderRequest, steps: list[Step]
+    ) -> web.StreamResponse:
+        output = cast(
+            list[Output], list(takewhile(lambda step: not isinstance(step, BaseException), steps))
+        )
+        error = next((step for step in steps if isinstance(step, BaseException)), None)
+        streaming = request.body.get("stream")
+        if error and not (output and streaming):
+            return _failure(error)
+        kind = ChatAnswer if request.api == "chat" else ResponsesAnswer
+        answer = kind(request.body, output, len(request.messages))
+        if not streaming:
+            return web.json_response(answer.whole())
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        with suppress(ConnectionError):
+            await response.prepare(http)
+            for event in answer.events():
+                await asyncio.sleep(self._delay)
+                await response.write(_frame(event))
+            ending = [_error_body(error)] if error else answer.ending()
+            await response.write_eof(b"".join(map(_frame, ending)))
+        return response
+
+
+async def _read(http: web.Request) -> ProviderRequest:
+    api: Literal["chat", "responses"] = "responses" if http.path.endswith("responses") else "chat"
+    body = json.loads(await http.read())
+    messages, tools = rules.chat_messages(api, body), rules.tool_names(body)
+    return ProviderRequest(api, messages, tools, body, http.raw_path, http.headers)
+
+
+def _frame(event: Json | str) -> bytes:
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _status_and_code(error: BaseException) -> tuple[int, str]:
+    return _ERRORS.get(error.code if isinstance(error, ModelError) else "", (500, "server_error"))
+
+
+def _error_body(error: BaseException) -> Json:
+    status, code = _status_and_code(error)
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": str(error) or repr(error), "type": kind, "code": code}}
+
+
+def _failure(error: BaseException) -> web.Response:
+    # A retry by the SDK would take the script's next reply, and hide this failure.
+    headers = {"x-should-retry": "false"}
+    return web.json_response(_error_body(error), status=_status_and_code(error)[0], headers=headers)

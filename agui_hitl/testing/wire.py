@@ -1,0 +1,142 @@
+"""A scripted reply as each API sends it: the events of a stream, and the whole as one object."""
+
+import base64
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from agui_hitl.core.values import new_id
+from agui_hitl.models import ModelCall, ReasoningDelta, TextDelta
+
+Json = dict[str, Any]
+Output = TextDelta | ReasoningDelta | ModelCall
+
+
+class ChatAnswer:
+    """Its usage counts a message or a step as one token."""
+
+    def __init__(self, body: Json, steps: list[Output], inputs: int) -> None:
+        self._head = {"id": f"chatcmpl-{new_id()}", "created": 0, "model": body["model"]}
+        self._steps = steps
+        self._with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+        self._usage = _usage("prompt_tokens", inputs, "completion_tokens", len(steps))
+        calls = [step for step in steps if isinstance(step, ModelCall)]
+        self._reason = "length" if _is_cut(steps) else "tool_calls" if calls else "stop"
+
+    def events(self) -> Iterator[Json]:
+        yield self._chunk({"role": "assistant", "content": ""})
+        index = 0
+        for step in self._steps:
+            if isinstance(step, ModelCall):
+                yield self._chunk({"tool_calls": [{"index": index, **_chat_call(step, "")}]})
+                for piece in _halves(step.arguments):
+                    fragment = {"index": index, "function": {"arguments": piece}}
+                    yield self._chunk({"tool_calls": [fragment]})
+                index += 1
+            else:
+                field = "content" if isinstance(step, TextDelta) else "reasoning_content"
+                yield self._chunk({field: step.text})
+
+    def ending(self) -> Iterator[Json | str]:
+        yield self._chunk({}, self._reason)
+        if self._with_usage:
+            yield {**self._chunk({}), "choices": [], "usage": self._usage}
+        yield "[DONE]"
+
+    def whole(self) -> Json:
+        text = "".join(step.text for step in self._steps if isinstance(step, TextDelta))
+        calls = [_chat_call(s, s.arguments) for s in self._steps if isinstance(s, ModelCall)]
+        message = {"role": "assistant", "content": text or None, "tool_calls": calls or None}
+        choice = {"index": 0, "message": message, "finish_reason": self._reason}
+        return {
+            **self._head,
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self._usage,
+        }
+
+    def _chunk(self, delta: Json, reason: str | None = None) -> Json:
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        return {**self._head, "object": "chat.completion.chunk", "choices": [choice]}
+
+
+class ResponsesAnswer:
+    """Its usage counts a message or a step as one token."""
+
+    def __init__(self, body: Json, steps: list[Output], inputs: int) -> None:
+        self._head = {"id": f"resp_{new_id()}", "object": "response", "model": body["model"]}
+        self._items = list(_items(steps))
+        self._cut = _is_cut(steps)
+        self._usage = _usage("input_tokens", inputs, "output_tokens", len(steps))
+
+    def events(self) -> Iterator[Json]:
+        opened = {**self._head, "status": "in_progress", "output": []}
+        yield {"type": "response.created", "response": opened}
+        for index, (item, kind, pieces) in enumerate(self._items):
+            place = {"output_index": index, "item_id": item["id"]}
+            blank = {"content": [], "summary": [], "arguments": "", "status": "in_progress"}
+            empty = {key: blank.get(key, value) for key, value in item.items()}
+            yield {"type": "response.output_item.added", "output_index": index, "item": empty}
+            for piece in pieces:
+                yield {"type": f"response.{kind}.delta", **place, "delta": piece}
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+
+    def ending(self) -> Iterator[Json | str]:
+        response = self.whole()
+        yield {"type": f"response.{response['status']}", "response": response}
+
+    def whole(self) -> Json:
+        return {
+            **self._head,
+            "status": "incomplete" if self._cut else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if self._cut else None,
+            "output": [item for item, _, _ in self._items],
+            "usage": self._usage,
+        }
+
+
+def _items(steps: list[Output]) -> Iterator[tuple[Json, str, list[str]]]:
+    """Each output item, with the name of its delta events and their texts."""
+    for kind, group in groupby(steps, type):
+        run = list(group)
+        pieces = [step.text for step in run if not isinstance(step, ModelCall)]
+        text = "".join(pieces)
+        if kind is TextDelta:
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            item = _item("message", "msg", role="assistant", content=content)
+            yield item, "output_text", pieces
+        elif kind is ReasoningDelta:
+            sealed = base64.b64encode(text.encode(errors="replace")).decode()
+            summary = [{"type": "summary_text", "text": text}]
+            item = _item("reasoning", "rs", summary=summary, encrypted_content=sealed)
+            yield item, "reasoning_summary_text", pieces
+        for step in run:
+            if isinstance(step, ModelCall):
+                fields = {"call_id": _call_id(step), "name": step.name, "arguments": step.arguments}
+                item = _item("function_call", "fc", **fields)
+                yield item, "function_call_arguments", _halves(step.arguments)
+
+
+def _item(kind: str, prefix: str, **fields: Any) -> Json:
+    return {"type": kind, "id": f"{prefix}_{new_id()}", "status": "completed", **fields}
+
+
+def _chat_call(call: ModelCall, arguments: str) -> Json:
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": _call_id(call), "type": "function", "function": function}
+
+
+def _call_id(call: ModelCall) -> str:
+    return str(call.echo.get("id") or f"call_{new_id()}")
+
+
+def _is_cut(steps: list[Output]) -> bool:
+    return any(isinstance(step, ModelCall) and step.truncated for step in steps)
+
+
+def _halves(text: str) -> list[str]:
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def _usage(input: str, inputs: int, output: str, outputs: int) -> Json:
+    return {input: inputs, output: outputs, "total_tokens": inputs + outputs}
