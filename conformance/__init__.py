@@ -1,0 +1,1 @@
+"""A black-box approval suite for any AG-UI endpoint. See docs/conformance.md."""

@@ -1,0 +1,103 @@
+"""python -m conformance"""
+
+import asyncio
+import shlex
+import sys
+from fnmatch import fnmatchcase
+from typing import TextIO
+
+import click
+
+from conformance import report
+from conformance.environments import TARGETS, launch
+from conformance.runner import Result, Verdict, stage
+from conformance.scenarios import SCENARIOS
+from conformance.tab import Dialect
+from conformance.workers import Launch, StartError
+
+OUTPUT = click.File("w", encoding="utf-8", lazy=False)
+
+
+class CannotRun(click.ClickException):
+    exit_code = 2
+
+
+@click.command()
+@click.option("--target", type=click.Choice(list(TARGETS)), help="A target that ships here.")
+@click.option("--start", metavar="COMMAND", help="Starts one worker on {port} or $PORT.")
+@click.option("--url", help="An endpoint that is already running.")
+@click.option("--path", default="/", help="The endpoint's path, with --start.")
+@click.option("--backend-port", type=click.IntRange(0, 65535), default=0, help="Needed with --url.")
+@click.option("--dialect", type=click.Choice([d.value for d in Dialect]), help="Only this one.")
+@click.option("--only", multiple=True, metavar="GLOB", help="Only these scenarios or groups.")
+@click.option("--timeout", default=90.0, show_default=True, help="Seconds for one scenario.")
+@click.option("--json", "json_file", type=OUTPUT, help="Also write the results as JSON.")
+@click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
+@click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
+def main(
+    target: str | None,
+    start: str | None,
+    url: str | None,
+    path: str,
+    backend_port: int,
+    dialect: str | None,
+    only: tuple[str, ...],
+    timeout: float,
+    json_file: TextIO | None,
+    junit_file: TextIO | None,
+    list_only: bool,
+) -> None:
+    """Check how an AG-UI endpoint handles approvals.
+
+    Exits with 0 if nothing failed, 1 if a scenario failed, and 2 if nothing could be judged.
+    """
+    dialects = [Dialect(dialect)] if dialect else list(Dialect)
+    scenarios = [
+        scenario
+        for scenario in SCENARIOS
+        if any(fnmatchcase(n, g) for n in (scenario.name, scenario.group) for g in only or ["*"])
+    ]
+    if not scenarios:
+        raise click.UsageError(f"No scenario or group matches {', '.join(only)}. Try --list.")
+    if list_only:
+        for scenario in scenarios:
+            click.echo(f"{scenario.group}/{scenario.name} ({scenario.source}): {scenario.rule}")
+        return
+    if url and not backend_port:
+        raise click.UsageError("--url needs --backend-port: the port that the target calls.")
+
+    async def run(subject: Launch | str) -> list[Result]:
+        async with stage(subject, path=path, backend_port=backend_port, timeout=timeout) as ready:
+            return await ready.run(scenarios, dialects)
+
+    try:
+        results = asyncio.run(run(_subject(target, start, url)))
+    except (StartError, OSError) as error:
+        raise CannotRun(str(error)) from None
+    click.echo(report.table(results))
+    if json_file:
+        json_file.write(report.as_json(results))
+    if junit_file:
+        junit_file.write(report.as_junit(results))
+    verdicts = {result.verdict for result in results}
+    if verdicts <= {Verdict.NOT_APPLICABLE}:
+        raise CannotRun("None of these scenarios applies to this target.")
+    sys.exit(1 if Verdict.FAIL in verdicts else 0)
+
+
+def _subject(target: str | None, start: str | None, url: str | None) -> Launch | str:
+    match target, start, url:
+        case str(name), None, None:
+            return launch(name)
+        case None, str(command), None if command.strip():
+            try:
+                return Launch(shlex.split(command))
+            except ValueError as error:
+                raise click.BadParameter(str(error), param_hint="--start") from None
+        case None, None, str(address):
+            return address
+    raise click.UsageError("Give exactly one of --target, --start and --url.")
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m conformance")

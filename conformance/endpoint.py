@@ -1,0 +1,67 @@
+"""One POST to the target, and the record of it."""
+
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from conformance.backend import Model
+from conformance.stream import read_events
+from conformance.verdicts import Failure, Json, require
+
+HEADERS = {"Accept": "text/event-stream", "Content-Type": "application/json"}
+
+
+@dataclass
+class Exchange:
+    request: Json | str
+    status: int = 0
+    body: str = ""
+    events: list[Json] = field(default_factory=list)
+
+    def all(self, kind: str) -> list[Json]:
+        return [event for event in self.events if event["type"] == kind]
+
+    @property
+    def failed(self) -> bool:
+        return self.status != 200 or bool(self.all("RUN_ERROR"))
+
+    @property
+    def interrupts(self) -> list[Json]:
+        """The interrupts that the last RUN_FINISHED left open."""
+        finished = self.all("RUN_FINISHED")
+        outcome = finished[-1].get("outcome") if finished else None
+        return list((outcome or {}).get("interrupts", ()))
+
+    @property
+    def ending(self) -> Json | str:
+        return self.events[-1] if self.events else f"HTTP {self.status}: {self.body}"
+
+
+@dataclass
+class Endpoint:
+    """Posts for one scenario. Every stream must be valid, and the provider must refuse nothing."""
+
+    session: aiohttp.ClientSession
+    model: Model
+    exchanges: list[Exchange] = field(default_factory=list)
+
+    async def post(self, url: str, request: Json | str) -> Exchange:
+        exchange = Exchange(request)
+        payload = aiohttp.JsonPayload(request) if isinstance(request, dict) else request
+        broken = None
+        try:
+            async with self.session.post(url, data=payload, headers=HEADERS) as response:
+                exchange.status = response.status
+                exchange.body = await response.text("utf-8", errors="replace")
+        except aiohttp.ClientError as error:
+            broken = error
+        finally:
+            self.exchanges.append(exchange)
+        for objection, messages in self.model.refusals:
+            raise Failure(f"the provider answered 400: {objection}", messages)
+        require(broken is None, f"the connection broke ({type(broken).__name__})", str(broken))
+        if exchange.status == 200:
+            kind = response.content_type
+            require(kind == "text/event-stream", f"the response is {kind}", exchange.body)
+            exchange.events = read_events(exchange.body)
+        return exchange

@@ -1,0 +1,140 @@
+"""Plays scenarios against a target."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import aiohttp
+from yarl import URL
+
+from conformance.backend import Backend
+from conformance.catalog import Scenario
+from conformance.endpoint import Exchange
+from conformance.replies import reply
+from conformance.scene import Scene
+from conformance.tab import Dialect
+from conformance.verdicts import Failure, NotApplicable
+from conformance.workers import Launch, StartError, Worker, listening, reference_env
+
+AT_ONCE = 4
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    NOT_APPLICABLE = "n/a"
+
+
+@dataclass
+class Result:
+    scenario: Scenario
+    dialect: Dialect
+    verdict: Verdict = Verdict.PASS
+    reason: str = ""
+    evidence: object = None
+    seconds: float = 0
+    exchanges: list[Exchange] = field(default_factory=list)
+
+
+@dataclass
+class Stage:
+    """A target that is up, and the backend that it talks to."""
+
+    backend: Backend
+    session: aiohttp.ClientSession
+    address: str
+    workers: Sequence[Worker]
+    timeout: float
+
+    def scene(self, dialect: Dialect) -> Scene:
+        url = self.workers[0].url if self.workers else self.address
+        return Scene(self.session, url, dialect, self.backend.new_counter(), self.workers)
+
+    async def run(self, scenarios: Sequence[Scenario], dialects: Sequence[Dialect]) -> list[Result]:
+        offered = [dialect for dialect in dialects if await self._offers(dialect)]
+        results = [Result(s, d) for s in scenarios for d in dialects if d in s.dialects]
+        slots = asyncio.Semaphore(AT_ONCE)
+
+        async def play(result: Result) -> None:
+            async with slots:
+                await self._play(result, offered)
+
+        await asyncio.gather(*(play(r) for r in results if not r.scenario.workers))
+        # These stop processes or flood them, so each has the target to itself.
+        for result in results:
+            if result.scenario.workers:
+                await play(result)
+        return results
+
+    async def _offers(self, dialect: Dialect) -> bool:
+        """Only a pause in the other dialect excuses a target. Not pausing at all does not."""
+        scene = self.scene(dialect)
+        with suppress(Failure, TimeoutError):
+            async with asyncio.timeout(self.timeout):
+                await scene.ask(reply(scene.gated()))
+        if scene.tab.interrupts:
+            return dialect is Dialect.INTERRUPT
+        return dialect is Dialect.CONFIRM or not scene.tab.confirm_cards
+
+    async def _play(self, result: Result, offered: Sequence[Dialect]) -> None:
+        started = time.monotonic()
+        try:
+            if result.dialect not in offered:
+                raise NotApplicable(f"the target does not offer {result.dialect}")
+            if result.scenario.workers > len(self.workers):
+                raise NotApplicable("needs a start command")
+            await asyncio.gather(*(w.start() for w in self.workers[: result.scenario.workers]))
+            await self._perform(result)
+        except NotApplicable as excuse:
+            result.verdict, result.reason = Verdict.NOT_APPLICABLE, str(excuse)
+        except Failure as failure:
+            result.verdict, result.reason = Verdict.FAIL, str(failure)
+            result.evidence = failure.evidence
+            if failure.evidence is None and result.exchanges:
+                result.evidence = result.exchanges[-1].ending
+        result.seconds = time.monotonic() - started
+
+    async def _perform(self, result: Result) -> None:
+        scene = self.scene(result.dialect)
+        result.exchanges = scene.endpoint.exchanges
+        try:
+            async with asyncio.timeout(self.timeout):
+                await result.scenario.play(scene)
+        except TimeoutError:
+            raise Failure(f"no end within {self.timeout:g} s") from None
+        finally:
+            scene.tools.release.set()
+
+
+@asynccontextmanager
+async def stage(
+    target: Launch | str, *, path: str = "/", backend_port: int = 0, timeout: float = 90
+) -> AsyncIterator[Stage]:
+    """Serve the backend, and start the target unless it is given by its URL."""
+    # A connection per request: a pooled one may have been closed by a restart.
+    connector = aiohttp.TCPConnector(force_close=True)
+    async with (
+        aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session,
+        Backend().serving(backend_port) as backend,
+    ):
+        if isinstance(target, str):
+            url = URL(target)
+            if not (url.host and url.port and await listening(url.host, url.port)):
+                raise StartError(f"Nothing listens at {target}.")
+            yield Stage(backend, session, target, (), timeout)
+            return
+        with TemporaryDirectory(prefix="conformance-") as folder:
+            data = Path(folder)
+            launch = Launch(target.command, {**reference_env(backend.url, data), **target.env})
+            workers = [Worker(launch, path, data / f"worker-{n}.log") for n in (1, 2)]
+            try:
+                await workers[0].start()
+                yield Stage(backend, session, "", workers, timeout)
+            finally:
+                for worker in workers:
+                    worker.kill()

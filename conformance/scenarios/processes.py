@@ -1,0 +1,90 @@
+"""Restarts, kills and a second worker."""
+
+import asyncio
+from contextlib import suppress
+
+from conformance.catalog import Source, scenario
+from conformance.scenarios.failures import retry_while_busy
+from conformance.scene import Scene
+from conformance.tab import Tab
+from conformance.verdicts import Failure, require
+
+CALLERS = 20
+
+
+@scenario(Source.SAFETY, workers=2)
+async def other_worker(s: Scene) -> None:
+    """A pause on one worker can be approved on another, and the chat goes on at the first."""
+    call_id = await s.pause()
+    s.tab.url = s.workers[1].url
+    await s.tab.answer(True)
+    s.expect_shown(call_id)
+    s.tab.url = s.workers[0].url
+    await s.carry_on()
+    s.expect_told()
+
+
+@scenario(Source.SAFETY, workers=2)
+async def race_runs_once(s: Scene) -> None:
+    """Twenty identical approvals at once, over two workers: one execution."""
+    await _race(s)
+    s.expect_applied(5)
+
+
+@scenario(Source.SAFETY, workers=2)
+async def race_answers_all(s: Scene) -> None:
+    """In that race, every caller gets the result."""
+    call_id, tabs = await _race(s)
+    for tab in tabs:
+        s.expect_shown(call_id, tab)
+
+
+@scenario(Source.SAFETY, workers=1)
+async def restart_while_paused(s: Scene) -> None:
+    """A card still works after a restart."""
+    call_id = await s.pause()
+    await s.workers[0].stop()
+    await _start_again(s)
+    await s.tab.answer(True)
+    s.expect_shown(call_id)
+    await s.carry_on()
+    s.expect_told()
+
+
+@scenario(Source.SAFETY, workers=1)
+async def kill_during_tool(s: Scene) -> None:
+    """After `kill -9` in mid-tool, a repeated yes does not run it again. User and model are
+    given a result that claims no success, and the thread goes on."""
+    call_id = await s.pause()
+    request, run = await s.approve_in_background()
+    s.workers[0].kill()
+    with suppress(Failure):
+        await run
+    s.tools.release.set()
+    await _start_again(s)
+    await retry_while_busy(s.tab, request)
+    s.expect_applied(5)
+    require(s.tab.transcript.result(call_id), "the user is not told what became of the call")
+    await s.carry_on()
+    s.expect_explained()
+
+
+async def _start_again(s: Scene) -> None:
+    await s.workers[0].start()
+    s.tab.url = s.workers[0].url
+
+
+async def _race(s: Scene) -> tuple[str, list[Tab]]:
+    call_id = await s.pause()
+    s.tab.choose(s.tab.card, True)
+    request, tabs = s.tab.request(), [s.tab.duplicate() for _ in range(CALLERS)]
+    for number, tab in enumerate(tabs):
+        tab.url = s.workers[number % 2].url
+    # A slow tool keeps the window open in which a second execution could start.
+    s.tools.release.clear()
+    asyncio.get_running_loop().call_later(0.5, s.tools.release.set)
+    runs = await asyncio.gather(*(tab.attempt(request) for tab in tabs), return_exceptions=True)
+    for run in runs:
+        if isinstance(run, BaseException):
+            raise run
+    return call_id, tabs

@@ -1,0 +1,1 @@
+"""Servers of the reference agent. The suite starts them, and never imports them."""
