@@ -18,12 +18,12 @@ def provider_objections(messages: list[Json]) -> Iterator[str]:
             if message.get(key) == []:
                 yield f"'{key}' must not be an empty array"
         for call in message.get("tool_calls") or ():
-            name, arguments = call["function"]["name"], call["function"]["arguments"]
+            name, arguments = call["function"].get("name"), call["function"].get("arguments")
             if not 0 < len(call.get("id") or "") <= LONGEST_CALL_ID:
                 yield f"a tool call id must have 1 to {LONGEST_CALL_ID} characters"
-            if not TOOL_NAME.fullmatch(name):
+            if not TOOL_NAME.fullmatch(name or ""):
                 yield f"the tool name {name!r} does not match {TOOL_NAME.pattern}"
-            if parse_object(arguments) is None:
+            if arguments != "" and parse_object(arguments) is None:
                 yield f"the arguments of {name} are not a JSON object: {arguments!r}"
 
 

@@ -42,7 +42,9 @@ def _frames(body: str) -> Iterator[str]:
 
 def _parse(data: str) -> Json:
     try:
-        EVENT.validate_json(data)
+        EVENT.validate_python(json.loads(data, object_hook=_upgrade), by_name=False)
+    except json.JSONDecodeError:
+        raise Failure("a frame is not JSON", data.strip()) from None
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -53,6 +55,11 @@ def _parse(data: str) -> Json:
         for key in ("timestamp", "code", "content", "name"):
             require(holder.get(key, "") is not None, f"`{key}` is null instead of absent", event)
     return event
+
+
+def _upgrade(value: Json) -> Json:
+    """The 1.0 types lack the `binary` part, which clients still read."""
+    return {"type": "text", "text": ""} if value.get("type") == "binary" else value
 
 
 def _check_runs(events: list[Json]) -> None:

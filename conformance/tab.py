@@ -9,7 +9,7 @@ from uuid import uuid4
 from conformance.endpoint import Endpoint, Exchange
 from conformance.history import parse_object
 from conformance.transcript import Transcript
-from conformance.verdicts import Json, require
+from conformance.verdicts import Json, NotApplicable, require
 
 
 class Dialect(StrEnum):
@@ -25,6 +25,11 @@ class Card:
     call_id: str
     args: Json
     steps: list[Json] = field(default_factory=list)
+    schema: Json = field(default_factory=dict)
+
+    def takes(self, key: str) -> bool:
+        closed = self.schema.get("additionalProperties") is False
+        return not closed or key in self.schema.get("properties", ())
 
 
 def new_id() -> str:
@@ -62,7 +67,8 @@ class Tab:
         for interrupt in self.interrupts:
             call = self.transcript.call(interrupt.get("toolCallId"))
             args = call and parse_object(call["function"]["arguments"])
-            cards.append(Card(interrupt["id"], interrupt.get("toolCallId", ""), args or {}))
+            call_id, schema = interrupt.get("toolCallId", ""), interrupt.get("responseSchema")
+            cards.append(Card(interrupt["id"], call_id, args or {}, schema=schema or {}))
         return cards
 
     @property
@@ -92,6 +98,9 @@ class Tab:
 
     def choose(self, card: Card, verdict: object, **extra: object) -> None:
         """Click on a card. The next request carries the answer."""
+        for key in extra:
+            if not card.takes(key):
+                raise NotApplicable(f"the interrupt's responseSchema does not allow {key}")
         if self.dialect is Dialect.INTERRUPT:
             payload = {"approved": verdict, **extra}
             self.resume.append({"interruptId": card.id, "status": "resolved", "payload": payload})

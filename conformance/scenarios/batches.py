@@ -80,7 +80,8 @@ async def _play(s: Scene, calls: list[Call], approved: set[int], backwards: bool
     await s.ask(reply(*calls))
     s.expect_applied()
     await _answer_everything(s, approved, backwards)
-    require(len(s.model.requests) == asked + 2, "the model was not called once with all results")
+    count = len(s.model.requests) - asked - 1
+    require(count == 1, f"the model was called {count} times for the results of one turn")
     _check_results(s, calls, approved)
     await s.carry_on()
     _check_results(s, calls, approved)

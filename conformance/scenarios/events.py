@@ -98,6 +98,7 @@ async def image(s: Scene) -> None:
 @scenario(Source.CONVENTION)
 async def image_as_binary(s: Scene) -> None:
     """So does an image in the `binary` shape, which clients sent before 1.0."""
+    s.tab.dialect = Dialect.CONFIRM  # Such a client declares no protocol version.
     await _send_image(s, {"type": "binary", "mimeType": "image/png", "data": PIXEL})
 
 

@@ -33,9 +33,9 @@ async def retry_after_model_error(s: Scene) -> None:
     await s.tab.attempt(request)
     s.model.down = False
     await s.tab.send(request)
-    s.expect_told()
     s.expect_shown(call_id)
     s.expect_reply()
+    s.expect_told()
 
 
 @scenario(Source.CONVENTION)

@@ -1,0 +1,92 @@
+"""python -m conformance, as the author of another server runs it."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from conformance.environments import ROOT
+from conformance.scenarios import SCENARIOS
+from conformance.workers import Launch, Worker, reference_env
+
+SERVER = [sys.executable, "-m", "tests.conformance.flawed_server"]
+START = ["--start", shlex.join(SERVER)]
+
+
+def conformance(*args):
+    command = [sys.executable, "-m", "conformance", *map(str, args)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
+    reports = ["--json", tmp_path / "out.json", "--junit", tmp_path / "out.xml"]
+    only = ["--only", "replay", "--only", "appro*e"]
+    done = conformance(*START, "--path", "/loses-results-on-later-turns", *only, *reports)
+
+    assert done.returncode == 1
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert ["approve", "convention", "n/a", "pass"] in rows
+    assert ["replay", "safety", "n/a", "FAIL"] in rows
+    assert '  request:  {"threadId"' in done.stdout
+    assert done.stdout.endswith("1 passed, 1 failed, 2 not applicable\n")
+
+    failed = json.loads((tmp_path / "out.json").read_text())["results"][-1]
+    assert (failed["scenario"], failed["verdict"], failed["source"]) == ("replay", "fail", "safety")
+    assert "RUN_ERROR" in failed["exchanges"][-1]["response"]
+
+    suite = ElementTree.parse(tmp_path / "out.xml").getroot()
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["4", "1", "2"]
+    assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
+
+
+async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {**reference_env(f"http://127.0.0.1:{port}", tmp_path), "PYTHONPATH": str(ROOT)}
+    worker = Worker(Launch(SERVER, env), "/none", tmp_path / "log")
+    try:
+        await worker.start()
+        only = ["--only", "approve", "--only", "processes", "--dialect", "interrupt"]
+        done = conformance("--url", worker.url, "--backend-port", port, *only)
+    finally:
+        worker.kill()
+    assert done.returncode == 0
+    assert done.stdout.endswith("1 passed, 0 failed, 5 not applicable\n")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "exactly one of"),
+        ([*START, "--only", "no-such"], "No scenario or group matches no-such"),
+        (["--url", "localhost"], "needs --backend-port"),
+        (["--start", os.devnull], f"Cannot run {os.devnull}"),
+        (["--start", shlex.join([sys.executable, "-c", "exit('no settings')"])], "no settings"),
+        (
+            [*START, "--path", "/none", "--only", "cancel", "--dialect", "confirm_changes"],
+            "applies",
+        ),
+    ],
+)
+def test_when_nothing_can_be_judged_the_cause_is_named(args, message):
+    done = conformance(*args)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_every_scenario_is_listed_with_a_rule():
+    assert len({scenario.name for scenario in SCENARIOS}) == len(SCENARIOS)
+    assert all(scenario.rule for scenario in SCENARIOS)
+    assert len(conformance("--list").stdout.splitlines()) == len(SCENARIOS)
+
+
+def test_the_suite_imports_nothing_of_the_server():
+    code = "import sys, conformance.__main__; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert "conformance.scenarios.providers" in loaded
+    assert [name for name in loaded if name.startswith(("agui_hitl", "conformance.targets"))] == []
