@@ -51,6 +51,8 @@ class CallAssembler:
             draft = _Draft(fragment.index)
             self._drafts.append(draft)
         draft.id = draft.id or id
+        if draft.index is None:
+            draft.index = fragment.index
         if name == draft.name:
             draft.named_again = bool(name)
         else:
@@ -72,7 +74,9 @@ class CallAssembler:
         ]
 
     def _find(self, index: int | None, id: str, name: str) -> _Draft | None:
-        drafts = [draft for draft in self._drafts if index is None or draft.index == index]
+        drafts = [draft for draft in self._drafts if index in (None, draft.index)]
+        # A signature may come ahead of its call, with nothing to place it by.
+        drafts = drafts or [d for d in self._drafts if d.index is None and not d.name]
         if not drafts and not name:
             # Under a new index, a fragment without a name continues a call, unless its id is new.
             drafts = [draft for draft in self._drafts if not id or draft.id == id]
@@ -85,6 +89,8 @@ class CallAssembler:
             so_far = _parse("".join(draft.pieces))
             if so_far is not None and so_far in ({}, _parse(piece)):
                 draft.pieces.clear()  # They were a placeholder, or are now repeated whole.
+            elif so_far is not None and _parse(piece) == {}:
+                return draft
             elif so_far is not None and named_again:
                 draft = _Draft(draft.index, draft.id, draft.name)
                 self._drafts.append(draft)

@@ -53,7 +53,8 @@ def _messages(request: ModelRequest, replay: Replay) -> list[dict[str, Any]]:
         elif isinstance(content, str):
             messages.append({"role": "user", "content": content})
         else:
-            messages.append({"role": "user", "content": chat_content(content)})
+            parts = chat_content(content, replay.attaches(entry, request.history))
+            messages.append({"role": "user", "content": parts})
     return messages
 
 

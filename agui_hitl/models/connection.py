@@ -61,27 +61,30 @@ class Connection:
             )
         except openai.APIStatusError as error:
             raise Refusal(error.body, error.status_code) from None
-        except (openai.APIConnectionError, aiohttp.ClientError) as error:
-            # APITimeoutError would not do: the transport calls most broken connections a timeout.
-            if _is(error.__cause__, "ReadTimeout"):
-                raise _stalled(self.stall_timeout) from None
-            raise ModelError(
-                f"The provider cannot be reached ({type(_root_cause(error)).__name__}). "
-                "Check OPENAI_BASE_URL, or the client's base URL, and the network.",
-                code="model_unreachable",
-            ) from None
         except Exception as error:
-            # What remains is the client's own code: a token provider, as a rule.
-            raise ModelError(
-                f"The client could not make the request ({type(error).__name__}). "
-                "Check its key or token provider.",
-                code="model_auth",
-            ) from error
+            raise self._unsent(error) from None
         return EventStream(response, self.stall_timeout)
 
     async def aclose(self) -> None:
         if self._owned:
             await self._client.close()
+
+    def _unsent(self, error: Exception) -> ModelError:
+        # APITimeoutError would not do: the transport calls most broken connections a timeout.
+        if _is(error.__cause__, "ReadTimeout"):
+            return _stalled(self.stall_timeout)
+        # Only the class is named, since the text can hold a URL or a header.
+        cause = type(_root_cause(error)).__name__
+        if isinstance(error, openai.APIConnectionError) or _is_network(error):
+            return ModelError(
+                f"The provider cannot be reached ({cause}). "
+                "Check OPENAI_BASE_URL, or the client's base URL, and the network.",
+                code="model_unreachable",
+            )
+        return ModelError(
+            f"The client could not make the request ({cause}). Check its key or token provider.",
+            code="model_auth",
+        )
 
 
 class EventStream:
@@ -107,7 +110,7 @@ class EventStream:
             if isinstance(self.chunks, AsyncGenerator):
                 await self.chunks.aclose()
         self._error = error
-        return isinstance(error, OSError | aiohttp.ClientError) or _is(error, "RequestError")
+        return _is_network(error)
 
     async def drain(self) -> None:
         """A connection is used again only if its body was read to the end."""
@@ -162,6 +165,11 @@ def _stalled(seconds: float) -> ModelError:
 
 def _root_cause(error: BaseException) -> BaseException:
     return _root_cause(error.__cause__) if error.__cause__ else error
+
+
+def _is_network(error: BaseException | None) -> bool:
+    failures = (OSError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
+    return isinstance(error, failures) or _is(error, "RequestError")
 
 
 def _is(error: BaseException | None, name: str) -> bool:

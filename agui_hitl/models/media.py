@@ -21,12 +21,12 @@ _AUDIO_FORMATS = {
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
 
 
-def chat_content(parts: list[Part]) -> Content:
-    return _content(parts, "text", _chat_part)
+def chat_content(parts: list[Part], attach: bool) -> Content:
+    return _content(parts, "text", _chat_part if attach else _nothing)
 
 
-def responses_content(parts: list[Part]) -> Content:
-    return _content(parts, "input_text", _responses_part)
+def responses_content(parts: list[Part], attach: bool) -> Content:
+    return _content(parts, "input_text", _responses_part if attach else _nothing)
 
 
 def _content(parts: list[Part], text_type: str, convert: Callable[[Part], Part | None]) -> Content:
@@ -41,6 +41,10 @@ def _content(parts: list[Part], text_type: str, convert: Callable[[Part], Part |
     if all(part["type"] == text_type for part in converted):
         return "\n".join(part["text"] for part in converted)
     return converted
+
+
+def _nothing(part: Part) -> None:
+    return None
 
 
 def _chat_part(part: Part) -> Part | None:

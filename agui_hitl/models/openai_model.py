@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import threading
 from collections.abc import AsyncGenerator, Callable, Mapping
 from time import monotonic
@@ -39,6 +40,10 @@ _APIS = {
 _OURS = {"model", "messages", "input", "instructions", "tools", "stream", "n"}
 _SDK_OPTIONS = {"extra_body", "extra_headers", "extra_query", "timeout"}
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
+_MAX_FORMS = 4
+"""A history is tried as it is, without echoes, and with fewer and then no attachments."""
+
+logger = logging.getLogger(__name__)
 
 
 class OpenAIModel:
@@ -128,16 +133,20 @@ class OpenAIModel:
     async def _send(
         self, connection: "Connection", api: _Api, request: ModelRequest
     ) -> "EventStream":
-        body = self._encode(api, request, self._replay)
-        try:
-            return await connection.post(api.path, self.name, body)
-        except Refusal as refusal:
-            if refusal.code != "model_bad_request":
-                raise
-            repaired = self._encode(api, request, self._replay.after(refusal.said))
-            if repaired == body:
-                raise
-        return await connection.post(api.path, self.name, repaired)
+        replay, refused = self._replay, b""
+        for _ in range(_MAX_FORMS):
+            body = self._encode(api, request, replay)
+            if body != refused:
+                if refused:
+                    logger.warning("The provider refused a history. Trying again with %s.", replay)
+                try:
+                    return await connection.post(api.path, self.name, body)
+                except Refusal as error:
+                    if error.code != "model_bad_request":
+                        raise
+                    refusal, refused = error, body
+            replay = replay.after(refusal.said)
+        raise refusal
 
     def _encode(self, api: _Api, request: ModelRequest, replay: Replay) -> bytes:
         body = {

@@ -1,4 +1,4 @@
-"""How stored calls, and what their provider left in `echo`, are sent back.
+"""How a history, and what its provider left in `echo`, is sent back.
 
 An echo can come from a client, so each value is read by name and checked for its type. It is
 returned only to the model that it names: other providers refuse one another's ids and fields.
@@ -6,16 +6,19 @@ returned only to the model that it names: other providers refuse one another's i
 
 import hashlib
 import re
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from agui_hitl.core.calls import Call
+from agui_hitl.core.entries import Entry, Message
 from agui_hitl.models.validity import TOOL_NAME, is_json_object
 
 _PROVIDER_ID = re.compile(r"[A-Za-z0-9_.:-]{1,40}")
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
-_ABOUT_REPLAY = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
+_ABOUT_MEDIA = re.compile(r"image|audio|\bfile|\bpdf|multi.?modal|\bmedia|download")
+_ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,7 @@ class Replay:
     needs_signature: bool = False
     needs_reasoning: bool = False
     needs_short_ids: bool = False
+    attachments: Literal["all", "latest", "none"] = "all"
 
     @classmethod
     def guess(cls, model: str) -> Self:
@@ -36,23 +40,31 @@ class Replay:
             needs_short_ids="stral" in name or "mixtral" in name,
         )
 
-    def after(self, refusal: str) -> "Replay":
-        """What to try once more when the provider has refused a history in these words.
+    def after(self, refusal: str) -> Self:
+        """What to try next when the provider has refused a history in these words.
 
-        A name says little about a deployment, and an echo goes stale when a key changes.
-        Without this, either would fail every later request on the thread.
+        A name says little about a deployment, an echo goes stale when a key changes, and so does
+        an image's URL. Without this, each would fail every later request on the thread.
         """
         said = refusal.lower()
-        if not _ABOUT_REPLAY.search(said):
+        if _ABOUT_MEDIA.search(said):
+            return replace(self, attachments="latest" if self.attachments == "all" else "none")
+        if not _ABOUT_ECHO.search(said):
             return self
         demanded = "passed back" in said or "missing" in said
-        return Replay(
-            self.model,
+        return replace(
+            self,
             use_echo=False,
             needs_signature=self.needs_signature or "signature" in said,
             needs_reasoning=demanded if "reasoning_content" in said else self.needs_reasoning,
             needs_short_ids=True,
         )
+
+    def attaches(self, message: Message, history: Sequence[Entry]) -> bool:
+        if self.attachments == "latest":
+            users = (e for e in reversed(history) if isinstance(e, Message) and e.role == "user")
+            return message is next(users)
+        return self.attachments == "all"
 
     def own(self, echo: dict[str, Any]) -> dict[str, Any]:
         return echo if echo and self.use_echo and echo.get("model") == self.model else {}

@@ -65,8 +65,10 @@ def _input(request: ModelRequest, replay: Replay) -> list[Item]:
                 items += _calls(entry, replay, taken)
             continue
         content = entry.content
-        if not isinstance(content, str):
-            content = responses_content(content) if entry.role == "user" else text_of(content)
+        if entry.role != "user":
+            content = text_of(content)
+        elif not isinstance(content, str):
+            content = responses_content(content, replay.attaches(entry, request.history))
         items.append({"role": entry.role, "content": content})
     return items
 
@@ -75,11 +77,10 @@ def _message(text: str, echo: dict[str, Any]) -> list[Item]:
     message: Item = {"role": "assistant", "content": text}
     if echo.get("phase") in ("commentary", "final_answer"):
         message["phase"] = echo["phase"]
-    reasoning = _reasoning(echo)
-    if reasoning and (id := string(echo.get("item"))):
+    if id := string(echo.get("item")):
         content = [{"type": "output_text", "text": text, "annotations": []}]
         message |= {"type": "message", "id": id, "status": "completed", "content": content}
-    return [*reasoning, message]
+    return [*_reasoning(echo), message]
 
 
 def _calls(turn: Turn, replay: Replay, taken: set[str]) -> list[Item]:
@@ -94,10 +95,9 @@ def _calls(turn: Turn, replay: Replay, taken: set[str]) -> list[Item]:
             "name": safe_name(call.name),
             "arguments": safe_arguments(call.arguments),
         }
-        reasoning = _reasoning(echo)
-        if reasoning and (item_id := string(echo.get("item"))):
+        if item_id := string(echo.get("item")):
             item["id"] = item_id
-        calls += [*reasoning, item]
+        calls += [*_reasoning(echo), item]
         results.append({"type": "function_call_output", "call_id": id, "output": call.told})
     return calls + results
 

@@ -81,13 +81,14 @@ class ResponsesReader:
         return []
 
     def end(self) -> list[ModelEvent]:
-        # Some gateways leave the final output empty, and some send nothing else.
-        items = self._response.output or [*self._items, *filter(None, [self._unfinished])]
         calls: list[ModelCall] = []
         echo: dict[str, Any] = {}
         reasoning: list[dict[str, str]] = []
+        items = self._output()
+        # An item's id is of use only to tie it to reasoning.
+        reasoned = any(item.encrypted_content for item in items)
         for item in items:
-            id = well_formed(item.id or "")
+            id = well_formed(item.id or "") if reasoned else ""
             if item.type == "reasoning" and item.encrypted_content:
                 reasoning.append(
                     {"id": id, "encrypted_content": well_formed(item.encrypted_content)}
@@ -101,6 +102,13 @@ class ResponsesReader:
         usage = read_usage(self._response.usage, self._model, "input_tokens", "output_tokens")
         reply = make_reply(calls, echo, usage, cut=self._cut, spoke=self._text.started)
         return [*self._reasoning.end(), *self._text.end(), reply]
+
+    def _output(self) -> list[_Item]:
+        """Some gateways leave the final output empty, and some never mark an item as done."""
+        final = self._response.output or []
+        if len(final) > len(self._items):
+            return final
+        return [*self._items, self._unfinished] if self._unfinished else self._items
 
     def _finish(self, status: str, response: _Response) -> None:
         if "failed" in (status, response.status):
@@ -124,4 +132,4 @@ class ResponsesReader:
     ) -> dict[str, Any]:
         """Reasoning is kept with the item that it led to, so that it returns in its place."""
         values = {key: well_formed(value) for key, value in more.items() if value}
-        return make_echo(self._model, item=reasoning and item, reasoning=reasoning, **values)
+        return make_echo(self._model, item=item, reasoning=reasoning, **values)

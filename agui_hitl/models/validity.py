@@ -96,9 +96,9 @@ def _pairing(messages: Sequence[Any]) -> Iterator[Problem]:
     called_at: dict[str, int] = {}
     answered_at: dict[str, int] = {}
     unanswered: list[str] = []
+    objects = [message if isinstance(message, dict) else {} for message in messages]
     # The extra message at the end closes the last group of results.
-    for index, item in enumerate([*messages, {}]):
-        message = item if isinstance(item, dict) else {}
+    for index, message in enumerate([*objects, {}]):
         if message.get("role") == "tool":
             id = message.get("tool_call_id")
             if id in unanswered:

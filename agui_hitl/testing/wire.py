@@ -73,10 +73,13 @@ class ResponsesAnswer:
         opened = {**self._head, "status": "in_progress", "output": []}
         yield {"type": "response.created", "response": opened}
         for index, (item, kind, pieces) in enumerate(self._items):
-            place = {"output_index": index, "item_id": item["id"]}
+            place = {"output_index": index, "item_id": item["id"], "content_index": 0}
             blank = {"content": [], "summary": [], "arguments": "", "status": "in_progress"}
             empty = {key: blank.get(key, value) for key, value in item.items()}
             yield {"type": "response.output_item.added", "output_index": index, "item": empty}
+            if item["type"] == "message":
+                part = {**item["content"][0], "text": ""}
+                yield {"type": "response.content_part.added", **place, "part": part}
             for piece in pieces:
                 yield {"type": f"response.{kind}.delta", **place, "delta": piece}
             yield {"type": "response.output_item.done", "output_index": index, "item": item}
