@@ -108,6 +108,7 @@ class RedisServer:
             retry=Retry(NoBackoff(), 0),
             socket_timeout=30,
             ssl=bool(tls),
+            ssl_check_hostname=False,
             **tls,
         )
 
@@ -235,6 +236,7 @@ class RedisSentinel(_Replicated):
             f"sentinel monitor {self.NAME} {HOST} {master.port} 1",
             # Long, so that a busy machine never causes a failover of its own.
             f"sentinel down-after-milliseconds {self.NAME} 60000",
+            f"sentinel failover-timeout {self.NAME} 10000",
         ]
         if master.password:
             config.append(f"sentinel auth-pass {self.NAME} {master.password}")
@@ -294,6 +296,12 @@ class RedisCluster(_Replicated):
         for master, replica in zip(masters, replicas, strict=True):
             replica.call("CLUSTER", "REPLICATE", master.call("CLUSTER", "MYID"))
         wait_until(self._settled, "the nodes know the replicas")
+        self._set_node_timeout(60_000)
+
+    def _set_node_timeout(self, milliseconds):
+        for node in self.nodes:
+            if node.alive:
+                node.call("CONFIG", "SET", "cluster-node-timeout", milliseconds)
 
     def _serving(self):
         live = [node for node in self.nodes if node.alive]
@@ -305,6 +313,7 @@ class RedisCluster(_Replicated):
         return agreed and self._serving()
 
     def _promote(self, replica):
+        self._set_node_timeout(3000)
         replica.call("CONFIG", "SET", "cluster-replica-no-failover", "no")
         wait_until(lambda: replica in self.masters and self._serving(), "the replica is elected")
         replica.call("CONFIG", "SET", "cluster-replica-no-failover", "yes")

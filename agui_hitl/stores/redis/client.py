@@ -57,8 +57,9 @@ class Client:
                 except exceptions.NoScriptError:
                     return await link.send(*map(_with_source, commands))
             except (exceptions.RedisError, OSError, UnicodeError) as error:
-                self.topology.forget()
-                if not isinstance(error, _PASSING_FAULTS) or _is_final(error, pause, give_up):
+                if isinstance(error, (*_PASSING_FAULTS, TimeoutError)):
+                    self.topology.forget()
+                if not _may_pass(error) or (pause and time.monotonic() + pause > give_up):
                     # Without the cause, whose text has not been searched for passwords.
                     raise StoreError(self._describe(error)) from None
             await asyncio.sleep(pause)
@@ -77,10 +78,9 @@ class Client:
         return f"Redis failed: {cause}."
 
 
-def _is_final(error: Exception, pause: float, give_up: float) -> bool:
-    if isinstance(error, exceptions.AuthenticationError):
-        return True
-    return pause > 0 and time.monotonic() + pause > give_up
+def _may_pass(error: Exception) -> bool:
+    wrong_password = isinstance(error, exceptions.AuthenticationError)
+    return isinstance(error, _PASSING_FAULTS) and not wrong_password
 
 
 def _with_source(command: Command) -> Command:

@@ -15,11 +15,12 @@ from redis.exceptions import ResponseError
 from agui_hitl.stores.common import TIMEOUT
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
-Command = Sequence[bytes | str | int | float]
+Argument = bytes | str | int | float
+Command = Sequence[Argument]
 
 
 class _Request(NamedTuple):
-    commands: Sequence[Command]
+    commands: list[list[bytes]]
     replies: asyncio.Future[list[Any]]
 
 
@@ -33,7 +34,8 @@ class Link:
 
     async def send(self, *commands: Command) -> list[Any]:
         """Run the commands in order on one connection, and raise the first error among them."""
-        request = _Request(commands, asyncio.get_running_loop().create_future())
+        packed = [self._connection.pack_command(*command) for command in commands]
+        request = _Request(packed, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         if self._pump is None or self._pump.done():
             self._pump = asyncio.create_task(self._drain())
@@ -62,9 +64,8 @@ class Link:
         self._waiting = []
 
     async def _exchange(self, batch: list[_Request]) -> None:
-        pack = self._connection.pack_command
         await self._connection.send_packed_command(
-            [chunk for commands, _ in batch for command in commands for chunk in pack(*command)],
+            [chunk for commands, _ in batch for command in commands for chunk in command],
             check_health=False,
         )
         for request in batch:

@@ -15,7 +15,7 @@ from agui_hitl.stores.redis.client import Client, script
 from agui_hitl.stores.redis.cursor import StreamId
 from agui_hitl.stores.redis.durability import warn_of_risks
 from agui_hitl.stores.redis.layout import Layout, Shard, index_prefix
-from agui_hitl.stores.redis.link import Command
+from agui_hitl.stores.redis.link import Argument, Command
 from agui_hitl.stores.redis.url import RedisUrl
 
 _COMMIT = script("write", "commit")
@@ -83,8 +83,10 @@ class RedisStore:
 
     async def commit(self, commit: Commit) -> None:
         wake_at = "" if commit.wake_at is None else commit.wake_at
-        arguments: list[bytes | str | float] = [encode(commit.version), wake_at, commit.head]
-        arguments += (2 * len(commit.parts), *chain.from_iterable(commit.parts.items()))
+        arguments: list[Argument] = [encode(commit.version), wake_at, commit.head]
+        arguments.append(2 * len(commit.parts))
+        for position_and_body in commit.parts.items():
+            arguments += position_and_body
         arguments += (len(commit.events), *commit.events, len(commit.journal), *commit.journal)
         for record in {record.id: record for record in commit.records}.values():
             tags = dict.fromkeys(record.tags)
@@ -129,7 +131,8 @@ class RedisStore:
         return next((body for body in bodies if body is not None), None)
 
     async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
-        arguments = (b"\xff" if before is None else encode(before), limit, *map(index_prefix, tags))
+        bound = b"\xff" if before is None else encode(before)
+        arguments: Command = (bound, limit, *map(index_prefix, tags))
         replies = await self._call_all(
             lambda shard: ("EVALSHA", _FIND, 2, shard.index, shard.records, *arguments)
         )

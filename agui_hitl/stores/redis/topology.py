@@ -1,6 +1,7 @@
 """Which server is the master of each shard."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from redis.exceptions import ConnectionError as RedisConnectionError
@@ -9,39 +10,52 @@ from redis.exceptions import RedisError
 from agui_hitl.stores.redis.link import Links
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
+_SENTINEL_RECHECK = 1.0
+"""Seconds. A master that Sentinel has replaced goes on taking writes, without any error."""
+
 
 class Topology:
-    """Asks once, for all callers, and again only after `forget`."""
+    """Asks once for all callers, and remembers the answer until `forget`."""
 
     def __init__(self, url: RedisUrl, links: Links, slots: Sequence[int]) -> None:
         self._url = url
         self._links = links
         self._slots = slots
         self._nodes: Sequence[Address] = ()
-        self._lookup: asyncio.Task[list[Address]] | None = None
-        self.last_known: Sequence[Address] = () if url.mode else url.addresses
+        self._lookup: asyncio.Task[None] | None = None
+        self._asked_at = 0.0
+        self._known = not url.mode
+        self.last_known: Sequence[Address] = url.addresses if self._known else ()
 
     async def masters(self) -> Sequence[Address]:
         """By shard number."""
-        if self._url.mode:
-            if self._lookup is None:
-                self._lookup = asyncio.create_task(self._look_up())
-            self.last_known = await asyncio.shield(self._lookup)
+        if not self._known:
+            await asyncio.shield(self._start_lookup())
+        elif self._url.mode == "sentinel" and time.monotonic() > self._asked_at + _SENTINEL_RECHECK:
+            self._start_lookup()
         return self.last_known
 
     def forget(self) -> None:
-        if self._lookup is not None and self._lookup.done():
-            self._lookup = None
+        self._known = not self._url.mode
 
     async def close(self) -> None:
         lookup, self._lookup = self._lookup, None
         if lookup is not None and not lookup.done():
-            await asyncio.gather(lookup, return_exceptions=True)
+            await asyncio.wait([lookup])
+        self.forget()
 
-    async def _look_up(self) -> list[Address]:
-        if self._url.mode == "sentinel":
-            return await _first_answer(self._ask_sentinel, self._url.addresses)
-        return await _first_answer(self._ask_cluster, {*self._url.addresses, *self._nodes})
+    def _start_lookup(self) -> asyncio.Task[None]:
+        if self._lookup is None or self._lookup.done():
+            self._asked_at = time.monotonic()
+            self._lookup = asyncio.create_task(self._look_up())
+            # If nobody waits for the answer, a failure is not worth asyncio's log line.
+            self._lookup.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._lookup
+
+    async def _look_up(self) -> None:
+        ask = self._ask_sentinel if self._url.mode == "sentinel" else self._ask_cluster
+        self.last_known = await _first_answer(ask, {*self._url.addresses, *self._nodes})
+        self._known = True
 
     async def _ask_sentinel(self, sentinel: Address) -> list[Address]:
         name = self._url.master

@@ -34,7 +34,9 @@ class Connection:
         return await loop.run_in_executor(self._thread, self._run, transaction, deadline)
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
+        closed = asyncio.get_running_loop().run_in_executor(self._thread, self._close)
+        self._thread.shutdown(wait=False)
+        await closed
 
     def _run(self, transaction: Callable[[sqlite3.Connection], T], deadline: float) -> T:
         # SQLite's own waiting backs off until busier processes starve this one, and it does not

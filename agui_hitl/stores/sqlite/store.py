@@ -13,16 +13,17 @@ from agui_hitl.stores.sqlite.connection import Connection
 
 class SQLiteStore:
     def __init__(self, path: Path) -> None:
-        # Two connections, so that no read queues behind a write that waits for the file's lock.
-        self._reader = Connection(path, "BEGIN")
-        self._writer = Connection(path, "BEGIN IMMEDIATE")
+        self._path = path
+        self._reader, self._writer = _connections(path)
 
     async def open(self) -> None:
         await self.ping()
 
     async def close(self) -> None:
-        await self._reader.close()
-        await self._writer.close()
+        reader, writer = self._reader, self._writer
+        self._reader, self._writer = _connections(self._path)
+        await reader.close()
+        await writer.close()
 
     async def ping(self) -> None:
         await self._select("SELECT 1 FROM documents LIMIT 1")
@@ -86,6 +87,11 @@ class SQLiteStore:
 
     async def _select(self, query: str, *values: object) -> list[Any]:
         return await self._reader.run(lambda db: db.execute(query, values).fetchall())
+
+
+def _connections(path: Path) -> tuple[Connection, Connection]:
+    """Two, so that no read queues behind a write that waits for the file's lock."""
+    return Connection(path, "BEGIN"), Connection(path, "BEGIN IMMEDIATE")
 
 
 def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:

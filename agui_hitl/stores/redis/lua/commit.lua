@@ -4,15 +4,12 @@ if current ~= expected then
   return current == version and 1 or 0
 end
 
+if wake_at ~= '' then redis.call('ZADD', schedule, wake_at, key) end
 redis.call('HSET', document, 'version', version, 'head', take())
 call_with('HSET', document, take_list())
 call_with('RPUSH', events, take_list())
 append_journal(take_list())
-if wake_at == '' then
-  redis.call('ZREM', schedule, key)
-else
-  redis.call('ZADD', schedule, wake_at, key)
-end
+if wake_at == '' then redis.call('ZREM', schedule, key) end
 
 local added, removed = {}, {}
 while taken < #ARGV do

@@ -5,7 +5,8 @@ local before, limit = ARGV[1], ARGV[2]
 local found, seen = {}, {}
 for i = 3, #ARGV do
   local tag = ARGV[i]
-  local members = redis.call('ZREVRANGEBYLEX', index, '(' .. tag .. before, '[' .. tag, 'LIMIT', 0, limit)
+  local members = redis.call(
+    'ZREVRANGEBYLEX', index, '(' .. tag .. before, '[' .. tag, 'LIMIT', 0, limit)
   for _, member in ipairs(members) do
     local gap = member:find('\0', #tag + 1, true)
     local id = member:sub(gap + 1)

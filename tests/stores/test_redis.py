@@ -1,0 +1,199 @@
+"""One Redis server: faults, settings and secrets."""
+
+import asyncio
+import traceback
+from contextlib import asynccontextmanager
+
+import pytest
+
+from agui_hitl.core.errors import Error, StoreError
+from agui_hitl.stores import FORMAT, Commit, Record
+from tests.support.redis_servers import HOST, RedisServer
+
+STAMP = "agui-hitl:{all}:format"
+
+
+def commit(key, expected=None, version="v1", body=b"1"):
+    records = [Record(key, key, ["tag"], body)]
+    return Commit(key, expected, version, body, {0: body}, [body], records, [body])
+
+
+@asynccontextmanager
+async def lossy_proxy(server, lose):
+    """Yields a URL. Whenever `lose` is set, the next reply is replaced by a closed connection."""
+
+    async def copy(reader, writer, lossy):
+        while data := await reader.read(65536):
+            if lossy and lose.is_set():
+                lose.clear()
+                break
+            writer.write(data)
+        writer.close()
+
+    async def serve(reader, writer):
+        upstream_reader, upstream_writer = await asyncio.open_connection(HOST, server.port)
+        await asyncio.gather(
+            copy(reader, upstream_writer, False), copy(upstream_reader, writer, True)
+        )
+
+    async with await asyncio.start_server(serve, HOST, 0) as proxy:
+        yield f"redis://{HOST}:{proxy.sockets[0].getsockname()[1]}"
+
+
+async def test_the_first_call_after_a_restart_or_a_cut_works(server, connect):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    server.kill()
+    server.start()
+    await store.commit(commit("a", "v1", "v2"))
+    server.call("CLIENT", "KILL", "TYPE", "normal")
+    await store.commit(commit("a", "v2", "v3"))
+    server.call("SCRIPT", "FLUSH")
+    assert await store.versions(["a"]) == ["v3"]
+    assert len(await store.events("a", 0, 10)) == 3
+
+
+async def test_a_commit_whose_reply_is_lost_succeeds_once(server, connect):
+    lose = asyncio.Event()
+    async with lossy_proxy(server, lose) as url:
+        store = connect(url)
+        await store.commit(commit("a"))
+        lose.set()
+        await store.commit(commit("a", "v1", "v2", b"2"))
+        assert not lose.is_set()
+        assert await store.events("a", 0, 10) == [b"1", b"2"]
+        assert len(await store.journal(None, 10)) == 2
+        await store.close()
+
+
+async def test_a_silent_server_fails_every_caller_and_no_reply_goes_astray(server, connect):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    server.freeze()
+    errors = await asyncio.gather(*(store.load("a") for _ in range(300)), return_exceptions=True)
+    assert all(isinstance(e, StoreError) and "did not answer" in str(e) for e in errors)
+    server.thaw()
+    assert await store.load("b") is None
+
+
+async def test_a_store_that_could_not_open_works_later(server, connect, caplog):
+    store = connect(server.url)
+    server.kill()
+    with pytest.raises(StoreError, match="connect"):
+        await store.open()
+    server.start()
+    server.call("CONFIG", "SET", "appendfsync", "everysec")
+    await asyncio.gather(store.commit(commit("a")), store.commit(commit("b")))
+    assert server.call("GET", STAMP) == b"%d" % FORMAT
+    assert caplog.text.count("appendfsync always") == 1
+
+
+@pytest.mark.parametrize(("stamp", "cause"), [(FORMAT + 1, "later release"), ("x", "prefix")])
+async def test_an_unknown_format_is_refused_before_any_use(server, connect, stamp, cause):
+    server.call("SET", STAMP, stamp)
+    store = connect(server.url)
+    server.kill()
+    with pytest.raises(StoreError):
+        await store.open()
+    server.start()
+    for use in (lambda: store.commit(commit("a")), lambda: store.load("a"), store.ping, store.open):
+        with pytest.raises(Error, match=cause) as raised:
+            await use()
+        assert raised.value.code == "store_format"
+    assert server.call("DBSIZE") == 1
+
+
+async def test_a_full_server_takes_all_of_a_commit_or_none(server, connect):
+    store = connect(server.url)
+    await store.open()
+    server.call("CONFIG", "SET", "maxmemory", server.info("memory")["used_memory"] + 3_000_000)
+    body = b"1" * 40_000
+    stored = 0
+    with pytest.raises(StoreError, match="maxmemory"):  # noqa: PT012
+        for stored in range(100):
+            await store.commit(commit(f"k{stored}", body=body))
+    assert stored > 0
+    assert await store.load(f"k{stored}") is None
+    assert (
+        len(await store.journal(None, 100)) == len(await store.find(["tag"], None, 100)) == stored
+    )
+
+    server.call("CONFIG", "SET", "maxmemory", 1)
+    newcomer = connect(server.url)
+    await newcomer.delete("k0", "v1", [b"2"])
+    assert [entry.body for entry in await newcomer.journal(None, 10, "k0")] == [body, b"2"]
+
+
+async def test_a_thousand_tasks_share_one_connection(server, connect):
+    before = server.info("stats")["total_connections_received"]
+    store = connect(server.url)
+    await asyncio.gather(*(store.commit(commit(f"k{n}")) for n in range(1000)))
+    assert server.info("stats")["total_connections_received"] - before == 2  # One is this INFO.
+    assert len(await store.journal(None, 2000)) == 1000
+
+
+async def test_unchanged_tags_are_not_indexed_again(server, connect):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    server.call("CONFIG", "RESETSTAT")
+    await store.commit(Commit("a", "v1", "v2", b"{}", records=[Record("a", "a", ["tag"], b"2")]))
+    commands = server.info("commandstats")
+    assert commands["cmdstat_evalsha"]["calls"] == 1
+    assert "cmdstat_zadd" not in commands
+
+
+async def test_a_deleted_document_leaves_only_its_journal(server, connect):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    await store.commit(
+        Commit("a", "v1", "v2", b"{}", records=[Record("a", "a", "xy", b"2")], wake_at=1)
+    )
+    await store.delete("a", "v2")
+    names = {key.rpartition(b":")[2] for key in server.call("KEYS", "*")}
+    assert names == {b"format", b"journal", b"journal-index"}
+
+
+async def test_prefixes_and_databases_keep_services_apart(server, connect):
+    await connect(server.url, prefix="shop").commit(commit("a"))
+    other_database = connect(f"redis://{server.address}/1", prefix="shop")
+    for other in (connect(server.url), connect(server.url, prefix="shop:eu"), other_database):
+        assert await other.load("a") is None
+        assert await other.find(["tag"], None, 10) == await other.journal(None, 10) == []
+
+
+@pytest.mark.parametrize(
+    ("config", "advice"),
+    [
+        ([], None),
+        (["maxmemory 1gb", "maxmemory-policy volatile-lru"], None),
+        (["appendonly no"], "set appendonly yes"),
+        (["appendfsync everysec"], "set appendfsync always"),
+        (["no-appendfsync-on-rewrite yes"], "set no-appendfsync-on-rewrite no"),
+        (["maxmemory 1gb", "maxmemory-policy allkeys-lru"], "set maxmemory-policy noeviction"),
+        (['rename-command CONFIG ""'], "does not tell"),
+        (["user default on nopass ~agui-hitl:* +@all -@dangerous"], "does not tell"),
+    ],
+)
+async def test_risky_settings_get_a_warning(tmp_path, connect, caplog, config, advice):
+    with RedisServer(tmp_path, config) as server:
+        store = connect(server.url)
+        await store.open()
+        await store.commit(commit("a"))
+    warnings = [record.getMessage() for record in caplog.records if record.name == "agui_hitl"]
+    assert [advice in warning for warning in warnings] == ([True] if advice else [])
+
+
+@pytest.mark.parametrize(
+    ("password", "config"), [("other", []), (None, []), (None, ['rename-command AUTH ""'])]
+)
+async def test_a_refused_password_is_not_shown(tmp_path, connect, password, config):
+    with RedisServer(tmp_path, config, password=password) as server:
+        store = connect(f"redis://:SECRET@{server.address}")
+        with pytest.raises(StoreError, match=r"password|AUTH") as raised:
+            await store.open()
+    assert "SECRET" not in "".join(traceback.format_exception(raised.value))
+
+
+async def test_a_named_user_logs_in(tmp_path, connect):
+    with RedisServer(tmp_path, ["user app on >p@ss ~* +@all"], password="other") as server:
+        assert await connect(f"redis://app:p%40ss@{server.address}").load("a") is None
