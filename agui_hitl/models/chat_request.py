@@ -6,7 +6,7 @@ from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Turn
 from agui_hitl.models.base import ModelRequest
 from agui_hitl.models.media import chat_content
-from agui_hitl.models.replay import Replay, safe_arguments, safe_name, string
+from agui_hitl.models.replay import Plain, Replay, safe_arguments, safe_name, string
 
 _NO_SIGNATURE = "skip_thought_signature_validator"
 # Mistral's models take nothing but an assistant message after a tool result.
@@ -28,10 +28,10 @@ def chat_body(request: ModelRequest, replay: Replay, settings: dict[str, Any]) -
     return body
 
 
-def _messages(request: ModelRequest, replay: Replay) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = []
+def _messages(request: ModelRequest, replay: Replay) -> list[Plain | dict[str, Any]]:
+    messages: list[Plain | dict[str, Any]] = []
     if request.instructions:
-        messages.append({"role": "system", "content": request.instructions})
+        messages.append(Plain("system", request.instructions))
     taken: set[str] = set()
     after_result = False
     for entry in request.history:
@@ -40,7 +40,10 @@ def _messages(request: ModelRequest, replay: Replay) -> list[dict[str, Any]]:
                 messages += _turn_with_calls(entry, replay, taken)
                 after_result = True
             elif entry.text:
-                messages.append(_assistant(entry, replay))
+                plain = not entry.echo and not replay.needs_reasoning
+                messages.append(
+                    Plain("assistant", entry.text) if plain else _assistant(entry, replay)
+                )
                 after_result = False
             continue
         if after_result:
@@ -49,23 +52,22 @@ def _messages(request: ModelRequest, replay: Replay) -> list[dict[str, Any]]:
         content = entry.content
         if entry.role != "user":
             # Few providers know the developer role, and OpenAI treats the two alike.
-            messages.append({"role": "system", "content": text_of(content)})
+            messages.append(Plain("system", text_of(content)))
         elif isinstance(content, str):
-            messages.append({"role": "user", "content": content})
+            messages.append(Plain("user", content))
         else:
             parts = chat_content(content, replay.attaches(entry, request.history))
-            messages.append({"role": "user", "content": parts})
+            messages.append(Plain("user", parts))
     return messages
 
 
 def _assistant(turn: Turn, replay: Replay) -> dict[str, Any]:
     message = {"role": "assistant", "content": turn.text or None}
-    if turn.echo or replay.needs_reasoning:
-        field = replay.own(turn.echo).get("reasoning_field")
-        if field in ("reasoning", "reasoning_content"):
-            message[field] = turn.reasoning
-        elif replay.needs_reasoning:
-            message["reasoning_content"] = turn.reasoning
+    field = replay.own(turn.echo).get("reasoning_field")
+    if field in ("reasoning", "reasoning_content"):
+        message[field] = turn.reasoning
+    elif replay.needs_reasoning:
+        message["reasoning_content"] = turn.reasoning
     return message
 
 

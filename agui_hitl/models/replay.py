@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from agui_hitl.core.calls import Call
+from msgspec import Struct
+
+from agui_hitl.core.calls import Call, Content
 from agui_hitl.core.entries import Entry, Message
 from agui_hitl.models.validity import TOOL_NAME, is_json_object
 
@@ -19,6 +21,13 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _ABOUT_MEDIA = re.compile(r"image|audio|\bfile|\bpdf|multi.?modal|\bmedia|download")
 _ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
+
+
+class Plain(Struct, gc=False):
+    """A message of either API. Thousands of dicts would set off the garbage collector."""
+
+    role: str
+    content: Content
 
 
 @dataclass(frozen=True, slots=True)

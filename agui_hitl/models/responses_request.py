@@ -6,7 +6,7 @@ from agui_hitl.core.calls import text_of
 from agui_hitl.core.entries import Turn
 from agui_hitl.models.base import ModelRequest
 from agui_hitl.models.media import responses_content
-from agui_hitl.models.replay import Replay, safe_arguments, safe_name, string
+from agui_hitl.models.replay import Plain, Replay, safe_arguments, safe_name, string
 
 Item = dict[str, Any]
 
@@ -52,15 +52,15 @@ def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
     return renamed
 
 
-def _input(request: ModelRequest, replay: Replay) -> list[Item]:
-    items: list[Item] = []
+def _input(request: ModelRequest, replay: Replay) -> list[Plain | Item]:
+    items: list[Plain | Item] = []
     taken: set[str] = set()
     for entry in request.history:
         if isinstance(entry, Turn):
             if entry.text and entry.echo:
                 items += _message(entry.text, replay.own(entry.echo))
             elif entry.text:
-                items.append({"role": "assistant", "content": entry.text})
+                items.append(Plain("assistant", entry.text))
             if entry.calls:
                 items += _calls(entry, replay, taken)
             continue
@@ -69,7 +69,7 @@ def _input(request: ModelRequest, replay: Replay) -> list[Item]:
             content = text_of(content)
         elif not isinstance(content, str):
             content = responses_content(content, replay.attaches(entry, request.history))
-        items.append({"role": entry.role, "content": content})
+        items.append(Plain(entry.role, content))
     return items
 
 

@@ -172,4 +172,4 @@ entries = st.builds(Message, words, words, st.sampled_from(["user", "system"])) 
 def test_any_history_with_any_echo_is_valid(history):
     request = ModelRequest("", [HELLO, *history])
     for api, build in [("chat", chat_body), ("responses", responses_body)]:
-        assert list(rules.faults(api, build(request, Replay("m"), {}))) == []
+        assert list(rules.faults(api, msgspec.to_builtins(build(request, Replay("m"), {})))) == []
