@@ -52,8 +52,5 @@ def _sqlite_path(rest: str) -> Path:
     if "?" in path:
         raise InvalidInput("A SQLite store URL takes no parameters.")
     if path == ":memory:":
-        raise InvalidInput(
-            "A SQLite store needs a file. For a throwaway store, pass "
-            "agui_hitl.stores.memory.MemoryStore() in place of the URL."
-        )
+        raise InvalidInput("A SQLite store cannot be :memory:. Name a file in a temporary folder.")
     return Path(path).absolute()

@@ -1,7 +1,7 @@
 import pytest
 
 from agui_hitl.stores import open_store
-from tests.support.redis_servers import RedisServer, with_parameters
+from tests.support.redis_servers import RedisCluster, RedisSentinel, RedisServer, with_parameters
 
 
 @pytest.fixture
@@ -22,3 +22,9 @@ async def connect():
 def server(tmp_path):
     with RedisServer(tmp_path / "redis") as server:
         yield server
+
+
+@pytest.fixture(params=[RedisSentinel, RedisCluster])
+def servers(request, tmp_path):
+    with request.param(tmp_path) as servers:
+        yield servers

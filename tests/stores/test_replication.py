@@ -11,12 +11,6 @@ from tests.support.redis_servers import HOST, RedisCluster, RedisSentinel, Redis
 KEYS = [f"thread-{n}" for n in range(64)]
 
 
-@pytest.fixture(params=[RedisSentinel, RedisCluster])
-def servers(request, tmp_path):
-    with request.param(tmp_path) as servers:
-        yield servers
-
-
 @pytest.fixture
 def cluster(tmp_path):
     with RedisCluster(tmp_path) as cluster:

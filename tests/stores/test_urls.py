@@ -21,7 +21,7 @@ from agui_hitl.stores.redis.url import SCHEMES, parse_url
         ("postgres://user:SECRET@localhost/db", "must start with"),
         ("sqlite://store.db", "needs a file"),
         ("sqlite:///", "needs a file"),
-        ("sqlite:///:memory:", "MemoryStore"),
+        ("sqlite:///:memory:", "temporary folder"),
         ("sqlite:///store.db?password=SECRET", "no parameters"),
         ("redis://", "host"),
         ("redis://user:SECRET", "port"),

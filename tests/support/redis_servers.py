@@ -177,6 +177,10 @@ class _Replicated:
     def replicas(self):
         return self._with_role("slave")
 
+    def master_of(self, text):
+        """The master that holds a Redis key with this text in its name."""
+        return next(node for node in self.masters if node.call("KEYS", f"*{text}*"))
+
     def replica_of(self, master):
         return next(
             node for node in self.replicas if node.info("replication")["master_port"] == master.port
@@ -191,6 +195,11 @@ class _Replicated:
                 return client.wait(1, 200)
 
         wait_until(lambda: all(map(confirmed, self.masters)), "the replicas have caught up")
+
+    def cut_off(self, replica):
+        """Stop a replica from receiving writes, for good. It can still be promoted."""
+        replica.call("CONFIG", "SET", "masterauth", "not-the-password")
+        replica.call("CLIENT", "KILL", "TYPE", "master")
 
     def fail_over(self, master=None):
         """Kill a master and wait until its replica has taken over. Returns the dead server."""
@@ -266,10 +275,6 @@ class RedisCluster(_Replicated):
     @property
     def url(self):
         return _url("+cluster", self.nodes[:3], "")
-
-    def master_of(self, text):
-        """The master that holds a Redis key with this text in its name."""
-        return next(node for node in self.masters if node.call("KEYS", f"*{text}*"))
 
     def _start(self):
         bus_ports = []
