@@ -12,24 +12,28 @@ def owns(caller: Caller, thread: Thread) -> bool:
     return caller.id in (thread.head.owner, LOCAL.id)
 
 
+def user(user_id: str) -> str:
+    return f"user:{user_id}"
+
+
 def principals(caller: Caller) -> list[str]:
-    return [f"user:{caller.id}", *(f"role:{role}" for role in caller.roles)]
+    return [user(caller.id), *(f"role:{role}" for role in caller.roles)]
 
 
 def audience(thread: Thread, call: Call) -> list[str]:
     """The principals who may see a call: the thread's owner and the call's approvers."""
     approvers = _approvers(call.ask) if call.ask else []
-    return list(dict.fromkeys([f"user:{thread.head.owner}", *approvers]))
+    return list(dict.fromkeys([user(thread.head.owner), *approvers]))
 
 
 def why_not_approver(caller: Caller, requester: str, ask: Ask) -> str | None:
     if caller.id == requester and not ask.self_approval:
         return "You asked for this call, so someone else has to approve it."
-    approvers = _approvers(ask) or [f"user:{requester}"]
+    approvers = _approvers(ask) or [user(requester)]
     if caller.id != LOCAL.id and not set(approvers) & set(principals(caller)):
         return f"Only {' or '.join(approvers)} may decide this call."
     return None
 
 
 def _approvers(ask: Ask) -> list[str]:
-    return [*(f"role:{role}" for role in ask.roles), *(f"user:{user}" for user in ask.users)]
+    return [*(f"role:{role}" for role in ask.roles), *map(user, ask.users)]

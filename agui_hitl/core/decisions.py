@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Ask, Call, Decision, Status
 from agui_hitl.core.entries import Turn, is_user
 from agui_hitl.core.errors import Conflict
@@ -40,21 +41,27 @@ def approve(thread: Thread, call: Call, decision: Decision, arguments: str) -> N
 
 def close(thread: Thread, call: Call, decision: Decision, text: str = "") -> None:
     """End a wait without running anything. `text` is the reply to a question."""
-    because = f" Reason: {decision.reason}" if decision.reason else ""
     status: Status
     match decision.ruling:
         case "answered":
             status = "done"
         case "rejected":
-            status, text = "rejected", f"Not run: a person declined this call.{because}"
+            status, text = "rejected", declined(decision.reason)
         case "expired":
             status, text = "expired", "Not run: nobody answered in time, so the call was denied."
         case _:
-            status, text = "cancelled", f"Not run: the call was cancelled.{because}"
+            status, text = (
+                "cancelled",
+                _because("Not run: the call was cancelled.", decision.reason),
+            )
     call.move(status, text)
     if call.ask:
         _record(thread, call, decision)
     thread.announce_result(call)
+
+
+def declined(reason: str | None) -> str:
+    return _because("Not run: a person declined this call.", reason)
 
 
 def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
@@ -127,4 +134,18 @@ def ask_of(call: Call) -> Ask:
 def _record(thread: Thread, call: Call, decision: Decision) -> None:
     ask = ask_of(call)
     ask.decision, ask.problem = decision, None
-    thread.record("approval_decision", call, decision.by)
+    original = decision.original_arguments
+    thread.record(
+        "approval_decision",
+        call,
+        decision.by,
+        status=decision.ruling,
+        reason=decision.reason,
+        args=call.args,
+        originalArgs=jsontext.loads_object(original) if original else None,
+        digest=call.digest,
+    )
+
+
+def _because(text: str, reason: str | None) -> str:
+    return f"{text} Reason: {reason}" if reason else text

@@ -77,6 +77,15 @@ def rewind_point(thread: Thread, submission: Submission) -> Message | None:
     return None if retried or being_answered or stored is thread.transcript[-1] else last
 
 
+def is_up_to_date(thread: Thread, submission: Submission) -> bool:
+    """Whether the request is about the thread's latest exchange, unlike one from a stale tab."""
+    latest = _last_user_message(thread)
+    if latest and latest.id in submission.message_ids:
+        return True
+    answered = {answer.ask_id for answer in submission.answers}
+    return any(call.ask and call.ask.id in answered for call in thread.open_calls)
+
+
 def rewind(thread: Thread, message: Message, by: str, now: float) -> None:
     position = [entry.id for entry in thread.transcript].index(message.id)
     cut(thread, position + 1, "The user went back to an earlier message.", by, now)

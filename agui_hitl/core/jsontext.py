@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import msgspec
+from pydantic_core import to_json
 
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import well_formed
@@ -11,7 +12,7 @@ from agui_hitl.core.values import well_formed
 DEFAULT_DEPTH = 64
 
 
-def loads(data: bytes | str, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+def loads(data: bytes | bytearray | str, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
     """Parse strict JSON into values that can be stored and sent again, or raise InvalidInput."""
     try:
         value = _parse(data)
@@ -19,8 +20,16 @@ def loads(data: bytes | str, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
         raise _too_deep(what, max_depth) from None
     except ValueError as error:
         raise InvalidInput(f"{what} is not valid JSON: {error}", code="invalid_json") from None
-    check_depth(value, what, max_depth)
+    _check_depth(value, what, max_depth)
     return value
+
+
+def plain(value: Any, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+    """A copy of a Python value that holds only JSON's types, or InvalidInput."""
+    try:
+        return loads(to_json(value, inf_nan_mode="null", by_alias=True), what, max_depth)
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not JSON: {error}") from None
 
 
 def dumps(value: Any) -> str:
@@ -36,7 +45,7 @@ def loads_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def check_depth(value: Any, what: str, max_depth: int) -> None:
+def _check_depth(value: Any, what: str, max_depth: int) -> None:
     level = [value] if type(value) in (dict, list) else []
     for _ in range(max_depth):
         if not level:
@@ -51,7 +60,7 @@ def check_depth(value: Any, what: str, max_depth: int) -> None:
         raise _too_deep(what, max_depth)
 
 
-def _parse(data: bytes | str) -> Any:
+def _parse(data: bytes | bytearray | str) -> Any:
     try:
         return msgspec.json.decode(data)
     except ValueError:

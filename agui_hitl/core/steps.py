@@ -75,6 +75,13 @@ def recover(thread: Thread, lease: Lease, may_repeat: Callable[[Call], bool], no
         end_run(thread, "failed", now, "worker_lost", error)
 
 
+def set_stop(thread: Thread, stop: bool) -> None:
+    """Tell whichever worker drives the run to stop, or that its client has come back."""
+    if thread.head.lease and thread.head.lease.stop != stop:
+        thread.head.lease.stop = stop
+        thread.touch(current_run(thread))
+
+
 def cancel_ready(thread: Thread, result: str) -> None:
     """Close the calls that would run next. A pause, and what waits behind it, stays."""
     while isinstance(call := next_step(thread), Call):

@@ -216,7 +216,8 @@ class Thread:
         self.changes.facts.append(Fact(type, call, actor, detail))
         for part in reversed(self.parts):
             if isinstance(part, Turn) and any(each is call for each in part.calls):
-                return self.touch(part)
+                self.touch(part)
+                break
 
     def settle(self, call: Call, status: Status, result: Content, actor: str | None = None) -> None:
         call.move(status, result)

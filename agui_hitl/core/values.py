@@ -2,7 +2,7 @@
 
 import secrets
 import string
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -73,3 +73,11 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[Cut here: {len(text) - limit} more characters.]"
+
+
+def explain(problems: Sequence[Mapping[str, Any]], *root: str) -> str:
+    """Pydantic's errors as one line that names each field, and quotes no value."""
+    return "; ".join(
+        f"{'.'.join(map(str, (*root, *problem['loc']))) or 'value'}: {problem['msg']}"
+        for problem in problems[:10]
+    )

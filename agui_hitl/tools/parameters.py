@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.values import explain
 from agui_hitl.tools.context import ToolContext
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -57,7 +58,7 @@ class Parameters:
             # What runs is read back from `canonical`, perhaps days later on another worker.
             stable = self._model.model_validate_json(canonical) == model
         except ValidationError as error:
-            raise InvalidInput(_explain(error), code="invalid_arguments") from None
+            raise InvalidInput(explain(error.errors()), code="invalid_arguments") from None
         except Exception as error:
             problem = f"a validator raised {type(error).__name__}: {error}"
             raise InvalidInput(problem, code="invalid_arguments") from None
@@ -94,10 +95,3 @@ def _without_prose(schema: Any) -> Any:
         for key, value in schema.items()
         if not (key in ("description", "title") and isinstance(value, str))
     }
-
-
-def _explain(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg']}"
-        for problem in error.errors()[:10]
-    )

@@ -1,0 +1,100 @@
+"""Applying a run request to its thread."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+import msgspec
+
+from agui_hitl.agent import Agent, check_options
+from agui_hitl.core import access, decisions, history, steps
+from agui_hitl.core.decisions import ask_of
+from agui_hitl.core.entries import Entry, is_user
+from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput
+from agui_hitl.core.history import Submission
+from agui_hitl.core.limits import Limits
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import Caller
+from agui_hitl.runner import answers
+from agui_hitl.runner.advance import check_size
+
+ChooseAgent = Callable[[Sequence[Entry]], Awaitable[str]]
+
+
+class Busy(Conflict):
+    code = "thread_busy"
+
+    def __init__(self, thread: Thread) -> None:
+        super().__init__("The thread is busy with another run. Wait for it to end, or stop it.")
+        self.version = thread.head.versions[-1]
+
+
+def check_owner(caller: Caller, thread: Thread) -> None:
+    if not access.owns(caller, thread):
+        raise Forbidden("This thread belongs to someone else.")
+
+
+async def apply(
+    thread: Thread,
+    submission: Submission,
+    caller: Caller,
+    agents: Mapping[str, Agent],
+    choose_agent: ChooseAgent,
+    limits: Limits,
+    now: float,
+) -> bool:
+    """Returns whether the thread has anything to run."""
+    check_owner(caller, thread)
+    added = history.new_entries(thread, submission)
+    rewind_to = None if added else history.rewind_point(thread, submission)
+    if thread.head.lease and (added or rewind_to):
+        raise Busy(thread)
+    await _take_answers(thread, submission, caller, agents, now)
+    history.take_results(thread, submission)
+    resumed = bool(thread.changes.facts)
+    if thread.head.lease:
+        # The same request again: its client is back, so the run need not stop after all.
+        if history.is_up_to_date(thread, submission):
+            steps.set_stop(thread, False)
+        return False
+    if rewind_to:
+        history.rewind(thread, rewind_to, caller.id, now)
+    history.add(thread, added, submission.keeps_pause, caller.id, now)
+    if thread.is_new and not added:
+        return False
+    if not thread.changes and steps.next_step(thread) in ("pause", "finish"):
+        return False
+    speaks = bool(rewind_to) or any(map(is_user, added))
+    if (speaks or thread.is_new) and not (resumed or thread.open_calls):
+        thread.head.agent = await choose_agent(thread.transcript)
+    _take_setup(thread, submission, agents.get(thread.head.agent), speaks)
+    history.take_state(thread, submission)
+    if caller.id == thread.head.owner:
+        thread.head.roles = tuple(caller.roles)
+    if added or rewind_to or id(thread.state) in thread.changes.parts:
+        check_size(thread, limits)
+    return True
+
+
+async def _take_answers(
+    thread: Thread, submission: Submission, caller: Caller, agents: Mapping[str, Agent], now: float
+) -> None:
+    waiting = {call.ask.id: call for call in thread.waiting_calls if call.ask}
+    for answer in submission.answers:
+        call = waiting.get(answer.ask_id)
+        # The first decision wins, and an answer to anything else changes nothing.
+        if call is None or call.status != "waiting":
+            continue
+        try:
+            await answers.decide(thread, agents.get(thread.head.agent), call, answer, caller, now)
+        except (InvalidInput, Forbidden) as problem:
+            if answer.round in (None, ask_of(call).round):
+                decisions.refuse(thread, call, str(problem), caller.id)
+
+
+def _take_setup(thread: Thread, submission: Submission, agent: Agent | None, speaks: bool) -> None:
+    setup = submission.setup
+    if setup.options and agent:
+        check_options(agent, setup.options)
+    # An answer continues the run that asked, so what that run had narrowed stays narrow.
+    if setup.options is None and not speaks:
+        setup = msgspec.structs.replace(setup, options=thread.setup.options)
+    thread.set_setup(setup)

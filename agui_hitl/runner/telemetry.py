@@ -1,0 +1,125 @@
+"""Spans, metrics and logs, by the OpenTelemetry GenAI conventions. None holds message content."""
+
+import logging
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry import metrics, trace
+
+from agui_hitl.core.calls import Call
+from agui_hitl.core.errors import Error
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import Usage
+
+logger = logging.getLogger("agui_hitl")
+
+_tracer = trace.get_tracer("agui_hitl")
+_meter = metrics.get_meter("agui_hitl")
+_model_seconds = _meter.create_histogram("gen_ai.client.operation.duration", "s")
+_tokens = _meter.create_histogram("gen_ai.client.token.usage", "{token}")
+_run_seconds = _meter.create_histogram("agui_hitl.run.duration", "s")
+_tool_seconds = _meter.create_histogram("agui_hitl.tool.duration", "s")
+_wait_seconds = _meter.create_histogram("agui_hitl.approval.wait.duration", "s")
+_waiting = _meter.create_up_down_counter("agui_hitl.approvals.waiting", "{approval}")
+
+
+class Operation:
+    """A span, and the attributes that it shares with its duration metric."""
+
+    def __init__(self, span: trace.Span, attributes: dict[str, str]) -> None:
+        self.span = span
+        self.attributes = attributes
+
+    def fail(self, code: str) -> None:
+        self.attributes["error.type"] = code
+        self.span.set_status(trace.StatusCode.ERROR)
+
+    def count(self, usage: Usage) -> None:
+        for kind, count in (("input", usage.input_tokens), ("output", usage.output_tokens)):
+            if count is not None:
+                self.span.set_attribute(f"gen_ai.usage.{kind}_tokens", count)
+                _tokens.record(count, {**self.attributes, "gen_ai.token.type": kind})
+
+
+@contextmanager
+def run_span(thread: Thread, run_id: str) -> Iterator[Operation]:
+    agent = {"gen_ai.agent.name": thread.head.agent}
+    with _operation("invoke_agent", agent, thread, _run_seconds) as operation:
+        operation.span.set_attribute("agui_hitl.run.id", run_id)
+        yield operation
+
+
+@contextmanager
+def model_span(thread: Thread, model: str) -> Iterator[Operation]:
+    attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": "openai"}
+    with _operation("chat", attributes, thread, _model_seconds, trace.SpanKind.CLIENT) as operation:
+        yield operation
+
+
+@contextmanager
+def tool_span(thread: Thread, call: Call) -> Iterator[Operation]:
+    tool = {"gen_ai.tool.name": call.name}
+    with _operation("execute_tool", tool, thread, _tool_seconds) as operation:
+        operation.span.set_attribute("gen_ai.tool.call.id", call.id)
+        yield operation
+
+
+def count_facts(thread: Thread) -> None:
+    """Measure approvals, once their start or end is committed."""
+    for fact in thread.changes.facts:
+        call, ask = fact.call, fact.call.ask
+        tool = {"gen_ai.tool.name": call.name}
+        if fact.type == "approval_required":
+            _waiting.add(1, tool)
+        elif fact.type == "approval_decision" and ask and ask.decision:
+            _waiting.add(-1, tool)
+            attributes = {**tool, "agui_hitl.approval.status": ask.decision.ruling}
+            _wait_seconds.record(max(0, ask.decision.at - ask.at), attributes)
+            # The wait may have begun on another worker, so its span is made when it ends.
+            _tracer.start_span(
+                f"wait_for_approval {call.name}",
+                attributes={**attributes, "gen_ai.conversation.id": thread.id},
+                start_time=int(ask.at * 1e9),
+            ).end()
+
+
+def log(level: int, thread: Thread, message: str, *args: Any) -> None:
+    if logger.isEnabledFor(level):
+        run = thread.last_run
+        ids = {"thread_id": thread.id, "run_id": run.id if run else None}
+        logger.log(level, f"{message} thread=%r run=%r", *args, *ids.values(), extra=ids)
+
+
+def log_exception(thread: Thread, what: str, error: BaseException) -> None:
+    """An exception's text may quote a message, so it is logged only at DEBUG."""
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    text = repr(error) if logger.isEnabledFor(logging.DEBUG) else type(error).__name__
+    log(logging.ERROR, thread, "%s raised %s at\n%s", what, text, stack)
+
+
+@contextmanager
+def _operation(
+    name: str,
+    attributes: dict[str, str],
+    thread: Thread,
+    seconds: metrics.Histogram,
+    kind: trace.SpanKind = trace.SpanKind.INTERNAL,
+) -> Iterator[Operation]:
+    subject = next(iter(attributes.values()))
+    attributes["gen_ai.operation.name"] = name
+    started = time.monotonic()
+    with _tracer.start_as_current_span(
+        f"{name} {subject}", kind=kind, record_exception=False, set_status_on_exception=False
+    ) as span:
+        operation = Operation(span, attributes)
+        try:
+            yield operation
+        except Exception as error:
+            operation.fail(error.code if isinstance(error, Error) else type(error).__name__)
+            raise
+        finally:
+            span.set_attributes({**attributes, "gen_ai.conversation.id": thread.id})
+            seconds.record(time.monotonic() - started, attributes)

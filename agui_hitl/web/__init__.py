@@ -1,0 +1,31 @@
+"""The HTTP routes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import APIRouter
+
+from agui_hitl.api.backend import Backend
+from agui_hitl.web import approvals, runs, status, threads
+from agui_hitl.web.guard import Guard
+from agui_hitl.web.route import PROBLEMS, route_class
+
+
+def build_router(backend: Backend) -> APIRouter:
+    @asynccontextmanager
+    async def lifespan(app: Any) -> AsyncIterator[None]:
+        worker = await backend.lifecycle.ready()
+        try:
+            with backend.lifecycle.draining_on_signal(worker):
+                yield
+        finally:
+            await backend.lifecycle.stop()
+
+    router = APIRouter(
+        lifespan=lifespan, route_class=route_class(backend.settings.cors), responses=PROBLEMS
+    )
+    guard = Guard(backend.settings)
+    for routes in (runs, approvals, threads, status):
+        routes.add_routes(router, backend, guard)
+    return router

@@ -1,0 +1,112 @@
+"""The threads API."""
+
+from collections.abc import AsyncGenerator
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from agui_hitl.api.backend import Backend
+from agui_hitl.api.paging import DEFAULT_LIMIT
+from agui_hitl.api.schemas import (
+    ForkBody,
+    Page,
+    ThreadEvent,
+    ThreadExport,
+    ThreadRecord,
+    ThreadSummary,
+)
+from agui_hitl.core.thread import ThreadStatus
+from agui_hitl.core.values import Caller
+from agui_hitl.web.approvals import LastEventId, Limit
+from agui_hitl.web.guard import Guard, documented
+from agui_hitl.web.runs import ThreadId
+from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
+
+# An id may hold a slash, so the routes with a suffix come before the bare one.
+_THREAD = "/threads/{threadId:path}"
+
+
+def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
+    threads = backend.threads
+
+    @router.get("/threads", tags=["threads"])
+    async def list_threads(
+        agent: str | None = None,
+        status: ThreadStatus | None = None,
+        cursor: str | None = None,
+        limit: Limit = DEFAULT_LIMIT,
+        caller: Caller = guard.caller,
+    ) -> Page[ThreadSummary]:
+        """The caller's threads, newest first."""
+        return await threads.list(
+            agent=agent, status=status, cursor=cursor, limit=limit, caller=caller
+        )
+
+    @router.post(
+        "/threads/import", tags=["threads"], status_code=201, openapi_extra=documented(ThreadExport)
+    )
+    async def import_thread(request: Request, caller: Caller = guard.caller) -> ThreadRecord:
+        """Store a history as a new thread, repaired. Nothing in it runs."""
+        return await threads.import_(await guard.body(request, ThreadExport), caller=caller)
+
+    @router.get(
+        f"{_THREAD}/events", tags=["threads"], response_model=Page[ThreadEvent], responses=STREAMS
+    )
+    async def thread_events(
+        thread_id: ThreadId,
+        request: Request,
+        run_id: Annotated[str | None, Query(alias="runId")] = None,
+        cursor: str | None = None,
+        limit: Limit = DEFAULT_LIMIT,
+        after: LastEventId = None,
+        caller: Caller = guard.caller,
+    ) -> Page[ThreadEvent] | Response:
+        """A page of the log, or with `Accept: text/event-stream` all of it and then live."""
+        cursor = after or cursor
+        page = await threads.events(
+            thread_id, run_id=run_id, cursor=cursor, limit=limit, caller=caller
+        )
+        if "text/event-stream" not in request.headers.get("accept", ""):
+            return page
+        guard.check_streams()
+
+        async def frames() -> AsyncGenerator[bytes, None]:
+            async for event in threads.follow(
+                thread_id, run_id=run_id, cursor=cursor, caller=caller
+            ):
+                yield frame(event, id=str(event.seq))
+
+        return EventStream(Subscription(frames()), guard)
+
+    @router.get(f"{_THREAD}/export", tags=["threads"])
+    async def export_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadExport:
+        return await threads.export(thread_id, caller=caller)
+
+    @router.post(
+        f"{_THREAD}/fork",
+        tags=["threads"],
+        status_code=201,
+        openapi_extra=documented(ForkBody, required=False),
+    )
+    async def fork_thread(
+        thread_id: ThreadId, request: Request, caller: Caller = guard.caller
+    ) -> ThreadRecord:
+        """Copy the thread up to a message. Nothing runs, and no approval comes along."""
+        body = await guard.body(request, ForkBody)
+        return await threads.fork(
+            thread_id, at=body.at, new_thread_id=body.thread_id, caller=caller
+        )
+
+    @router.post(f"{_THREAD}/clear", tags=["threads"])
+    async def clear_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadRecord:
+        """Start again under the same id."""
+        return await threads.clear(thread_id, caller=caller)
+
+    @router.get(_THREAD, tags=["threads"])
+    async def get_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadRecord:
+        return await threads.get(thread_id, caller=caller)
+
+    @router.delete(_THREAD, tags=["threads"], status_code=204)
+    async def delete_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> None:
+        """Its open approvals go with it. The audit trail stays."""
+        await threads.delete(thread_id, caller=caller)
