@@ -1,0 +1,229 @@
+"""Ready-made dependencies for `Service(auth=...)`."""
+
+import asyncio
+import hashlib
+import hmac
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import httpx2
+import jwt
+from fastapi import Depends
+from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+
+from agui_hitl.core.access import LOCAL
+from agui_hitl.core.errors import Unauthenticated, Unavailable
+from agui_hitl.core.values import Caller
+from agui_hitl.runner.telemetry import logger
+
+__all__ = ["JWT", "ApiKeys"]
+
+_KEY_AS_BEARER = HTTPBearer(scheme_name="ApiKeyBearer", auto_error=False)
+_KEY_IN_HEADER = APIKeyHeader(name="X-API-Key", scheme_name="ApiKeyHeader", auto_error=False)
+_TOKEN = HTTPBearer(scheme_name="JWT", bearerFormat="JWT", auto_error=False)
+
+_SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"]
+_SECRET_BYTES = 32
+_CLOCK_SKEW_SECONDS = 30
+
+_FETCH_TIMEOUT_SECONDS = 5.0
+_FETCH_GAP_SECONDS = 5.0
+"""Anyone can send a token with an unknown key id, so that must not cost a fetch each time."""
+_FRESH_SECONDS = 300.0
+_TRUSTED_SECONDS = 3600.0
+"""Between fresh and this, a known key still serves while the set is fetched again."""
+
+_REFUSALS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "The token has expired.",
+    jwt.ImmatureSignatureError: "The token is not valid yet.",
+    jwt.InvalidAudienceError: "The token is meant for another audience.",
+    jwt.InvalidIssuerError: "The token is from another issuer.",
+    jwt.InvalidAlgorithmError: "The token's algorithm does not fit the key.",
+    jwt.InvalidSignatureError: "The token's signature is wrong.",
+}
+
+
+class ApiKeys:
+    """Each key stands for one caller. Sent as `Authorization: Bearer KEY` or `X-API-Key: KEY`."""
+
+    def __init__(self, keys: Mapping[str, Caller]) -> None:
+        if not keys:
+            raise ValueError("ApiKeys needs at least one key.")
+        for key, caller in keys.items():
+            if not isinstance(key, str) or not isinstance(caller, Caller):
+                raise TypeError("ApiKeys takes {key: Caller(id, roles)}.")
+            if not key or not all("!" <= character <= "~" for character in key):
+                raise ValueError(f"The key of {caller.id!r} must be visible ASCII, without spaces.")
+            if caller.id == LOCAL.id:
+                raise ValueError(f"The caller id {LOCAL.id!r} is reserved. Choose another.")
+        self._callers = [(_digest(key), caller) for key, caller in keys.items()]
+
+    async def __call__(
+        self,
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_KEY_AS_BEARER)],
+        header: Annotated[str | None, Depends(_KEY_IN_HEADER)],
+    ) -> Caller:
+        # A gateway in front may use Authorization for a token of its own.
+        key = header or (bearer.credentials if bearer else None)
+        if not key:
+            raise Unauthenticated("Send an API key, as `Authorization: Bearer` or `X-API-Key`.")
+        given = _digest(key)
+        found = [caller for known, caller in self._callers if hmac.compare_digest(known, given)]
+        if not found:
+            raise Unauthenticated("The API key is not known.")
+        return found[0]
+
+
+class JWT:
+    """A signed token in `Authorization: Bearer`. Its `sub` is the caller's id.
+
+    Args:
+        issuer: What `iss` must be.
+        audience: What `aud` must hold. Of several, one is enough.
+        secret: For HMAC tokens: at least 32 bytes.
+        jwks_url: For RSA, EC and Ed25519 tokens: where the issuer publishes its keys.
+        roles_claim: A claim's name, or a dotted path such as `realm_access.roles`.
+    """
+
+    def __init__(
+        self,
+        *,
+        issuer: str,
+        audience: str | Sequence[str],
+        secret: str | bytes | None = None,
+        jwks_url: str | None = None,
+        roles_claim: str = "roles",
+    ) -> None:
+        if not issuer or not audience:
+            raise ValueError("JWT needs an issuer and an audience.")
+        if (secret is None) == (jwks_url is None):
+            raise ValueError("JWT takes either secret or jwks_url.")
+        self._keys = _KeySet(jwks_url) if jwks_url is not None else _Secret(secret or b"")
+        self._issuer = issuer
+        self._audience = audience
+        self._roles_claim = roles_claim
+
+    async def __call__(
+        self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_TOKEN)]
+    ) -> Caller:
+        if bearer is None:
+            raise Unauthenticated("Send a token, as `Authorization: Bearer`.")
+        try:
+            claims = await self._verified(bearer.credentials)
+        except jwt.MissingRequiredClaimError as error:
+            raise Unauthenticated(f"The token has no {error.claim} claim.") from None
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(_REFUSALS.get(type(error), "The token is malformed.")) from None
+        if not claims["sub"]:
+            raise Unauthenticated("The token's sub claim is empty.")
+        return Caller(claims["sub"], self._roles(claims))
+
+    async def _verified(self, token: str) -> dict[str, Any]:
+        key, algorithms = await self._keys.find(jwt.get_unverified_header(token).get("kid"))
+        return jwt.decode(
+            token,
+            key,
+            algorithms,
+            issuer=self._issuer,
+            audience=self._audience,
+            leeway=_CLOCK_SKEW_SECONDS,
+            options={"require": ["iss", "aud", "exp", "sub"]},
+        )
+
+    def _roles(self, claims: dict[str, Any]) -> list[str]:
+        # Some issuers name a claim by a URL, whose dots are no path.
+        path = [self._roles_claim] if self._roles_claim in claims else self._roles_claim.split(".")
+        found: Any = claims
+        for name in path:
+            found = found.get(name) if isinstance(found, dict) else None
+        roles = [] if found is None else found if isinstance(found, list) else [found]
+        if not all(isinstance(role, str) for role in roles):
+            raise Unauthenticated(f"The token's {self._roles_claim} claim is not a list of text.")
+        return roles
+
+
+class _Secret:
+    def __init__(self, secret: str | bytes) -> None:
+        self._secret = secret.encode() if isinstance(secret, str) else secret
+        if len(self._secret) < _SECRET_BYTES:
+            raise ValueError(f"A JWT secret needs at least {_SECRET_BYTES} bytes.")
+        try:
+            jwt.encode({}, self._secret, "HS256")
+        except jwt.InvalidKeyError:
+            raise ValueError("That secret is a public or private key. Use jwks_url.") from None
+
+    async def find(self, key_id: str | None) -> tuple[Any, list[str]]:
+        return self._secret, _SECRET_ALGORITHMS
+
+
+class _KeySet:
+    """An issuer's public keys. PyJWT's own client blocks, so it cannot serve here."""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("jwks_url must be an http or https URL.")
+        self._url = url
+        self._keys: list[jwt.PyJWK] = []
+        self._fetched = self._tried = -math.inf
+        self._fetching: asyncio.Task[None] | None = None
+
+    async def find(self, key_id: str | None) -> tuple[Any, list[str]]:
+        key = self._known(key_id)
+        if key is None or time.monotonic() - self._fetched > _FRESH_SECONDS:
+            fetching = self._fetch_if_due()
+            if key is None and not fetching.done():
+                await asyncio.shield(fetching)
+                key = self._known(key_id)
+        if key is not None:
+            return key.key, [key.algorithm_name]
+        if self._tried > self._fetched:
+            raise Unavailable("The issuer's keys cannot be fetched.", code="auth_unavailable")
+        raise Unauthenticated("The token is signed with a key that the issuer does not publish.")
+
+    def _known(self, key_id: str | None) -> jwt.PyJWK | None:
+        if time.monotonic() - self._fetched > _TRUSTED_SECONDS:
+            return None
+        if key_id is None and len(self._keys) == 1:
+            return self._keys[0]
+        return next((key for key in self._keys if key.key_id == key_id), None)
+
+    def _fetch_if_due(self) -> asyncio.Task[None]:
+        due = time.monotonic() - self._tried >= _FETCH_GAP_SECONDS
+        if self._fetching is None or (self._fetching.done() and due):
+            self._fetching = asyncio.create_task(self._fetch())
+        return self._fetching
+
+    async def _fetch(self) -> None:
+        try:
+            # In a thread, because making a client reads the trust store from disk.
+            async with asyncio.timeout(_FETCH_TIMEOUT_SECONDS):
+                self._keys = await asyncio.to_thread(self._download)
+        except Exception as error:
+            logger.warning("The keys at jwks_url cannot be fetched: %s.", _cause(error))
+            self._tried = time.monotonic()
+        else:
+            self._fetched = self._tried = time.monotonic()
+
+    def _download(self) -> list[jwt.PyJWK]:
+        response = httpx2.get(self._url, timeout=_FETCH_TIMEOUT_SECONDS).raise_for_status()
+        # A published HMAC key is no secret: whoever reads it could sign.
+        return [
+            key
+            for key in jwt.PyJWKSet.from_dict(response.json())
+            if key.key_type != "oct" and key.public_key_use in (None, "sig")
+        ]
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, httpx2.HTTPStatusError):
+        return f"status {error.response.status_code}"
+    return type(error).__name__
+
+
+def _digest(key: str) -> bytes:
+    """Of one length, so that a comparison does not give away a key's length either."""
+    return hashlib.sha256(key.encode()).digest()
