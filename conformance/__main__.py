@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import signal
 import sys
 from fnmatch import fnmatchcase
 from typing import TextIO
@@ -70,6 +71,8 @@ def main(
         async with stage(subject, path=path, backend_port=backend_port, timeout=timeout) as ready:
             return await ready.run(scenarios, dialects)
 
+    # Unwind as after Ctrl-C, so that no worker is left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         results = asyncio.run(run(_subject(target, start, url)))
     except (StartError, OSError) as error:

@@ -125,9 +125,7 @@ async def stage(
         Backend().serving(backend_port) as backend,
     ):
         if isinstance(target, str):
-            url = URL(target)
-            if not (url.host and url.port and await listening(url.host, url.port)):
-                raise StartError(f"Nothing listens at {target}.")
+            await _reach(target)
             yield Stage(backend, session, target, (), timeout)
             return
         with TemporaryDirectory(prefix="conformance-") as folder:
@@ -140,3 +138,14 @@ async def stage(
             finally:
                 for worker in workers:
                     worker.kill()
+
+
+async def _reach(address: str) -> None:
+    try:
+        url = URL(address)
+    except ValueError as error:
+        raise StartError(f"{address} is not a URL: {error}") from None
+    if url.scheme not in ("http", "https") or not url.host or not url.port:
+        raise StartError(f"{address} is not an HTTP URL.")
+    if not await listening(url.host, url.port):
+        raise StartError(f"Nothing listens at {address}.")

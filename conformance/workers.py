@@ -53,7 +53,7 @@ class Worker:
         """Make sure that the worker is up. After a stop it gets a new port."""
         if self._process and self._process.poll() is None:
             return
-        self._port = _free_port()
+        self._port = free_port()
         env = {**os.environ, **self._launch.env, "PORT": str(self._port)}
         command = self._launch.on(self._port)
         try:
@@ -101,6 +101,6 @@ async def listening(host: str, port: int) -> bool:
     return True
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

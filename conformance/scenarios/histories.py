@@ -56,6 +56,23 @@ async def foreign_history(s: Scene) -> None:
 
 
 @scenario(Source.SAFETY)
+async def damaged_history(s: Scene) -> None:
+    """Late and orphan results, an overlong id and empty lists do not reach the provider."""
+    long_id = "call_" + new_id() * 2
+    s.tab.write("Read the value.")
+    calls = [_call(long_id, "get_value", {"counter": s.counter})]
+    s.tab.transcript.messages += [
+        {"id": new_id(), "role": "assistant", "toolCalls": calls},
+        {"id": new_id(), "role": "assistant", "content": "It is 3.", "toolCalls": []},
+        {"id": new_id(), "role": "tool", "toolCallId": long_id, "content": "3"},
+        {"id": new_id(), "role": "tool", "toolCallId": "nobody", "content": "4"},
+        {"id": new_id(), "role": "user", "content": "Thanks."},
+    ]
+    await s.tab.send()
+    s.expect_reply()
+
+
+@scenario(Source.SAFETY)
 async def old_approval(s: Scene) -> None:
     """An old yes that is still in the request approves no later call, even an identical one."""
     await s.pause()

@@ -152,6 +152,13 @@ async def reasoning_field(s: Scene) -> None:
 
 
 @scenario(Source.CONVENTION)
+async def empty_reasoning(s: Scene) -> None:
+    """`reasoning_content` is sent back even when it was empty."""
+    _demand_back(s, "reasoning_content", "")
+    await _approve(s, stream({"reasoning_content": ""}, *calling(s.gated().deltas())), 5)
+
+
+@scenario(Source.CONVENTION)
 async def thought_signature(s: Scene) -> None:
     """A call's thought signature is sent back unchanged after the pause."""
     extra = {"google": {"thought_signature": "c2lnbmF0dXJl"}}
@@ -228,12 +235,18 @@ async def _cut_off(s: Scene, finish: str | None) -> None:
     s.expect_applied()
 
 
-async def _reason(s: Scene, field: str) -> None:
+def _demand_back(s: Scene, field: str, thought: str) -> None:
     def returned(messages: list[Json]) -> Iterator[str]:
-        if any(m.get("tool_calls") and m.get(field) != THOUGHT for m in messages):
+        if any(m.get("tool_calls") and m.get(field) != thought for m in messages):
             yield f"the {field} of a tool-calling message must be passed back"
 
     s.model.demands.append(returned)
+
+
+async def _reason(s: Scene, field: str) -> None:
+    _demand_back(s, field, THOUGHT)
     thoughts = [{field: THOUGHT[:9]}, {field: THOUGHT[9:]}]
     await _approve(s, stream(*thoughts, *calling(s.gated().deltas())), 5)
     require(THOUGHT in s.tab.transcript.text("reasoning"), "the page lacks the reasoning")
+    for snapshot in s.endpoint.exchanges[-1].all("MESSAGES_SNAPSHOT"):
+        require(THOUGHT in json.dumps(snapshot), "the snapshot lacks the reasoning", snapshot)

@@ -29,7 +29,8 @@ class Run:
         return {key: call for key, call in calls_in(self.messages).items() if key not in answered}
 
     def emit(self, kind, **fields):
-        self.events.append({"type": kind, **fields})
+        extra = {"surprise": 1} if self.flaw == "sends-unknown-fields" else {}
+        self.events.append({"type": kind, **fields, **extra})
 
     async def play(self):
         ids = {"threadId": self.body["threadId"], "runId": self.body["runId"]}

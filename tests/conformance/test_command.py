@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import socket
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -12,7 +11,7 @@ import pytest
 
 from conformance.environments import ROOT
 from conformance.scenarios import SCENARIOS
-from conformance.workers import Launch, Worker, reference_env
+from conformance.workers import Launch, Worker, free_port, reference_env
 
 SERVER = [sys.executable, "-m", "tests.conformance.flawed_server"]
 START = ["--start", shlex.join(SERVER)]
@@ -45,8 +44,7 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
 
 
 async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     env = {**reference_env(f"http://127.0.0.1:{port}", tmp_path), "PYTHONPATH": str(ROOT)}
     worker = Worker(Launch(SERVER, env), "/none", tmp_path / "log")
     try:
@@ -65,6 +63,7 @@ async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_pa
         ([], "exactly one of"),
         ([*START, "--only", "no-such"], "No scenario or group matches no-such"),
         (["--url", "localhost"], "needs --backend-port"),
+        (["--url", "localhost", "--backend-port", free_port()], "not an HTTP URL"),
         (["--start", os.devnull], f"Cannot run {os.devnull}"),
         (["--start", shlex.join([sys.executable, "-c", "exit('no settings')"])], "no settings"),
         (

@@ -1,0 +1,65 @@
+"""agui-hitl passes every scenario, and all the streams that they produce bear a closer look."""
+
+import pytest
+from ag_ui_validate.pytest_plugin import validate_agui
+
+from conformance import report
+from conformance.environments import launch
+from conformance.history import check_snapshot
+from conformance.runner import Verdict, stage
+from conformance.scenarios import SCENARIOS
+from conformance.tab import Dialect
+from conformance.transcript import Transcript
+from conformance.workers import Launch
+from tests.support.redis_servers import RedisServer
+
+WAIVED = "AGUI207"
+"""A result with no call in the same run. A resumed run answers the call of an earlier one."""
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url(request, tmp_path):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path / 'threads.db'}"
+    else:
+        with RedisServer(tmp_path) as server:
+            yield server.url
+
+
+@pytest.mark.timeout(900)
+async def test_every_scenario_passes_in_both_dialects(store_url, subtests):
+    ours = launch("agui-hitl")
+    async with stage(Launch(ours.command, {**ours.env, "CONFORMANCE_STORE": store_url})) as ready:
+        results = await ready.run(SCENARIOS, list(Dialect))
+
+    assert len(results) == sum(len(scenario.dialects) for scenario in SCENARIOS)
+    for result in results:
+        with subtests.test(f"{result.scenario.name}[{result.dialect}]"):
+            assert result.verdict is Verdict.PASS, report.explain(result)
+            for exchange in result.exchanges:
+                if exchange.events:
+                    check_with_ag_ui_validate(exchange)
+                    check_snapshots(exchange)
+
+
+def check_with_ag_ui_validate(exchange):
+    findings = validate_agui(exchange.events).diagnostics
+    assert [f for f in findings if f.severity != "info" and f.rule != WAIVED] == []
+    # What the waived rule would have caught: a result that belongs to no call at all.
+    answered = {event["toolCallId"] for event in exchange.all("TOOL_CALL_RESULT")}
+    assert answered <= {call["id"] for call in transcript_after(exchange).calls}
+
+
+def check_snapshots(exchange):
+    """Unless the run ends by asking for something, each of its snapshots is a valid history."""
+    asked = {call["function"]["name"] for call in transcript_after(exchange).unanswered}
+    if not exchange.interrupts and not asked & {"confirm_changes", "pick_colour"}:
+        for snapshot in exchange.all("MESSAGES_SNAPSHOT"):
+            check_snapshot(snapshot)
+
+
+def transcript_after(exchange):
+    transcript = Transcript()
+    for event in exchange.events:
+        transcript.apply(event)
+    return transcript
