@@ -1,0 +1,4 @@
+from agui_hitl.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="agui-hitl")

@@ -1,0 +1,138 @@
+"""The application that each worker of `serve` builds."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agui_hitl.cli.target import load_service
+from agui_hitl.core.errors import Error
+from agui_hitl.core.values import Caller
+from agui_hitl.service import Service
+from agui_hitl.web import build_router
+from agui_hitl.web.guard import is_loopback
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    target: str
+    host: str
+    port: int
+    workers: int
+    store: str | None
+    pause: str | None
+    cors: Sequence[str]
+    lease: float | None
+    retention: float | None
+    api_keys_file: str | None
+    jwks_url: str | None
+    jwt_issuer: str | None
+    jwt_audience: str | None
+    jwt_roles_claim: str | None
+    allow_unauthenticated: bool
+    log_level: str
+
+
+class _KeyHolder(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    roles: tuple[str, ...] = ()
+
+
+def configured_service(options: Options) -> Service:
+    """The user's own object is changed, since their code may hold on to it."""
+    service = load_service(options.target)
+    settings = service._backend.settings
+    try:
+        overrides = {
+            "store": options.store,
+            "pause": options.pause,
+            "cors": options.cors or None,
+            "lease": options.lease,
+            "retention": options.retention,
+            "auth": _auth(options),
+        }
+        for name, value in overrides.items():
+            if value is not None:
+                setattr(settings, name, value)
+        settings.check()
+    except (Error, ValueError) as error:
+        raise click.ClickException(str(error)) from None
+    return service
+
+
+def build_app(service: Service, any_host: bool = False) -> FastAPI:
+    # FastAPI's own pages load scripts from a CDN.
+    app = FastAPI(title="agui-hitl", version=version("agui-hitl"), docs_url=None, redoc_url=None)
+    app.include_router(build_router(service._backend))
+    if service._backend.settings.auth is None and not any_host:
+        app.add_middleware(_loopback_only)
+    return app
+
+
+def _loopback_only(app: ASGIApp) -> ASGIApp:
+    """A page can point its own name at this machine, and then reads it with no Origin header."""
+    detail = "This service has no auth, so it answers only to localhost or a loopback address."
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not is_loopback(Headers(scope=scope).get("host", "")):
+            refusal = JSONResponse({"code": "host_not_allowed", "detail": detail}, 403)
+            return await refusal(scope, receive, send)
+        return await app(scope, receive, send)
+
+    return guarded
+
+
+def _auth(options: Options) -> Callable[..., Any] | None:
+    keys, secret = os.environ.get("AGUI_HITL_API_KEYS"), os.environ.get("AGUI_HITL_JWT_SECRET")
+    sources = {
+        "AGUI_HITL_API_KEYS": keys,
+        "--api-keys-file": options.api_keys_file,
+        "AGUI_HITL_JWT_SECRET": secret,
+        "--jwks-url": options.jwks_url,
+    }
+    given = [name for name, value in sources.items() if value]
+    if len(given) > 1:
+        raise ValueError(f"Choose one kind of auth, not {' and '.join(given)}.")
+    if secret or options.jwks_url:
+        from agui_hitl.auth import JWT
+
+        if not (options.jwt_issuer and options.jwt_audience):
+            raise ValueError("JWT auth needs --jwt-issuer and --jwt-audience.")
+        return JWT(
+            secret=secret or None,
+            jwks_url=options.jwks_url,
+            issuer=options.jwt_issuer,
+            audience=options.jwt_audience,
+            roles_claim=options.jwt_roles_claim or "roles",
+        )
+    if options.jwt_issuer or options.jwt_audience or options.jwt_roles_claim:
+        raise ValueError("The --jwt options need AGUI_HITL_JWT_SECRET or --jwks-url.")
+    if keys:
+        return _api_keys(keys.encode(errors="replace"), given[0])
+    if path := options.api_keys_file:
+        try:
+            return _api_keys(Path(path).read_bytes(), path)
+        except OSError as error:
+            raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+    return None
+
+
+def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
+    from agui_hitl.auth import ApiKeys
+
+    try:
+        # Unlike Pydantic, msgspec leaves a mapping's keys out of its errors.
+        holders = msgspec.json.decode(data, type=dict[str, _KeyHolder])
+    except msgspec.DecodeError as error:
+        shape = '{"KEY": {"id": "...", "roles": ["..."]}}'
+        raise ValueError(f"{source} must hold {shape}. {error}") from None
+    return ApiKeys({key: Caller(holder.id, holder.roles) for key, holder in holders.items()})

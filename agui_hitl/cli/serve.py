@@ -1,0 +1,46 @@
+"""`agui-hitl serve`: its options."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SECONDS = click.FloatRange(min=0, min_open=True)
+
+
+def _option(name: str, **settings: Any) -> Callable[[F], F]:
+    variable = "AGUI_HITL_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_default=True, **settings)
+
+
+@click.command()
+@click.argument("target")
+@_option("--host", default="127.0.0.1", help="The address to listen on.")
+@_option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0: any.")
+@_option("--workers", type=click.IntRange(min=1), default=1, metavar="N", help="Processes.")
+@_option("--store", metavar="URL", help="A Redis or SQLite URL.")
+@_option("--pause", type=click.Choice(["auto", "confirm_changes", "interrupt"]))
+@_option("--cors", multiple=True, metavar="ORIGIN", help="Let in pages from here. Repeatable.")
+@_option("--lease", type=_SECONDS, metavar="SECONDS", help="Until a silent worker is replaced.")
+@_option("--retention", type=_SECONDS, metavar="SECONDS", help="Until an idle thread is removed.")
+@_option("--api-keys-file", metavar="FILE", help='JSON: {"KEY": {"id": ..., "roles": [...]}}.')
+@_option("--jwks-url", metavar="URL", help="Accept JWTs signed with these keys.")
+@_option("--jwt-issuer", help="The issuer that a JWT must name.")
+@_option("--jwt-audience", help="The audience that a JWT must name.")
+@_option("--jwt-roles-claim", help="The claim that holds the caller's roles.")
+@_option("--allow-unauthenticated", is_flag=True, help="Serve any host without auth.")
+@_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+def serve(**options: Any) -> None:
+    """Serve a Service or an Agent.
+
+    TARGET is module:object or file.py:object. An option replaces the Service's own setting, and
+    can come from a variable: AGUI_HITL_STORE for --store, and so on.
+
+    Secrets are never options. Set AGUI_HITL_API_KEYS (the JSON of --api-keys-file) or
+    AGUI_HITL_JWT_SECRET.
+    """
+    from agui_hitl.cli import app, server
+
+    server.run(app.Options(**options))
