@@ -106,6 +106,13 @@ async def test_parts_are_replaced_and_appended_by_position(store):
     assert await store.load("a") == Document(version, b"3", [b'"A"', b'"b"', b'"c"', b'"d"'])
 
 
+async def test_payloads_come_back_byte_for_byte(store):
+    payloads = ['"é😀"'.encode(), b'"\\u0000\\u001e"', b'{\r\n\t"a": [1, 2]\n} ', b"7e0"]
+    await put(store, "a", parts=dict(enumerate(payloads)), events=payloads, journal=payloads)
+    assert (await store.load("a")).parts == await store.events("a", 0, 10) == payloads
+    assert bodies(await store.journal(None, 10)) == payloads
+
+
 async def test_a_loaded_document_is_a_copy(store):
     await put(store, "a", parts={0: b"0"})
     (await store.load("a")).parts.clear()

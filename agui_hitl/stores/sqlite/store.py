@@ -1,14 +1,22 @@
-"""The Store protocol as SQL. The tables are in schema.sql."""
+"""The Store protocol as SQL. The tables are in schema.sql.
 
+sqlite3 gives up the GIL for each row, and beside a busy event loop it takes milliseconds to get
+it back. So long lists are written with one statement and read as one row.
+"""
+
+import json
 import sqlite3
 from collections.abc import Sequence
 from heapq import nlargest
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, VersionConflict
 from agui_hitl.stores.common import MAX_POSITION, decode, encode, journal_position
 from agui_hitl.stores.sqlite.connection import Connection
+
+_ROWS_PER_STATEMENT = 1000
 
 
 class SQLiteStore:
@@ -32,8 +40,7 @@ class SQLiteStore:
         return await self._reader.run(lambda db: _load(db, encode(key)))
 
     async def versions(self, keys: Sequence[str]) -> list[str | None]:
-        query = "SELECT version FROM documents WHERE key = ?"
-        return await self._reader.run(lambda db: [_value(db, query, encode(key)) for key in keys])
+        return await self._reader.run(lambda db: _versions(db, keys))
 
     async def commit(self, commit: Commit) -> None:
         await self._writer.run(lambda db: _commit(db, commit))
@@ -45,14 +52,12 @@ class SQLiteStore:
         await self._writer.run(lambda db: _delete(db, encode(key), expected, journal))
 
     async def events(self, key: str, after: int, limit: int) -> list[bytes]:
-        rows = await self._select(
+        query = (
             "SELECT body FROM events JOIN documents ON id = document"
-            " WHERE key = ? AND position >= ? ORDER BY position LIMIT ?",
-            encode(key),
-            min(after, MAX_POSITION),
-            limit,
+            " WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
         )
-        return [body for (body,) in rows]
+        start = min(after, MAX_POSITION)
+        return await self._reader.run(lambda db: _bodies(db, query, encode(key), start, limit))
 
     async def record(self, record_id: str) -> bytes | None:
         rows = await self._select("SELECT body FROM records WHERE id = ?", encode(record_id))
@@ -99,13 +104,43 @@ def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
     return row[0] if row else None
 
 
+def _bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
+    """A query's `body` column, joined and split at a control character that JSON cannot hold."""
+    joined = _value(
+        db, f"SELECT CAST(group_concat(body, char(30)) AS BLOB) FROM ({query})", *values
+    )
+    return [] if joined is None else list(joined.split(b"\x1e"))
+
+
+def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """`statement` has {} in the place of the rows."""
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        chunk = rows[start : start + _ROWS_PER_STATEMENT]
+        marks = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
+        db.execute(statement.format(marks), list(chain(*chunk)))
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
+
+
+def _versions(db: sqlite3.Connection, keys: Sequence[str]) -> list[str | None]:
+    names = [encode(key) for key in keys]
+    query = "SELECT json_group_object(hex(key), version) FROM documents WHERE key IN ({})"
+    found = {}
+    for start in range(0, len(names), _ROWS_PER_STATEMENT):
+        chunk = names[start : start + _ROWS_PER_STATEMENT]
+        found.update(json.loads(_value(db, query.format(_marks(chunk)), *chunk)))
+    return [found.get(name.hex().upper()) for name in names]
+
+
 def _load(db: sqlite3.Connection, key: bytes) -> Document | None:
     row = db.execute("SELECT id, version, head FROM documents WHERE key = ?", (key,)).fetchone()
     if row is None:
         return None
     document, version, head = row
-    parts = db.execute("SELECT body FROM parts WHERE document = ? ORDER BY position", (document,))
-    return Document(version, head, [body for (body,) in parts])
+    parts = _bodies(db, "SELECT body FROM parts WHERE document = ? ORDER BY position", document)
+    return Document(version, head, parts)
 
 
 def _expect(db: sqlite3.Connection, key: bytes, expected: str | None) -> int | None:
@@ -131,16 +166,18 @@ def _commit(db: sqlite3.Connection, commit: Commit) -> None:
             "UPDATE documents SET version = ?, wake_at = ?, head = ? WHERE id = ?",
             (*values, document),
         )
-    db.executemany(
-        "INSERT INTO parts VALUES (?, ?, ?)"
+    _insert(
+        db,
+        "INSERT INTO parts VALUES {}"
         " ON CONFLICT (document, position) DO UPDATE SET body = excluded.body",
         [(document, position, body) for position, body in commit.parts.items()],
     )
     if commit.events:
         last = _value(db, "SELECT max(position) FROM events WHERE document = ?", document)
         numbered = enumerate(commit.events, 0 if last is None else last + 1)
-        db.executemany(
-            "INSERT INTO events VALUES (?, ?, ?)",
+        _insert(
+            db,
+            "INSERT INTO events VALUES {}",
             [(document, position, body) for position, body in numbered],
         )
     for record in commit.records:
@@ -156,16 +193,14 @@ def _put_record(db: sqlite3.Connection, document: int | None, record: Record) ->
     )
     old = {tag for (tag,) in db.execute("SELECT tag FROM tags WHERE record = ?", (record_id,))}
     new = {encode(tag) for tag in record.tags}
-    db.executemany(
-        "DELETE FROM tags WHERE record = ? AND tag = ?", [(record_id, tag) for tag in old - new]
-    )
-    db.executemany(
-        "INSERT INTO tags VALUES (?, ?, ?)", [(record_id, tag, order) for tag in new - old]
-    )
+    if stale := list(old - new):
+        query = f"DELETE FROM tags WHERE record = ? AND tag IN ({_marks(stale)})"
+        db.execute(query, (record_id, *stale))
+    _insert(db, "INSERT INTO tags VALUES {}", [(record_id, tag, order) for tag in new - old])
 
 
 def _append_journal(db: sqlite3.Connection, key: bytes, bodies: Sequence[bytes]) -> None:
-    db.executemany("INSERT INTO journal (key, body) VALUES (?, ?)", [(key, b) for b in bodies])
+    _insert(db, "INSERT INTO journal (key, body) VALUES {}", [(key, b) for b in bodies])
 
 
 def _delete(db: sqlite3.Connection, key: bytes, expected: str, journal: Sequence[bytes]) -> None:
