@@ -2,16 +2,19 @@
 
 from agui_hitl.agent import Agent
 from agui_hitl.api.routing import ModelRouter
+from agui_hitl.api.schemas import ApprovalEvent
 from agui_hitl.core.errors import Error
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller
 from agui_hitl.models import Model, OpenAIModel
+from agui_hitl.notify import Webhook
 from agui_hitl.service import Service
 from agui_hitl.tools import Approval, ToolContext, ask_user, tool
 
 __all__ = [
     "Agent",
     "Approval",
+    "ApprovalEvent",
     "Caller",
     "Error",
     "Limits",
@@ -20,6 +23,7 @@ __all__ = [
     "OpenAIModel",
     "Service",
     "ToolContext",
+    "Webhook",
     "ask_user",
     "tool",
 ]

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-import httpx2
+import aiohttp
 import jwt
 from fastapi import Depends
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
@@ -199,29 +199,24 @@ class _KeySet:
 
     async def _fetch(self) -> None:
         try:
-            # In a thread, because making a client reads the trust store from disk.
-            async with asyncio.timeout(_FETCH_TIMEOUT_SECONDS):
-                self._keys = await asyncio.to_thread(self._download)
+            self._keys = await self._download()
         except Exception as error:
-            logger.warning("The keys at jwks_url cannot be fetched: %s.", _cause(error))
+            logger.warning("jwks_url cannot be fetched: %s: %s", type(error).__name__, error)
             self._tried = time.monotonic()
         else:
             self._fetched = self._tried = time.monotonic()
 
-    def _download(self) -> list[jwt.PyJWK]:
-        response = httpx2.get(self._url, timeout=_FETCH_TIMEOUT_SECONDS).raise_for_status()
+    async def _download(self) -> list[jwt.PyJWK]:
+        timeout = aiohttp.ClientTimeout(_FETCH_TIMEOUT_SECONDS)
+        async with (
+            aiohttp.ClientSession(timeout=timeout, trust_env=True) as session,
+            session.get(self._url, allow_redirects=False) as response,
+        ):
+            if response.status != 200:
+                raise ConnectionError(f"status {response.status}")
+            published = jwt.PyJWKSet.from_json(await response.text())
         # A published HMAC key is no secret: whoever reads it could sign.
-        return [
-            key
-            for key in jwt.PyJWKSet.from_dict(response.json())
-            if key.key_type != "oct" and key.public_key_use in (None, "sig")
-        ]
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, httpx2.HTTPStatusError):
-        return f"status {error.response.status_code}"
-    return type(error).__name__
+        return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
 
 
 def _digest(key: str) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ag_ui.core import Event
 from fastapi import APIRouter
 
+from agui_hitl import notify
 from agui_hitl.agent import Agent
 from agui_hitl.api import direct
 from agui_hitl.api.backend import Backend
@@ -29,6 +30,8 @@ class Service:
         pause: The dialect of a pause. `auto` goes by what each request shows of its client.
         auth: A FastAPI dependency that returns a `Caller`. Without it, there is one user.
         cors: Origins whose pages may call the service.
+        on_approval: A function, sync or async, that is told of each `ApprovalEvent`.
+        webhook: Is posted each `ApprovalEvent`.
         route: Chooses among several agents on the plain endpoint.
         lease: Seconds after which a silent worker's runs are taken over.
         retention: Seconds after its last change at which a thread is removed.
@@ -42,6 +45,8 @@ class Service:
         pause: Pause = "auto",
         auth: Callable[..., Any] | None = None,
         cors: Sequence[str] = (),
+        on_approval: notify.Hook | None = None,
+        webhook: notify.Webhook | None = None,
         route: Router | None = None,
         limits: Limits | None = None,
         lease: float = 10.0,
@@ -65,6 +70,7 @@ class Service:
                 lease=lease,
                 retention=retention,
                 operator_role=operator_role,
+                jobs=notify.jobs(on_approval, webhook, lease),
             )
         )
         self.approvals = self._backend.approvals

@@ -1,0 +1,81 @@
+"""What the store remembers of one subscriber: how far it has got, and who delivers to it."""
+
+import time
+
+import msgspec
+from msgspec import Struct
+
+from agui_hitl.core.thread import Lease
+from agui_hitl.core.values import new_id
+from agui_hitl.stores.base import Commit, Store, VersionConflict
+
+
+class Retry(Struct, array_like=True):
+    """An event that is still owed: the first journal line of this thread after this cursor."""
+
+    thread_id: str
+    after: str | None
+    first_failure: float
+    failures: int = 0
+    due: float = 0.0
+
+
+class Progress(Struct):
+    cursor: str | None
+    """Every event up to here is delivered, given up, or among `retries`."""
+    since: str = ""
+    """Lines before this time are history. Set where no cursor could be had in time."""
+    retries: list[Retry] = []
+    lease: Lease | None = None
+
+
+_decode = msgspec.json.Decoder(Progress).decode
+
+
+class Ledger:
+    """One worker's hold on that document. Compare-and-set fences a worker that has lost it."""
+
+    def __init__(self, store: Store, name: str, lease_seconds: float) -> None:
+        self.lease_seconds = lease_seconds
+        self._store = store
+        self._key = f"courier:{name}"
+        self._token = new_id()
+        self._version: str | None = None
+
+    async def create(self, progress: Progress) -> None:
+        """Unless it exists."""
+        await self._commit(progress, None)
+
+    async def claim(self, default: Progress) -> Progress | None:
+        """The stored progress, or None while another worker delivers."""
+        document = await self._store.load(self._key)
+        progress = _decode(document.head) if document else default
+        lease = progress.lease
+        if lease and lease.token != self._token and lease.until > time.time():
+            return None
+        self._version = document.version if document else None
+        return progress if await self.renew(progress) else None
+
+    async def renew(self, progress: Progress) -> bool:
+        """Save it. False if another worker has taken over."""
+        progress.lease = Lease(self._token, time.time() + self.lease_seconds)
+        return await self._commit(progress, self._version)
+
+    async def release(self, progress: Progress | None) -> None:
+        """Save it and free the lease. It loads first, as a cancelled commit may have landed."""
+        while document := await self._store.load(self._key):
+            stored = _decode(document.head)
+            if stored.lease is None or stored.lease.token != self._token:
+                return
+            freed = msgspec.structs.replace(progress or stored, lease=None)
+            if await self._commit(freed, document.version):
+                return
+
+    async def _commit(self, progress: Progress, expected: str | None) -> bool:
+        commit = Commit(self._key, expected, new_id(), msgspec.json.encode(progress))
+        try:
+            await self._store.commit(commit)
+        except VersionConflict:
+            return False
+        self._version = commit.version
+        return True
