@@ -66,7 +66,7 @@ async def damaged_history(s: Scene) -> None:
         {"id": new_id(), "role": "assistant", "content": "It is 3.", "toolCalls": []},
         {"id": new_id(), "role": "tool", "toolCallId": long_id, "content": "3"},
         {"id": new_id(), "role": "tool", "toolCallId": "nobody", "content": "4"},
-        {"id": new_id(), "role": "user", "content": "Thanks."},
+        {"id": new_id(), "role": "user", "content": f"Thanks. ({s.counter})"},
     ]
     await s.tab.send()
     s.expect_reply()

@@ -11,19 +11,9 @@ from conformance.scenarios import SCENARIOS
 from conformance.tab import Dialect
 from conformance.transcript import Transcript
 from conformance.workers import Launch
-from tests.support.redis_servers import RedisServer
 
 WAIVED = "AGUI207"
 """A result with no call in the same run. A resumed run answers the call of an earlier one."""
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def store_url(request, tmp_path):
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path / 'threads.db'}"
-    else:
-        with RedisServer(tmp_path) as server:
-            yield server.url
 
 
 @pytest.mark.timeout(900)
