@@ -1,0 +1,65 @@
+// Requests to the service that served this page, under whatever prefix.
+
+import { parse } from "./json.js";
+import { setClock } from "./time.js";
+
+const ROOT = new URL("../", import.meta.url);
+const TOKEN = `agui-hitl token ${ROOT.pathname}`;
+const PATIENCE_MS = 30_000;
+
+export const token = {
+  get: () => sessionStorage.getItem(TOKEN),
+  set: (value) => sessionStorage.setItem(TOKEN, value),
+  forget: () => sessionStorage.removeItem(TOKEN),
+};
+
+/** Fires "refused" when the service does not know the caller. */
+export const credentials = new EventTarget();
+
+/** A request that failed. `status` is 0 if no answer came. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export async function send(path, { headers, ...options }) {
+  if (token.get()) headers = { ...headers, Authorization: `Bearer ${token.get()}` };
+  const response = await fetch(new URL(path, ROOT), { ...options, headers, cache: "no-store" })
+    .catch(unreachable);
+  setClock(response.headers.get("Date"));
+  if (response.ok) return response;
+  if (response.status === 401) credentials.dispatchEvent(new Event("refused"));
+  // A proxy or an auth dependency may answer in a shape of its own.
+  const detail = (await response.json().catch(() => null))?.detail;
+  const message = typeof detail === "string" ? detail : `The service answered ${response.status}.`;
+  throw new ApiError(response.status, message);
+}
+
+async function request(method, path, body) {
+  const response = await send(path, {
+    method,
+    headers: body && { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  return parse(await response.text().catch(unreachable));
+}
+
+function unreachable() {
+  throw new ApiError(0, "The service did not answer. Check your connection and try again.");
+}
+
+const approval = (id) => `approvals/${encodeURIComponent(id)}`;
+
+export const api = {
+  me: () => request("GET", "me"),
+  list: (status, cursor) =>
+    request("GET", `approvals?${new URLSearchParams({ status, ...(cursor && { cursor }) })}`),
+  get: (id) => request("GET", approval(id)),
+  conversation: (id) => request("GET", `${approval(id)}/conversation`),
+  decide: (id, decision) => request("POST", `${approval(id)}/decision`, decision),
+  resolve: (id, outcome) => request("POST", `${approval(id)}/outcome`, outcome),
+  revoke: (id) => request("DELETE", `${approval(id)}/grant`),
+};

@@ -1,0 +1,52 @@
+// A call's arguments, to edit as a form or as JSON, with what has been changed set out below.
+
+import { InputError, jsonControl } from "./controls.js";
+import { button, fill, h, notice } from "./dom.js";
+import { objectFields } from "./fields.js";
+import { same, typeOf } from "./json.js";
+import { withDefinitions } from "./schema.js";
+import { changesView } from "./values.js";
+
+/** `edits()` gives the arguments if they were changed. `attempt` shows what a function throws. */
+export function argumentsEditor(record, attempt) {
+  const schema = withDefinitions(record.parameters);
+  let editor = objectFields(schema, record.args);
+  let isJson = false;
+  const slot = h("div", { oninput: showChanges }, editor.element);
+  const changes = h("div.changes");
+  const switcher = button("quiet", "Edit as JSON", () => attempt(switchEditor));
+
+  function read() {
+    const args = editor.read();
+    if (typeOf(args) === "object") return args;
+    throw new InputError(editor.element, "Arguments: enter a JSON object, in braces.");
+  }
+
+  function switchEditor() {
+    const args = read();
+    isJson = !isJson;
+    editor = isJson ? jsonControl(args, "Arguments") : objectFields(schema, args);
+    if (isJson) editor.element.ariaLabel = "Arguments as JSON";
+    switcher.textContent = isJson ? "Edit as a form" : "Edit as JSON";
+    fill(slot, editor.element);
+  }
+
+  function showChanges() {
+    try {
+      const table = changesView(record.args, read(), "Your change");
+      const note = "Approving runs your version. The title and any preview describe the proposal.";
+      fill(changes, table && [table, h("small", note)]);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      fill(changes, notice("warn", error.message));
+    }
+  }
+
+  function edits() {
+    const args = read();
+    return same(args, record.args) ? undefined : args;
+  }
+
+  const heading = h("div.heading", h("h3", "Arguments"), switcher);
+  return { element: h("section", heading, slot, changes), edits };
+}

@@ -1,0 +1,23 @@
+// JSON whose numbers keep their digits. A JavaScript number would round 9007199254740993.
+
+export const keepsDigits = "rawJSON" in JSON;
+
+export function parse(text) {
+  return JSON.parse(text, (key, value, { source }) =>
+    typeof value === "number" ? JSON.rawJSON(source) : value,
+  );
+}
+
+/** The JSON type of a value that `parse` gave. */
+export function typeOf(value) {
+  if (value === null) return "null";
+  if (JSON.isRawJSON(value)) return "number";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** Unlike `object[key]`, it finds nothing under a name such as "constructor". */
+export const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
+
+export const keysOf = (...objects) => [...new Set(objects.flatMap(Object.keys))];

@@ -1,0 +1,77 @@
+// Follows /approvals/stream. It uses fetch, because EventSource cannot send a token.
+
+import { ApiError, send } from "./api.js";
+import { parse } from "./json.js";
+
+const SILENCE_MS = 35_000; // The service sends a heartbeat every 10 s.
+const FIRST_RETRY_MS = 500;
+const LAST_RETRY_MS = 8_000;
+
+/**
+ * Runs until `signal` aborts. `onStart` is awaited once the stream's position is fixed, so a
+ * change made while it loads the lists is not missed.
+ */
+export async function follow({ signal, onStart, onApproval, onLive }) {
+  let lastId = null;
+  let retry = FIRST_RETRY_MS;
+  while (!signal.aborted) {
+    await whenVisible();
+    try {
+      for await (const { id, event, data } of frames(lastId, signal)) {
+        if (event === "error") break;
+        if (lastId === null) await onStart();
+        if (data) onApproval(parse(data).approval, event);
+        lastId = id ?? lastId;
+        retry = FIRST_RETRY_MS;
+        onLive(true);
+      }
+    } catch (error) {
+      if (!(error instanceof ApiError)) reportError(error);
+      // The store does not know that position any more.
+      if (error.status === 422) lastId = null;
+    }
+    if (signal.aborted || document.hidden) continue;
+    onLive(false);
+    await new Promise((resolve) => setTimeout(resolve, retry));
+    retry = Math.min(2 * retry, LAST_RETRY_MS);
+  }
+}
+
+/** The frames of one connection, until it ends, breaks or falls silent. */
+async function* frames(lastId, signal) {
+  const connection = new AbortController();
+  const close = () => connection.abort();
+  // A browser allows six HTTP/1.1 connections to a host, and background tabs would use them up.
+  document.addEventListener("visibilitychange", close, { signal: connection.signal });
+  let watchdog = setTimeout(close, SILENCE_MS);
+  try {
+    const response = await send("approvals/stream", {
+      headers: lastId === null ? {} : { "Last-Event-ID": lastId },
+      signal: AbortSignal.any([signal, connection.signal]),
+    });
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let unfinished = "";
+    while (true) {
+      const { done, value } = await reader.read().catch(() => ({ done: true }));
+      if (done) return;
+      clearTimeout(watchdog);
+      watchdog = setTimeout(close, SILENCE_MS);
+      const blocks = (unfinished + value).split("\n\n");
+      unfinished = blocks.pop();
+      yield* blocks.map(fieldsOf);
+    }
+  } finally {
+    clearTimeout(watchdog);
+    close();
+  }
+}
+
+const fieldsOf = (block) =>
+  Object.fromEntries([...block.matchAll(/^(\w+): (.*)$/gm)].map((match) => match.slice(1)));
+
+async function whenVisible() {
+  if (!document.hidden) return;
+  await new Promise((resolve) =>
+    document.addEventListener("visibilitychange", resolve, { once: true }),
+  );
+}
