@@ -23,6 +23,7 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten, well_formed
 from agui_hitl.protocol import snapshot
 from agui_hitl.runner import answers, layout
+from agui_hitl.runner.advance import check_size
 from agui_hitl.runner.worker import Worker
 
 _CONVERSATION_ENTRIES = 20
@@ -112,14 +113,15 @@ class Approvals:
             remember=remember,
             text=None if approved is False or answer is None else well_formed(answer),
         )
-        agents = (await self._ready()).agents
+        worker = await self._ready()
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
-            agent = agents.get(thread.head.agent)
+            agent = worker.agents.get(thread.head.agent)
             if approved is None and call.kind != "question":
                 raise InvalidInput("approved: this is not a question, so say true or false.")
             if call.status == "waiting":
                 await answers.decide(thread, agent, call, said, caller, now)
+                check_size(thread, worker.limits, answering=True)
                 return True
             if not answers.repeats(agent, call, said):
                 standing = views.verdict(call)

@@ -39,7 +39,7 @@ class Audit:
                 if viewer.sees(line.audience):
                     if len(items) == limit:
                         return Page(items=items, next=cursor)
-                    items.append(AuditEntry.model_validate({"id": stored.cursor, **line.entry}))
+                    items.append(AuditEntry.model_validate(line.entry))
                 cursor = stored.cursor
             if len(found) < paging.MAX_LIMIT:
                 return Page(items=items, next=None)

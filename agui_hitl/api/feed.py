@@ -65,6 +65,8 @@ class Feed:
 
     async def _relay(self, worker: Worker, thread: Thread, first_event: int) -> None:
         repository = worker.repository
+        # A run that was lost here may have left changes in memory that were never committed.
+        thread = _same(thread, await repository.load(thread.id, REQUEST_PATIENCE))
         async with aclosing(repository.follow(thread, first_event)) as batches:
             async for batch in batches:
                 for logged in batch:

@@ -48,8 +48,9 @@ async def apply(
     if thread.head.lease and (added or rewind_to):
         raise Busy(thread)
     await _take_answers(thread, submission, caller, agents, now)
-    history.take_results(thread, submission)
-    resumed = bool(thread.changes.facts)
+    history.take_results(thread, submission, limits.result_chars)
+    if resumed := bool(thread.changes.facts):
+        check_size(thread, limits, answering=True)
     if thread.head.lease:
         # The same request again: its client is back, so the run need not stop after all.
         if history.is_up_to_date(thread, submission):
@@ -58,8 +59,6 @@ async def apply(
     if rewind_to:
         history.rewind(thread, rewind_to, caller.id, now)
     history.add(thread, added, submission.keeps_pause, caller.id, now)
-    if thread.is_new and not added:
-        return False
     if not thread.changes and steps.next_step(thread) in ("pause", "finish"):
         return False
     speaks = bool(rewind_to) or any(map(is_user, added))

@@ -151,7 +151,7 @@ class ThreadExport(Schema):
     format: Literal[1] = 1
     thread_id: str | None = None
     agent: str | None = None
-    messages: list[Json]
+    messages: list[Json] = Field(fail_fast=True)
     state: Any = None
 
 

@@ -116,6 +116,7 @@ class Threads:
             for entry in entries:
                 thread.append(entry)
             thread.set_state(export.state or {})
+            thread.touch(thread.state)  # An empty thread is stored too.
             check_size(thread, worker.limits)
             return False
 
@@ -223,7 +224,7 @@ def _read_export(data: ThreadExport | Mapping[str, Any]) -> ThreadExport:
     try:
         return ThreadExport.model_validate(jsontext.plain(data, "The thread"))
     except ValidationError as error:
-        raise InvalidInput(explain(error.errors())) from None
+        raise InvalidInput(explain(error)) from None
 
 
 def _event(logged: Logged) -> ThreadEvent:

@@ -5,6 +5,8 @@ class Error(Exception):
     """Base class. `code` is stable, and the message is safe to show to a client."""
 
     code = "internal_error"
+    retry_after: int | None = None
+    """Seconds after which the same request may succeed."""
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)
@@ -58,6 +60,7 @@ class Unavailable(Error):
     """This worker cannot serve the request now. Trying again is safe."""
 
     code = "unavailable"
+    retry_after = 1
 
 
 class StoreError(Unavailable):

@@ -8,6 +8,7 @@ from agui_hitl.core.calls import Content, Decision
 from agui_hitl.core.decisions import Answer
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Setup, Thread
+from agui_hitl.core.values import shorten
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,14 +115,16 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
     del thread.transcript[keep:]
 
 
-def take_results(thread: Thread, submission: Submission) -> None:
+def take_results(thread: Thread, submission: Submission, result_chars: int) -> None:
     for call in thread.waiting_calls:
         if call.kind == "client" and (result := submission.results.get(call.id)):
             if submission.message_ids.count(result.message_id) == 1:
                 call.result_id = result.message_id
             if result.error:
-                call.note = f"The front end reported an error: {result.error}"
-            thread.settle(call, "done", result.content)
+                call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
+            content = result.content
+            content = shorten(content, result_chars) if isinstance(content, str) else content
+            thread.settle(call, "done", content)
 
 
 def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: float) -> None:

@@ -1,6 +1,7 @@
 """Reading JSON that someone else wrote."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -10,10 +11,20 @@ from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import well_formed
 
 DEFAULT_DEPTH = 64
+DEFAULT_VALUES = 500_000
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
-def loads(data: bytes | bytearray | str, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
+def loads(
+    data: bytes | bytearray | str,
+    what: str,
+    max_depth: int = DEFAULT_DEPTH,
+    max_values: int = DEFAULT_VALUES,
+) -> Any:
     """Parse strict JSON into values that can be stored and sent again, or raise InvalidInput."""
+    if len(data) > max_values and _count_values(data, max_values) > max_values:
+        raise InvalidInput(f"{what} has more than {max_values} values.", code="too_many_values")
     try:
         value = _parse(data)
     except RecursionError:
@@ -43,6 +54,16 @@ def loads_object(text: str) -> dict[str, Any] | None:
     except InvalidInput:
         return None
     return value if isinstance(value, dict) else None
+
+
+def _count_values(data: bytes | bytearray | str, enough: int) -> int:
+    """Before parsing, because `[[],[],...]` takes twenty times its size in memory."""
+    text = data.encode(errors="replace") if isinstance(data, str) else data
+    if (at_most := sum(map(text.count, b",[{"))) <= enough:
+        return at_most
+    # An object's member has two strings. Past this many, the count is too high anyway.
+    outside_strings = _STRING.sub(b"", text, count=2 * enough)
+    return sum(map(outside_strings.count, b",[{"))
 
 
 def _check_depth(value: Any, what: str, max_depth: int) -> None:

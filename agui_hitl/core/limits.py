@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from agui_hitl.core.jsontext import DEFAULT_DEPTH
+from agui_hitl.core.jsontext import DEFAULT_DEPTH, DEFAULT_VALUES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +10,8 @@ class Limits:
     body_bytes: int = 16 * 2**20
     depth: int = DEFAULT_DEPTH
     """Levels of nesting in a request."""
+    values: int = DEFAULT_VALUES
+    """Members and items in a request's JSON."""
     messages: int = 20_000
     id_chars: int = 256
     result_chars: int = 200_000

@@ -64,6 +64,8 @@ class Lease(Struct, omit_defaults=True):
     until: float
     stop: bool = False
     recoveries: int = 0
+    commits: int = 0
+    """By the holder, who can so tell that a failover has lost one."""
 
 
 class Head(Struct, omit_defaults=True):
@@ -121,11 +123,8 @@ class Thread:
 
     @classmethod
     def new(cls, thread_id: str, owner: Caller, agent: str, now: float) -> "Thread":
-        thread = cls(Head(thread_id, owner.id, agent, new_id()[:8], now, now), [])
-        thread.head.roles = tuple(owner.roles)
-        thread.append(State())
-        thread.append(Setup())
-        return thread
+        head = Head(thread_id, owner.id, agent, new_id()[:8], now, now, tuple(owner.roles))
+        return cls(head, [State(), Setup()])
 
     @property
     def id(self) -> str:

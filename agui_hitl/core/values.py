@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
+from pydantic_core import ValidationError
 
 CONFIRM_TOOL = "confirm_changes"
 """The pseudo tool of one pause dialect. No real tool, and no call of the model, has this name."""
@@ -75,8 +76,15 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:limit]}\n[Cut here: {len(text) - limit} more characters.]"
 
 
-def explain(problems: Sequence[Mapping[str, Any]], *root: str) -> str:
+def explain(error: ValidationError, *root: str) -> str:
     """Pydantic's errors as one line that names each field, and quotes no value."""
+    if error.error_count() > 5_000:
+        # Listing them would take more memory than the input did.
+        return f"{error.error_count()} values are wrong or not allowed."
+    return name_fields(error.errors(), *root)
+
+
+def name_fields(problems: Sequence[Mapping[str, Any]], *root: str) -> str:
     return "; ".join(
         f"{'.'.join(map(str, (*root, *problem['loc']))) or 'value'}: {problem['msg']}"
         for problem in problems[:10]

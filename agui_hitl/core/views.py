@@ -8,7 +8,7 @@ from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.decisions import ask_of
 from agui_hitl.core.entries import is_user
 from agui_hitl.core.thread import Fact, Thread
-from agui_hitl.core.values import shorten, timestamp
+from agui_hitl.core.values import new_id, shorten, timestamp
 
 _RESULT_CHARS = 2_000
 """The thread has the whole result. Lists and the audit trail, which is never pruned, do not."""
@@ -77,6 +77,7 @@ def audit_entry(thread: Thread, fact: Fact, now: float) -> dict[str, Any]:
     if "result" in detail:
         detail["result"] = shorten(detail["result"], _RESULT_CHARS)
     return _without_none(
+        id=new_id(),
         type=fact.type,
         at=timestamp(now),
         actor=fact.actor,

@@ -43,7 +43,7 @@ class _Builder:
         """By the client's id, which a provider may have used for several calls."""
         self._early: dict[str, tuple[ag_ui.ToolMessage, str]] = {}
         self._cards: dict[str, str | None] = {}
-        self._thought: tuple[str, str] | None = None
+        self._thoughts: dict[str, str] = {}
 
     def add(self, message: ag_ui.Message) -> None:
         message_id = self._unique_id(message)
@@ -54,10 +54,9 @@ class _Builder:
         elif message.role == "tool":
             self._add_result(message, message_id)
         elif message.role == "reasoning":
-            first_id, earlier = self._thought or (message_id, "")
-            self._thought = first_id, earlier + message.content
+            self._thoughts[message_id] = message.content
         else:
-            self._thought = None
+            self._thoughts.clear()
             content = content_of(message.content)
             self.entries.append(
                 Message(message_id, content, message.role, message.name, message.metadata)
@@ -75,17 +74,21 @@ class _Builder:
     def _add_turn(self, message: ag_ui.AssistantMessage, message_id: str) -> None:
         turn = Turn(message_id, message.content or "", echo=_echo(message.encrypted_value))
         for tool_call in message.tool_calls or ():
+            # A result belongs to the latest turn that used its id.
+            self._unanswered.pop(tool_call.id, None)
+        for tool_call in message.tool_calls or ():
             if tool_call.function.name == CONFIRM_TOOL:
                 self._cards[tool_call.id] = confirm.gated_call_id(tool_call.function.arguments)
             else:
-                turn.calls.append(self._call(tool_call, turn))
-        if turn.text or turn.calls or self._thought:
-            if self._thought:
-                turn.reasoning_id, turn.reasoning = self._thought
-            self._thought = None
+                turn.calls.append(self._call(tool_call))
+        if self._thoughts:
+            turn.reasoning_id = next(iter(self._thoughts))
+            turn.reasoning = "".join(self._thoughts.values())
+            self._thoughts.clear()
+        if turn.text or turn.calls or turn.reasoning:
             self.entries.append(turn)
 
-    def _call(self, tool_call: ag_ui.ToolCall, turn: Turn) -> Call:
+    def _call(self, tool_call: ag_ui.ToolCall) -> Call:
         call_id, function = tool_call.id or "call", tool_call.function
         while call_id in self._call_ids:
             call_id = f"{call_id}_{len(self._call_ids)}"
@@ -94,10 +97,7 @@ class _Builder:
         arguments = function.arguments if parses else "{}"
         call = Call(call_id, function.name, arguments, "unknown", result=NOT_RECORDED)
         call.echo = _echo(tool_call.encrypted_value)
-        # A result belongs to the latest turn that used its id.
-        same_turn = self._unanswered.get(tool_call.id, [])
-        in_turn = bool(same_turn) and any(each is same_turn[-1] for each in turn.calls)
-        self._unanswered[tool_call.id] = [*same_turn, call] if in_turn else [call]
+        self._unanswered.setdefault(tool_call.id, []).append(call)
         if early := self._early.pop(tool_call.id, None):
             self._add_result(*early)
         return call

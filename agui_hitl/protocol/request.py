@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from ag_ui import core as ag_ui
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FailFast, TypeAdapter, ValidationError
 
 from agui_hitl.core.calls import text_of
 from agui_hitl.core.errors import InvalidInput
@@ -21,7 +21,8 @@ Dialect = Literal["confirm_changes", "interrupt"]
 Pause = Literal["auto", "confirm_changes", "interrupt"]
 
 _SUGGEST_TOOL = "copilotkitSuggest"
-_MESSAGES = TypeAdapter(list[ag_ui.Message])
+_LIST_ITEMS = 1_000
+_MESSAGES = TypeAdapter(Annotated[list[ag_ui.Message], FailFast()])
 
 
 @dataclass(slots=True)
@@ -43,17 +44,18 @@ def read_request(body: Any, pause: Pause, limits: Limits) -> RunRequest:
     """Check a parsed body, or raise InvalidInput that names the field."""
     if not isinstance(body, dict):
         raise InvalidInput("The body must be a JSON object: a RunAgentInput.")
-    _prepare_messages(body.get("messages"), limits)
+    for field in ("tools", "context", "resume"):
+        _check_length(field, body.get(field), _LIST_ITEMS)
     try:
-        run = ag_ui.RunAgentInput.model_validate(body)
+        run = ag_ui.RunAgentInput.model_validate(body | {"messages": []})
     except ValidationError as error:
-        raise InvalidInput(explain(error.errors())) from None
+        raise InvalidInput(explain(error)) from None
+    run.messages = read_messages(body.get("messages"), limits)
     if run.protocol_version and run.protocol_version.partition(".")[0] != "1":
         message = f"protocolVersion: this server speaks 1.x, not {run.protocol_version[:20]!r}."
         raise InvalidInput(message, code="unsupported_version")
     check_id("threadId", run.thread_id, limits)
     check_id("runId", run.run_id, limits)
-    _check_message_ids(run.messages, limits)
     props = run.forwarded_props if isinstance(run.forwarded_props, dict) else {}
     dialect = _dialect(run, pause)
     return RunRequest(
@@ -72,7 +74,7 @@ def read_messages(messages: Any, limits: Limits) -> list[ag_ui.Message]:
     try:
         parsed = _MESSAGES.validate_python(messages)
     except ValidationError as error:
-        raise InvalidInput(explain(error.errors(), "messages")) from None
+        raise InvalidInput(explain(error, "messages")) from None
     _check_message_ids(parsed, limits)
     return parsed
 
@@ -158,12 +160,20 @@ def _prepare_messages(messages: Any, limits: Limits) -> None:
     """Count them, and rewrite in place the `binary` parts that 1.0 no longer reads."""
     if not isinstance(messages, list):
         return
-    if len(messages) > limits.messages:
-        problem = f"messages: {len(messages)} is above the limit of {limits.messages}."
-        raise InvalidInput(problem, code="too_many_messages")
-    for message in messages:
-        if isinstance(message, dict) and isinstance(parts := message.get("content"), list):
+    _check_length("messages", messages, limits.messages, "too_many_messages")
+    for index, message in enumerate(messages):
+        if not isinstance(message, dict):
+            continue
+        if calls := message.get("toolCalls") or message.get("tool_calls"):
+            _check_length(f"messages.{index}.toolCalls", calls, _LIST_ITEMS)
+        if isinstance(parts := message.get("content"), list):
+            _check_length(f"messages.{index}.content", parts, _LIST_ITEMS)
             message["content"] = [_upgraded(part) for part in parts]
+
+
+def _check_length(field: str, items: Any, limit: int, code: str = "too_many_items") -> None:
+    if isinstance(items, list) and len(items) > limit:
+        raise InvalidInput(f"{field}: {len(items)} is above the limit of {limit}.", code=code)
 
 
 def _upgraded(part: Any) -> Any:

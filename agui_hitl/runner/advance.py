@@ -15,6 +15,7 @@ from agui_hitl.runner import gate
 Effect = Call | Literal["ask_model"] | None
 """A call to run, a model turn, or nothing because the run has ended."""
 
+_ANSWER_ROOM = 2**20
 _TOOL_CHANGED = (
     "Not run: the tool was removed, or its parameters changed, after this call was made."
 )
@@ -45,12 +46,13 @@ def advance(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: fl
     return None
 
 
-def check_size(thread: Thread, limits: Limits) -> None:
+def check_size(thread: Thread, limits: Limits, answering: bool = False) -> None:
+    """Answers get some more room, so that the cards of a full thread can still be decided."""
     calls = sum(len(entry.calls) for entry in thread.transcript if isinstance(entry, Turn))
     # Room for the next reply, so that a client can always send the history back.
-    if len(thread.transcript) + calls > limits.messages * 0.9:
+    if not answering and len(thread.transcript) + calls > limits.messages * 0.9:
         reached = f"is near its limit of {limits.messages} messages"
-    elif thread.size() > limits.thread_bytes:
+    elif thread.size() > limits.thread_bytes + (_ANSWER_ROOM if answering else 0):
         reached = f"would pass its limit of {limits.thread_bytes} bytes"
     else:
         return

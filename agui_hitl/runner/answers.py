@@ -6,8 +6,10 @@ from agui_hitl.core.calls import Ask, Call, Choice, Decision
 from agui_hitl.core.decisions import Answer, ask_of
 from agui_hitl.core.errors import Forbidden, InvalidInput
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Caller
+from agui_hitl.core.values import Caller, shorten
 from agui_hitl.runner import gate
+
+_REASON_CHARS = 2_000
 
 
 async def decide(
@@ -15,7 +17,8 @@ async def decide(
 ) -> None:
     """End the wait, or raise InvalidInput or Forbidden and change nothing."""
     ask = ask_of(call)
-    decision = Decision("cancelled", now, caller.id, answer.reason)
+    decision = Decision("cancelled", now, caller.id)
+    decision.reason = answer.reason and shorten(answer.reason, _REASON_CHARS)
     replies = call.kind == "question" and answer.text is not None
     refusal = access.why_not_approver(caller, thread.head.owner, ask)
     # Whoever asked may always take the request back.

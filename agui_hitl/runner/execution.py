@@ -8,11 +8,15 @@ from typing import Any, Literal
 from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.limits import Limits
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import shorten, well_formed
 from agui_hitl.runner import telemetry
 from agui_hitl.runner.invoke import invoke
 from agui_hitl.tools import Tool, ToolContext
+
+_ALWAYS_KEPT = 1_000
+"""Characters of a result that even a full thread takes."""
 
 
 @dataclass(slots=True)
@@ -22,8 +26,12 @@ class Outcome:
     state: dict[str, Any] | None = None
     """The shared state, if the tool changed it."""
 
-    def record(self, thread: Thread, call_id: str, result_chars: int, now: float) -> None:
-        call, result = thread.call(call_id), shorten(well_formed(self.result), result_chars)
+    def record(self, thread: Thread, call_id: str, limits: Limits, now: float) -> None:
+        call, result = thread.call(call_id), well_formed(self.result)
+        most = limits.result_chars
+        if len(result) > _ALWAYS_KEPT:
+            most = min(most, max(_ALWAYS_KEPT, limits.thread_bytes - thread.size()))
+        result = shorten(result, most)
         if self.status == "unknown":
             steps.lose_call(thread, call, result, now)
         else:

@@ -109,6 +109,7 @@ def next_commit(thread: Thread, journal: list[JournalLine], wake_at: float | Non
         for seq, event in enumerate(changes.events, head.events + 1)
     ]
     expected = head.versions[-1] if head.versions else None
+    parts = _changed_parts(thread) if expected else dict(enumerate(map(_encode, thread.parts)))
     head.versions = [*head.versions[1 - _RECENT_VERSIONS :], new_id()[:12]]
     head.events += len(events)
     return Commit(
@@ -116,7 +117,7 @@ def next_commit(thread: Thread, journal: list[JournalLine], wake_at: float | Non
         expected=expected,
         version=head.versions[-1],
         head=_encode(head),
-        parts=_changed_parts(thread),
+        parts=parts,
         events=events,
         records=_records(thread),
         journal=[_encode(line) for line in journal],

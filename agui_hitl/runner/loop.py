@@ -115,7 +115,7 @@ class Loop:
         else:
             outcome = await execute(self._thread, tool, call)
             self.late = call, outcome
-        return lambda thread, now: outcome.record(thread, call.id, self._limits.result_chars, now)
+        return lambda thread, now: outcome.record(thread, call.id, self._limits, now)
 
     async def _generate(self) -> Change:
         generation = Generation(self._thread, self._agents[self._thread.head.agent], self._emit)

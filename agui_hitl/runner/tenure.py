@@ -39,7 +39,7 @@ class Tenure:
         self._seconds = seconds
         self._lock = asyncio.Lock()
         self._current = True
-        self._acknowledged = thread.head.versions[-1]
+        self._commits = thread.head.lease.commits
 
     async def commit(self, change: Callable[[Thread, float], T]) -> tuple[T, list[Event]]:
         """Apply and store a change. Returns its result and the events that it emitted."""
@@ -48,12 +48,12 @@ class Tenure:
             while True:
                 lease, now = await self._lease(), time.time()
                 self._current = False
-                lease.until = now + self._seconds
+                lease.until, lease.commits = now + self._seconds, self._commits + 1
                 result = change(self.thread, now)
                 emitted = self.thread.changes.events
                 self.thread.changes.events = streamed + emitted
                 if await self._repository.save(self.thread, now, _PATIENCE):
-                    self._current, self._acknowledged = True, self.thread.head.versions[-1]
+                    self._current, self._commits = True, lease.commits
                     return result, emitted
 
     async def keep(self) -> None:
@@ -78,12 +78,12 @@ class Tenure:
     async def _lease(self) -> Lease:
         if not self._current:
             thread = await self._repository.load(self.thread.id, _PATIENCE)
-            # After a failover the store may hold our lease but not our last commit.
-            if thread is None or self._acknowledged not in thread.head.versions:
+            if thread is None:
                 raise LeaseLost
             self.thread, self._current = thread, True
         lease = self.thread.head.lease
-        if lease is None or lease.token != self._token:
+        # After a failover the store may hold our lease but not our last commit.
+        if lease is None or lease.token != self._token or lease.commits < self._commits:
             raise LeaseLost
         return lease
 

@@ -45,6 +45,7 @@ class Worker:
         self.draining = False
         self._loops: dict[str, Loop] = {}
         """By lease token."""
+        self._launching: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def enter(
@@ -115,17 +116,17 @@ class Worker:
         """Take no more runs. After `grace`, hand over each one as soon as no tool is running."""
         self.draining = True
         self.repository.watcher.close()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=grace)
-        while self._tasks:
-            for loop in self._loops.values():
-                loop.hand_over()
-            await asyncio.wait(self._tasks, timeout=1)
+        deadline = time.monotonic() + grace
+        while self._tasks or self._launching:
+            if time.monotonic() >= deadline:
+                for loop in self._loops.values():
+                    loop.hand_over()
+            await asyncio.sleep(0.02)
 
     def _new_lease(self, now: float) -> Lease:
         if self.draining:
             raise shutting_down()
-        if len(self._loops) >= self.limits.runs:
+        if len(self._loops) + len(self._launching) >= self.limits.runs:
             message = f"This worker is at its limit of {self.limits.runs} runs. Try again shortly."
             raise Unavailable(message, code="too_many_runs")
         return Lease(new_id(), now + self.lease_seconds)
@@ -144,8 +145,12 @@ class Worker:
     ) -> Entered | None:
         effect = advance(thread, self.agents, self.limits, now)
         emitted = thread.changes.events
-        if not await self.repository.save(thread, now):
-            return None
+        self._launching.add(id(thread))
+        try:
+            if not await self.repository.save(thread, now):
+                return None
+        finally:
+            self._launching.remove(id(thread))
         if listener:
             tell(listener, thread, emitted)
         if thread.head.lease is None:

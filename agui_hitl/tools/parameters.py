@@ -58,7 +58,7 @@ class Parameters:
             # What runs is read back from `canonical`, perhaps days later on another worker.
             stable = self._model.model_validate_json(canonical) == model
         except ValidationError as error:
-            raise InvalidInput(explain(error.errors()), code="invalid_arguments") from None
+            raise InvalidInput(explain(error), code="invalid_arguments") from None
         except Exception as error:
             problem = f"a validator raised {type(error).__name__}: {error}"
             raise InvalidInput(problem, code="invalid_arguments") from None

@@ -48,8 +48,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         thread_id: OfThread = None, after: LastEventId = None, caller: Caller = guard.caller
     ) -> Response:
         """`approval_required`, `approval_decision` and `approval_outcome`, from any worker."""
-        guard.check_streams()
-        start = await approvals.position(after)
+        with guard.opening_stream():
+            start = await approvals.position(after)
 
         async def frames() -> AsyncGenerator[bytes, None]:
             # So that a client which reconnects before any event still misses none.

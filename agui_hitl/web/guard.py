@@ -1,9 +1,12 @@
 """What a request passes before a route sees it: origin, identity, rate and size."""
 
 import ipaddress
+import math
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -26,11 +29,14 @@ from agui_hitl.core.values import Caller, explain
 M = TypeVar("M", bound=BaseModel)
 
 _TRACKED_CALLERS = 10_000
+_SMALL_BODY = 64 * 1024
+_LARGEST_BODIES = 8
 
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
         self.open_streams = 0
+        self._buffered = 0
         self._settings = settings
         self._limits = settings.limits
         self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
@@ -50,28 +56,47 @@ class Guard:
 
     async def json(self, request: Request) -> Any:
         """Read after the caller is known, and never past the limit, whatever the headers say."""
-        limit, body = self._limits.body_bytes, bytearray()
-        declared = request.headers.get("content-length", "")
-        too_large = declared.isdecimal() and (len(declared) > 18 or int(declared) > limit)
-        if not too_large:
+        declared, body = request.headers.get("content-length", ""), bytearray()
+        if declared.isdecimal():
+            self._check_length(int(declared[:18]))
+        try:
             async for chunk in request.stream():
                 body += chunk
-                if too_large := len(body) > limit:
-                    break
-        if too_large:
-            raise TooLarge(f"The body is above the limit of {limit} bytes.", code="body_too_large")
-        return jsontext.loads(body or b"{}", "The body", self._limits.depth)
+                self._buffered += len(chunk)
+                self._check_length(len(body))
+                self._check_buffers(len(body))
+        finally:
+            self._buffered -= len(body)
+        return jsontext.loads(body or b"{}", "The body", self._limits.depth, self._limits.values)
 
     async def body(self, request: Request, schema: type[M]) -> M:
         try:
             return schema.model_validate(await self.json(request))
         except ValidationError as error:
-            raise InvalidInput(explain(error.errors())) from None
+            raise InvalidInput(explain(error)) from None
 
-    def check_streams(self) -> None:
+    @contextmanager
+    def opening_stream(self) -> Iterator[None]:
+        """Hold a place while a stream is prepared. Its response then counts itself."""
         if self.open_streams >= self._limits.streams:
             message = f"This worker is at its limit of {self._limits.streams} open streams."
             raise Unavailable(message, code="too_many_streams")
+        self.open_streams += 1
+        try:
+            yield
+        finally:
+            self.open_streams -= 1
+
+    def _check_length(self, length: int) -> None:
+        if length > self._limits.body_bytes:
+            message = f"The body is above the limit of {self._limits.body_bytes} bytes."
+            raise TooLarge(message, code="body_too_large")
+
+    def _check_buffers(self, length: int) -> None:
+        # Small bodies always pass, so that a few stalled uploads cannot lock everyone out.
+        if length > _SMALL_BODY and self._buffered > _LARGEST_BODIES * self._limits.body_bytes:
+            message = "This worker is reading too many large bodies. Try again shortly."
+            raise Unavailable(message, code="too_many_uploads")
 
     def _counted(self, caller: Caller) -> Caller:
         """A token bucket that holds one minute's requests."""
@@ -82,7 +107,9 @@ class Guard:
         if len(self._allowances) > _TRACKED_CALLERS:
             self._allowances.popitem(last=False)
         if left < 1:
-            raise RateLimited(f"The limit is {most} requests a minute for each caller.")
+            error = RateLimited(f"The limit is {most} requests a minute for each caller.")
+            error.retry_after = math.ceil((1 - left) * 60 / most)
+            raise error
         return caller
 
     def _check_origin(self, request: Request) -> None:
@@ -121,6 +148,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+@cache
 def documented(schema: type[BaseModel], required: bool = True) -> dict[str, Any]:
     """`openapi_extra` for a body that the route reads through the guard."""
     root = schema.model_json_schema()

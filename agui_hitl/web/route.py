@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from agui_hitl.api.schemas import Problem
 from agui_hitl.core import errors
-from agui_hitl.core.values import explain, well_formed
+from agui_hitl.core.values import name_fields, well_formed
 
 _STATUS: dict[type[errors.Error], int] = {
     errors.Unauthenticated: 401,
@@ -27,11 +27,6 @@ _STATUS: dict[type[errors.Error], int] = {
     errors.InvalidInput: 422,
     errors.RateLimited: 429,
     errors.Unavailable: 503,
-}
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "1"},
-    503: {"Retry-After": "1"},
 }
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -50,7 +45,7 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
                 except errors.Error as error:
                     return _problem(error)
                 except RequestValidationError as error:
-                    return _problem(errors.InvalidInput(explain(error.errors())))
+                    return _problem(errors.InvalidInput(name_fields(error.errors())))
                 except ClientDisconnect:
                     return _problem(errors.InvalidInput("The body ended early."))
 
@@ -76,4 +71,7 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
 def _problem(error: errors.Error) -> Response:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
     body = {"code": error.code, "detail": well_formed(str(error))}
-    return JSONResponse(body, status, _HEADERS.get(status))
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if error.retry_after:
+        headers["Retry-After"] = str(error.retry_after)
+    return JSONResponse(body, status, headers)

@@ -32,13 +32,13 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     as_run: dict[str, Any] = {"responses": STREAMS, "openapi_extra": documented(RunAgentInput)}
 
     async def read(request: Request) -> RunRequest:
-        guard.check_streams()
         return read_request(await guard.json(request), settings.pause, settings.limits)
 
     async def respond(request: Request, caller: Caller, agent: str | None) -> Response:
-        run = await read(request)
-        # Only the plain endpoint lacks a stop call, so only there does leaving mean Stop.
-        feed = await (await backend.runs()).start(run, caller, agent, stops_on_leave=agent is None)
+        with guard.opening_stream():
+            run, runs = await read(request), await backend.runs()
+            # Only the plain endpoint lacks a stop call, so only there does leaving mean Stop.
+            feed = await runs.start(run, caller, agent, stops_on_leave=agent is None)
         accept = request.headers.get("accept", "")
         if "application/json" in accept and "text/event-stream" not in accept and "*" not in accept:
             result = await direct.result_of(feed, run, caller)
@@ -61,7 +61,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         """Restore history, state and open cards, and rejoin a run in progress. Only reads."""
         runs = await backend.runs()
         runs.check_agent(name)
-        return EventStream(RunSource(await runs.connect(await read(request), caller)), guard)
+        with guard.opening_stream():
+            return EventStream(RunSource(await runs.connect(await read(request), caller)), guard)
 
     @router.post("/agent/{name}/stop/{threadId:path}", tags=["copilotkit"])
     async def stop(

@@ -68,7 +68,6 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         )
         if "text/event-stream" not in request.headers.get("accept", ""):
             return page
-        guard.check_streams()
 
         async def frames() -> AsyncGenerator[bytes, None]:
             async for event in threads.follow(
@@ -76,7 +75,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
             ):
                 yield frame(event, id=str(event.seq))
 
-        return EventStream(Subscription(frames()), guard)
+        with guard.opening_stream():
+            return EventStream(Subscription(frames()), guard)
 
     @router.get(f"{_THREAD}/export", tags=["threads"])
     async def export_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadExport:
