@@ -7,13 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import click
 import msgspec
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from agui_hitl.auth import JWT, ApiKeys
+from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.target import load_service
 from agui_hitl.core.errors import Error
 from agui_hitl.core.values import Caller
@@ -65,7 +66,7 @@ def configured_service(options: Options) -> Service:
                 setattr(settings, name, value)
         settings.check()
     except (Error, ValueError) as error:
-        raise click.ClickException(str(error)) from None
+        raise Failed(str(error)) from None
     return service
 
 
@@ -103,8 +104,6 @@ def _auth(options: Options) -> Callable[..., Any] | None:
     if len(given) > 1:
         raise ValueError(f"Choose one kind of auth, not {' and '.join(given)}.")
     if secret or options.jwks_url:
-        from agui_hitl.auth import JWT
-
         if not (options.jwt_issuer and options.jwt_audience):
             raise ValueError("JWT auth needs --jwt-issuer and --jwt-audience.")
         return JWT(
@@ -127,8 +126,6 @@ def _auth(options: Options) -> Callable[..., Any] | None:
 
 
 def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
-    from agui_hitl.auth import ApiKeys
-
     try:
         # Unlike Pydantic, msgspec leaves a mapping's keys out of its errors.
         holders = msgspec.json.decode(data, type=dict[str, _KeyHolder])

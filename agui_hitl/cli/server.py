@@ -1,6 +1,7 @@
 """Running the application under uvicorn."""
 
 import ipaddress
+import logging
 import socket
 import sys
 from contextlib import suppress
@@ -11,9 +12,46 @@ import click
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from agui_hitl.cli.app import Options, build_app, configured_service
+from agui_hitl.cli.exits import Failed
+from agui_hitl.cli.terminal import hanging, one_line
+
+_STALL_SECONDS = 3.0
+
+
+class _Connection(HttpToolsProtocol):
+    """At shutdown, waits for a run for as long as its tool takes, but not for a client.
+
+    Uvicorn's own timeout cannot tell the two apart.
+    """
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.loop.call_later(_STALL_SECONDS, self._drop_if_stalled)
+
+    def _drop_if_stalled(self) -> None:
+        if self not in self.connections:
+            return
+        if self.transport.get_write_buffer_size() or (self.cycle and self.cycle.more_body):
+            self.transport.abort()
+        else:
+            self.loop.call_later(_STALL_SECONDS, self._drop_if_stalled)
+
+
+class _Supervisor(Multiprocess):
+    def join_all(self) -> None:
+        # While this copy of the socket is open, new clients would hang instead of being refused.
+        for sock in self.sockets:
+            sock.close()
+        super().join_all()
+
+
+class _LogFormat(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return hanging(super().format(record), 2)
 
 
 def run(options: Options) -> None:
@@ -25,23 +63,23 @@ def run(options: Options) -> None:
             factory=True,
             workers=options.workers,
             lifespan="on",
+            http=_Connection,
             ws="none",
             log_config=_logging(options.log_level),
             access_log=options.log_level == "debug",
-            timeout_graceful_shutdown=5,
             # A worker that is still importing on a busy machine has not hung.
             timeout_worker_healthcheck=60,
         )
         note = " with no auth" if is_open else ""
-        click.echo(f"Serving {options.target} at {url_of(sock)}{note}", err=True)
+        click.echo(f"Serving {one_line(options.target)} at {url_of(sock)}{note}", err=True)
         if options.workers == 1:
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([sock])
         else:
-            supervisor = Multiprocess(config, [sock])
+            supervisor = _Supervisor(config, [sock])
             supervisor.run()
             if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
-                raise click.ClickException("A worker failed to start.")
+                raise Failed("A worker failed to start.")
 
 
 def listen(host: str, port: int, may_be_public: bool = False) -> socket.socket:
@@ -50,14 +88,14 @@ def listen(host: str, port: int, may_be_public: bool = False) -> socket.socket:
         # `localhost` may name both families, and more clients try IPv4.
         family, _, _, _, address = min(found)
         if not may_be_public and not ipaddress.ip_address(address[0]).is_loopback:
-            raise click.ClickException(
+            raise Failed(
                 f"Without auth, anyone who can reach {host} could approve calls. Set up API keys "
                 "or JWT (see --help), or pass --allow-unauthenticated."
             )
         return socket.create_server(address, family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise click.ClickException(f"Cannot listen on {host} port {port}: {cause}.") from None
+        raise Failed(f"Cannot listen on {host} port {port}: {cause}.") from None
 
 
 def url_of(sock: socket.socket) -> str:
@@ -68,7 +106,7 @@ def url_of(sock: socket.socket) -> str:
 def _worker_app(options: Options) -> FastAPI:
     try:
         return build_app(configured_service(options), options.allow_unauthenticated)
-    except click.ClickException as error:
+    except Failed as error:
         error.show()
         sys.exit(STARTUP_FAILURE)
 
@@ -77,10 +115,11 @@ def _logging(level: str) -> dict[str, Any]:
     def at(level: str) -> dict[str, Any]:
         return {"handlers": ["stderr"], "level": level.upper(), "propagate": False}
 
+    line = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"line": {"format": "%(asctime)s %(levelname)s [%(process)d] %(message)s"}},
+        "formatters": {"line": {"()": _LogFormat, "fmt": line}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
         "loggers": {"agui_hitl": at(level), "uvicorn": at("info" if level == "debug" else level)},
     }

@@ -6,9 +6,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-import click
-
 from agui_hitl.agent import Agent
+from agui_hitl.cli.exits import Failed
 from agui_hitl.service import Service
 
 
@@ -28,7 +27,7 @@ def load_service(target: str) -> Service:
             problem = f"{place} has nothing named {name!r}." if name else "Name what to serve."
         choices = " or ".join(f"{place}:{key}" for key in servable)
         hint = f"Try {choices}." if choices else f"{place} holds no Service or Agent."
-        raise click.ClickException(f"{problem} {hint}")
+        raise Failed(f"{problem} {hint}")
     found = members[name]
     return found if isinstance(found, Service) else Service(found)
 
@@ -42,19 +41,19 @@ def _import(place: str) -> ModuleType:
     sys.path.insert(0, str(Path.cwd()))
     if file:
         if not file.is_file():
-            raise click.ClickException(f"There is no file {place}.")
+            raise Failed(f"There is no file {place}.")
         name = file.stem
         sys.path.insert(0, str(file.parent))
     if not all(name.split(".")) or "/" in name or (file and "." in name):
-        raise click.ClickException(f"{place!r} cannot be imported. Use module:object.")
+        raise Failed(f"{place!r} cannot be imported. Use module:object.")
     try:
         module = importlib.import_module(name)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise click.ClickException(f"There is no module {name} in {Path.cwd()}.") from None
-        raise click.ClickException(f"Importing {place} failed.\n{_trace(error)}") from None
+            raise Failed(f"There is no module {name} in {Path.cwd()}.") from None
+        raise Failed(f"Importing {place} failed.\n{_trace(error)}") from None
     if file and module.__file__ != str(file):
-        raise click.ClickException(f"Rename {place}: another module is called {name}.")
+        raise Failed(f"Rename {place}: another module is called {name}.")
     return module
 
 

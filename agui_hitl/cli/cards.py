@@ -1,0 +1,151 @@
+"""An approval or a question, shown and asked at the terminal."""
+
+import difflib
+import sys
+
+import click
+
+from agui_hitl.api.schemas import ApprovalRecord, Json
+from agui_hitl.cli.exits import Failed
+from agui_hitl.cli.terminal import note, one_line, print_fields
+from agui_hitl.core import jsontext
+
+
+def summary(approval: ApprovalRecord) -> str:
+    if approval.kind == "question":
+        return one_line(approval.args.get("question", approval.description))
+    return f"{one_line(approval.tool_name)} {one_line(approval.args)}"
+
+
+def standing(approval: ApprovalRecord) -> str:
+    """The status, and the outcome where that says more."""
+    outcome = approval.outcome.status if approval.outcome else approval.status
+    return approval.status if outcome == approval.status else f"{approval.status}, {outcome}"
+
+
+def print_card(approval: ApprovalRecord) -> None:
+    """What a person needs in order to decide."""
+    _print_heading(approval)
+    print_fields(_request(approval) | {"refused": approval.problem})
+
+
+def print_record(approval: ApprovalRecord) -> None:
+    _print_heading(approval)
+    is_pending, outcome = approval.status == "pending", approval.outcome
+    record = {
+        "proposed": approval.original_args,
+        "id": approval.id,
+        "thread": one_line(approval.thread_id),
+        "status": standing(approval),
+        "requested": f"{one_line(approval.requested_at)} by {one_line(approval.requested_by)}",
+        "approvers": approvers(approval) if is_pending else None,
+        "decisions": ", ".join(approval.decisions) if is_pending else None,
+        "expires": approval.expires_at if is_pending else None,
+        "decided": approval.decided_at
+        and f"{one_line(approval.decided_at)} by {one_line(approval.decided_by or 'the service')}",
+        "reason": approval.reason,
+        "grant": "stands for the rest of the thread" if approval.remember else None,
+        "result": outcome and outcome.result,
+        "resolved by": outcome and outcome.resolved_by,
+    }
+    print_fields(_request(approval) | record)
+
+
+def approvers(approval: ApprovalRecord) -> str:
+    named = [*(f"the role {role}" for role in approval.approver_roles), *approval.approver_users]
+    return one_line(" or ".join(named) or approval.requested_by)
+
+
+def ask(approval: ApprovalRecord) -> Json:
+    """Show the card and return the answer's payload. The end of input raises EOFError."""
+    discard_typeahead()
+    print_card(approval)
+    return _answer(approval) if approval.kind == "question" else _decision(approval)
+
+
+def read_line(prompt: str) -> str:
+    line = input(prompt)
+    if not sys.stdin.isatty():
+        click.echo(one_line(line))
+    return line.strip()
+
+
+def discard_typeahead() -> None:
+    """A `y` typed before the card appeared is no answer to it."""
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def _decision(approval: ApprovalRecord) -> Json:
+    may_approve = "approve" in approval.decisions
+    offered = {
+        "yes": may_approve,
+        "no": "reject" in approval.decisions,
+        "edit": "edit" in approval.decisions,
+        "always": may_approve and approval.can_remember,
+    }
+    words = [word for word, is_offered in offered.items() if is_offered]
+    menu = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
+    while True:
+        said = read_line(f"Approve? {menu}: ").lower()
+        match next((word for word in words if said in (word, word[0])), None):
+            case "yes":
+                return {"approved": True}
+            case "always":
+                return {"approved": True, "remember": True}
+            case "no":
+                return {"approved": False, "reason": read_line("Reason (optional): ") or None}
+            case "edit":
+                edited = jsontext.loads_object(read_line("All the arguments, as JSON: "))
+                if edited is not None:
+                    return {"approved": True, "editedArgs": edited}
+                _try_again("That is not a JSON object.")
+            case _:
+                _try_again(f"Answer {' or '.join(words)}.")
+
+
+def _answer(approval: ApprovalRecord) -> Json:
+    while not (said := read_line("Answer: ")):
+        _try_again("The answer is empty.")
+    choices = _choices(approval)
+    return {"answer": said if said in choices.values() else choices.get(said, said)}
+
+
+def _try_again(problem: str) -> None:
+    # The next line of a script was meant for something else, and might happen to be a yes.
+    if not sys.stdin.isatty():
+        raise Failed(problem)
+    note(problem)
+
+
+def _print_heading(approval: ApprovalRecord) -> None:
+    text = summary(approval) if approval.kind == "question" else one_line(approval.description)
+    click.secho(text, bold=True, fg="yellow" if approval.status == "pending" else None)
+
+
+def _request(approval: ApprovalRecord) -> dict[str, object]:
+    if approval.kind == "question":
+        return {number: one_line(choice) for number, choice in _choices(approval).items()}
+    return {
+        "tool": one_line(approval.tool_name),
+        "arguments": approval.args,
+        "why": approval.why,
+        "preview": _preview(approval.preview),
+    }
+
+
+def _choices(approval: ApprovalRecord) -> dict[str, str]:
+    return {str(n): choice for n, choice in enumerate(approval.args.get("choices") or (), 1)}
+
+
+def _preview(preview: str | Json | None) -> object:
+    if not isinstance(preview, dict) or preview.keys() != {"before", "after"}:
+        return preview
+    before, after = (
+        (side if isinstance(side, str) else one_line(side)).split("\n")
+        for side in (preview["before"], preview["after"])
+    )
+    changes = list(difflib.unified_diff(before, after, lineterm=""))[3:]
+    return "\n".join(changes) or "No change."

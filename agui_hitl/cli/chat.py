@@ -1,0 +1,123 @@
+"""`agui-hitl chat`."""
+
+import sys
+import time
+from contextlib import suppress
+
+import click
+
+from agui_hitl.api.schemas import ApprovalRecord, Identity
+from agui_hitl.cli import cards, options
+from agui_hitl.cli.client import Client, segment
+from agui_hitl.cli.conversation import Conversation, user_message
+from agui_hitl.cli.exits import PAUSED, Failed
+from agui_hitl.cli.terminal import note
+from agui_hitl.cli.transcript import Transcript
+
+_POLL_SECONDS = 1.0
+_RESULT_CHARS = 2_000
+
+
+@click.command()
+@click.argument("url", envvar="AGUI_HITL_URL", default=options.DEFAULT_URL)
+@click.option("--thread", metavar="ID", help="Pick up this thread, and any approval it waits for.")
+@click.option("--agent", metavar="NAME", help="Instead of the one that the service chooses.")
+def chat(url: str, thread: str | None, agent: str | None) -> None:
+    """Talk to a service, and approve its calls.
+
+    Ctrl-C stops a reply. Ctrl-D leaves, and an open approval keeps waiting. A token is read from
+    AGUI_HITL_TOKEN.
+    """
+    client = Client.signed_in(url)
+    client.call("GET", "/me", Identity)
+    if sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  Gives `input` line editing and a history.
+    _Chat(client, thread, agent).talk()
+
+
+class _Chat:
+    def __init__(self, client: Client, thread_id: str | None, agent: str | None) -> None:
+        self._client = client
+        self._transcript = Transcript(_RESULT_CHARS)
+        self._conversation = Conversation(client, self._transcript.event, thread_id, agent)
+        self._is_picked_up = thread_id is not None
+        self._is_paused = False
+
+    def talk(self) -> None:
+        if self._is_picked_up:
+            # A mistyped id must not quietly start a thread.
+            self._conversation.thread()
+        note(f"Connected to {self._client.url}. Ctrl-D leaves.")
+        try:
+            if self._is_picked_up:
+                self._exchange(None)
+            while True:
+                if text := cards.read_line("> "):
+                    self._exchange(text)
+        except EOFError:
+            click.echo()
+        finally:
+            if self._conversation.messages:
+                note(f"To go on: {self._conversation.command}")
+        if self._is_paused:
+            sys.exit(PAUSED)
+
+    def _exchange(self, text: str | None) -> None:
+        """One message, and every pause that it leads to."""
+        conversation = self._conversation
+        try:
+            if text is None:
+                conversation.run([])
+            else:
+                message = user_message(text)
+                self._transcript.skip(message["id"])
+                conversation.run([*conversation.messages, message])
+            self._see_through()
+        except KeyboardInterrupt:
+            if self._is_paused or not sys.stdin.isatty():
+                raise
+            self._transcript.end_line()
+            note("Stopped.")
+        except Failed as error:
+            self._transcript.end_line()
+            if not sys.stdin.isatty():
+                raise
+            click.secho(f"Error: {error.format_message()}", err=True, fg="red")
+        self._is_paused = False
+
+    def _see_through(self) -> None:
+        """An approver may decide at any moment, so the thread can be ahead of the last run."""
+        while True:
+            thread = self._conversation.thread()
+            self._transcript.messages(thread.messages)
+            if thread.approvals:
+                self._settle(thread.approvals)
+            elif thread.status == "running":
+                self._conversation.run([])
+            else:
+                return
+
+    def _settle(self, waiting: list[ApprovalRecord]) -> None:
+        """One at a time, so that leaving at a later card loses no answer."""
+        self._is_paused = True
+        click.echo()
+        resume = []
+        if mine := next((approval for approval in waiting if approval.can_decide), None):
+            resume = [{"interruptId": mine.id, "status": "resolved", "payload": cards.ask(mine)}]
+        else:
+            self._wait_for(waiting[0])
+        self._is_paused = False
+        click.echo()
+        self._conversation.run(self._conversation.messages if resume else [], resume=resume)
+
+    def _wait_for(self, approval: ApprovalRecord) -> None:
+        cards.print_card(approval)
+        note(f"Waiting for {cards.approvers(approval)}: agui-hitl approvals approve {approval.id}")
+        while approval.status == "pending":
+            time.sleep(_POLL_SECONDS)
+            approval = self._client.call(
+                "GET", f"/approvals/{segment(approval.id)}", ApprovalRecord
+            )
+        by = f" by {approval.decided_by}" if approval.decided_by else ""
+        note(f"{approval.status.capitalize()}{by}.")

@@ -1,0 +1,162 @@
+"""Calling a service over HTTP."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import click
+import httpx2
+from pydantic import TypeAdapter, ValidationError
+
+from agui_hitl.api.schemas import Json, Page, Problem
+from agui_hitl.cli.exits import Failed, Unreachable
+from agui_hitl.cli.sse import Frame, read_frames
+from agui_hitl.web.guard import is_loopback
+
+T = TypeVar("T")
+
+# Streams send a heartbeat every 10 seconds, so a minute of silence is a dead connection.
+_TIMEOUT = httpx2.Timeout(60, connect=10)
+_PAGE_SIZE = 200
+_WORTH_RETRYING = (429, 502, 503, 504)
+
+
+class Client:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        base = _base_url(url)
+        self.url = str(base.copy_with(username=None, password=None)).rstrip("/")
+        if token and not (token.isascii() and token.isprintable()):
+            raise click.UsageError("AGUI_HITL_TOKEN holds a character that no token has.")
+        self._http = httpx2.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=_TIMEOUT,
+            # A proxy's loopback is not ours.
+            trust_env=not is_loopback(base.netloc.decode()),
+        )
+
+    @classmethod
+    def signed_in(cls, url: str) -> Self:
+        """With the token of the environment. It is closed when the command ends."""
+        client = cls(url, os.environ.get("AGUI_HITL_TOKEN", "").strip())
+        click.get_current_context().call_on_close(client.close)
+        return client
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(
+        self, method: str, path: str, gives: type[T], body: Json | None = None, **query: Any
+    ) -> T:
+        with self._request(method, path, body, query, {"Accept": "application/json"}) as response:
+            return self.parse(gives, response.read() or "{}")
+
+    def items(self, path: str, kind: type[T], **query: Any) -> Iterator[T]:
+        """Of every page, each fetched when it is needed."""
+        page_kind: Any = Page.__class_getitem__(kind)
+        cursor = query.pop("cursor", None)
+        while True:
+            page = self.call("GET", path, page_kind, cursor=cursor, limit=_PAGE_SIZE, **query)
+            yield from page.items
+            if (cursor := page.next) is None:
+                return
+
+    def frames(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        after: str | None = None,
+        **query: Any,
+    ) -> Iterator[Frame]:
+        headers = {"Accept": "text/event-stream"}
+        if after:
+            headers["Last-Event-ID"] = quote(after, safe=":")
+        with self._request(method, path, body, query, headers) as response:
+            if "text/event-stream" not in response.headers.get("content-type", ""):
+                raise self._stranger()
+            yield from read_frames(_lines(response))
+
+    def parse(self, kind: type[T], data: bytes | str) -> T:
+        try:
+            return TypeAdapter(kind).validate_json(data)
+        except ValidationError:
+            raise self._stranger() from None
+
+    @contextmanager
+    def _request(
+        self, method: str, path: str, body: Json | None, query: Json, headers: Mapping[str, str]
+    ) -> Iterator[httpx2.Response]:
+        try:
+            with self._http.stream(
+                method,
+                path,
+                content=None if body is None else json.dumps(body),
+                params={
+                    name: _encoded(value) for name, value in query.items() if value is not None
+                },
+                headers={"Content-Type": "application/json", **headers},
+            ) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                yield response
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise Unreachable(f"Cannot reach {self.url}: {error}. Is it running?") from None
+        except httpx2.RequestError as error:
+            raise Unreachable(f"The connection to {self.url} broke: {error}") from None
+        except httpx2.InvalidURL as error:
+            raise click.UsageError(str(error)) from None
+
+    def _refusal(self, response: httpx2.Response) -> Failed:
+        try:
+            problem = Problem.model_validate_json(response.read())
+            message = f"{problem.detail} ({problem.code})"
+        except ValidationError:
+            message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
+            if response.has_redirect_location:
+                message += f" It points to {response.headers['location']}."
+            elif response.status_code in (404, 405):
+                message += " Is that the service's URL, with its prefix?"
+        if response.status_code == 401:
+            message += " The token comes from AGUI_HITL_TOKEN."
+        return (Unreachable if response.status_code in _WORTH_RETRYING else Failed)(message)
+
+    def _stranger(self) -> Failed:
+        return Failed(f"{self.url} does not answer as an agui-hitl service does.")
+
+
+def segment(id: str) -> str:
+    """An id in a path. Dots are escaped too, or `..` would be resolved."""
+    if not id:
+        raise click.UsageError("An id cannot be empty.")
+    return quote(_encoded(id), safe="").replace(".", "%2E")
+
+
+def _encoded(value: object) -> str:
+    """Bytes of the command line that are not UTF-8 arrive as surrogates."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _base_url(url: str) -> httpx2.URL:
+    try:
+        base = httpx2.URL(url if "://" in url else f"http://{url}")
+        has_address = base.host and 0 < (base.port or 80) < 2**16
+        if base.scheme in ("http", "https") and has_address and not base.query:
+            return base
+    except (httpx2.InvalidURL, UnicodeError):
+        pass
+    raise click.UsageError("The service's URL must look like http://host:port/prefix.")
+
+
+def _lines(response: httpx2.Response) -> Iterator[str]:
+    # `iter_lines` also breaks at U+2028 and its kin, which JSON carries as they are.
+    parts: list[str] = []
+    for chunk in response.iter_text():
+        *ends, rest = chunk.split("\n")
+        for end in ends:
+            yield "".join([*parts, end]).removesuffix("\r")
+            parts = []
+        parts.append(rest)

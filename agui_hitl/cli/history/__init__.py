@@ -1,0 +1,1 @@
+"""Saved histories: reading them, finding their faults, and repairing them."""

@@ -1,0 +1,113 @@
+"""Messages in OpenAI's spelling, or in a mixture, as AG-UI messages."""
+
+import re
+from typing import Any
+
+from agui_hitl.api.schemas import Json
+from agui_hitl.core import jsontext
+from agui_hitl.core.errors import InvalidInput
+
+CAMEL_CASE = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
+
+_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
+
+
+def either(message: Json, key: str) -> Any:
+    """A field by its OpenAI name, however it is spelt."""
+    return message.get(CAMEL_CASE[key]) or message.get(key)
+
+
+def is_openai(messages: list[Any]) -> bool:
+    keys = {key for message in messages if isinstance(message, dict) for key in message}
+    if not keys.isdisjoint(CAMEL_CASE.values()):
+        return False
+    return "id" not in keys or not keys.isdisjoint(CAMEL_CASE)
+
+
+def as_ag_ui(messages: list[Any]) -> list[Json]:
+    """One for each, in order. A message without an id gets one."""
+    taken = {str(message.get("id")) for message in messages if isinstance(message, dict)}
+    converted = []
+    for index, message in enumerate(messages):
+        fallback_id = f"message-{index}"
+        while fallback_id in taken:
+            fallback_id += "_"
+        try:
+            converted.append(_message(message, fallback_id))
+        except InvalidInput as error:
+            raise InvalidInput(f"messages[{index}]: {error}") from None
+    return converted
+
+
+def _message(message: Any, fallback_id: str) -> Json:
+    if not isinstance(message, dict):
+        raise InvalidInput("a message must be an object.")
+    if message.get("function_call"):
+        raise InvalidInput("'function_call' is the old form. Only 'tool_calls' can be read.")
+    role, content, calls = (
+        message.get("role"),
+        message.get("content"),
+        either(message, "tool_calls"),
+    )
+    spelt = {*CAMEL_CASE, *CAMEL_CASE.values()}
+    converted = {k: value for k, value in message.items() if value is not None and k not in spelt}
+    converted["id"] = str(message.get("id") or fallback_id)
+    if role != "activity":
+        converted["content"] = _content(role, content or message.get("refusal") or content)
+    if role == "tool":
+        converted["toolCallId"] = str(either(message, "tool_call_id") or "")
+    if calls and role == "assistant":
+        if not isinstance(calls, list):
+            raise InvalidInput("its tool calls must be an array.")
+        converted["toolCalls"] = [_call(call) for call in calls]
+    return converted
+
+
+def _content(role: Any, content: Any) -> Any:
+    if content is None or isinstance(content, str):
+        return content or ""
+    is_parts = isinstance(content, list) and all(
+        isinstance(part, dict) and "type" in part for part in content
+    )
+    if not is_parts:
+        # Some servers store a tool's result as it is, and not as text.
+        return jsontext.dumps(content) if role == "tool" else content
+    if role in ("user", "tool"):
+        return [_part(part) for part in content] or ""
+    texts = [part.get("text", part.get("refusal")) for part in content]
+    if not all(isinstance(text, str) for text in texts):
+        raise InvalidInput("only text parts can be read in a message of this role.")
+    return "\n".join(texts)
+
+
+def _part(part: Json) -> Json:
+    match part:
+        case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
+            return {"type": "image", "source": _source(url)}
+        case {"type": "input_audio", "input_audio": {"data": data, "format": kind}}:
+            mime_type = "audio/mpeg" if kind == "mp3" else f"audio/{kind}"
+            return {
+                "type": "audio",
+                "source": {"type": "data", "value": data, "mimeType": mime_type},
+            }
+        case {"type": "file", "file": {"file_data": str(url), **more}}:
+            metadata = {"filename": more["filename"]} if "filename" in more else None
+            return {"type": "document", "source": _source(url), "metadata": metadata}
+        case {"type": "file", "file": {"file_id": id}}:
+            return {"type": "document", "source": {"type": "file", "value": id}}
+    return part
+
+
+def _source(url: str) -> Json:
+    if inline := _DATA_URL.fullmatch(url):
+        return {"type": "data", "value": inline[2], "mimeType": inline[1]}
+    return {"type": "url", "value": url}
+
+
+def _call(call: Any) -> Json:
+    if not isinstance(call, dict) or not isinstance(function := call.get("function"), dict):
+        raise InvalidInput("each tool call must be an object with a 'function'.")
+    arguments = function.get("arguments")
+    text = arguments if isinstance(arguments, str) else jsontext.dumps(arguments or {})
+    named = {"name": str(function.get("name") or ""), "arguments": text}
+    return call | {"id": str(call.get("id") or ""), "type": "function", "function": named}

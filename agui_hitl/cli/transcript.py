@@ -1,0 +1,91 @@
+"""A conversation as lines, from whole messages or from the events of a run."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from agui_hitl.api.schemas import Json
+from agui_hitl.cli.terminal import hanging, one_line
+from agui_hitl.core.values import CONFIRM_TOOL, shorten
+
+_INDENT = 11
+_COLOURS = {"user": "cyan", "assistant": "green", "call": "magenta", "result": "magenta"}
+
+
+class Transcript:
+    """Prints each thing once, whether it comes as an event, in a snapshot or as both."""
+
+    def __init__(self, result_chars: int | None = None) -> None:
+        self._result_chars = result_chars
+        self._shown: set[tuple[str, str]] = set()
+        self._names: dict[str, str] = {}
+        self._streaming: str | None = None
+
+    def skip(self, message_id: str) -> None:
+        """For what the person has just typed."""
+        self._is_new("text", message_id)
+
+    def event(self, event: Json) -> None:
+        match event:
+            case {"type": "TEXT_MESSAGE_START", "messageId": id} if self._is_new("text", id):
+                self.end_line()
+                self._streaming = id
+                click.echo(_label("assistant"), nl=False)
+            case {"type": "TEXT_MESSAGE_CONTENT", "messageId": id} if id == self._streaming:
+                click.echo(hanging(event["delta"], _INDENT), nl=False)
+            case {"type": "TEXT_MESSAGE_END"}:
+                self.end_line()
+            case {"type": "TOOL_CALL_START", "toolCallId": id, "toolCallName": name}:
+                self._names[id] = name
+            case {"type": "TOOL_CALL_ARGS", "toolCallId": id, "delta": arguments}:
+                # The service sends a call's arguments whole.
+                self._call(id, self._names[id], arguments)
+            case {"type": "TOOL_CALL_RESULT"}:
+                self._result(event)
+            case {"type": "MESSAGES_SNAPSHOT"}:
+                self.messages(event["messages"])
+
+    def messages(self, messages: Iterable[Json]) -> None:
+        for message in messages:
+            if message["role"] == "tool":
+                self._result(message)
+            elif message["role"] == "reasoning":
+                continue
+            elif message.get("content") and self._is_new("text", message["id"]):
+                self._print(message["role"], as_text(message["content"]))
+            for call in message.get("toolCalls", ()):
+                self._call(call["id"], call["function"]["name"], call["function"]["arguments"])
+
+    def end_line(self) -> None:
+        if self._streaming:
+            self._streaming = None
+            click.echo()
+
+    def _call(self, id: str, name: str, arguments: str) -> None:
+        if name != CONFIRM_TOOL and self._is_new("call", id):
+            self._print("call", one_line(f"{name} {arguments}"))
+
+    def _result(self, result: Json) -> None:
+        if self._is_new("result", result["toolCallId"]):
+            text = as_text(result["content"])
+            self._print("result", shorten(text, self._result_chars or len(text)))
+
+    def _print(self, label: str, text: str) -> None:
+        self.end_line()
+        click.echo(_label(label) + hanging(text, _INDENT))
+
+    def _is_new(self, kind: str, id: str) -> bool:
+        is_new = (kind, id) not in self._shown
+        self._shown.add((kind, id))
+        return is_new
+
+
+def as_text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", f"[{part['type']}]") for part in content)
+
+
+def _label(label: str) -> str:
+    return click.style(one_line(label).ljust(_INDENT), fg=_COLOURS.get(label))
