@@ -1,0 +1,7 @@
+"""The service that the chaos run serves: the real adapter, at OPENAI_BASE_URL."""
+
+from agui_hitl import Agent, Service
+from agui_hitl.models import OpenAIModel
+from tests.faults.tools import TOOLS
+
+service = Service(Agent(OpenAIModel("gpt-4.1", stall_timeout=2), tools=TOOLS))

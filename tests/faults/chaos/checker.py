@@ -1,0 +1,96 @@
+"""The promises, held against a ledger.
+
+Its lines, by kind:
+- `proposed`: the provider made a call. Each has an order of its own.
+- `answered`: a client is about to send an answer.
+- `ran`: a tool began.
+- `acknowledged`: the service told a client what was decided.
+- `stopped`: a client left the plain endpoint, which means Stop.
+- `final`: an approval as the service has it once all is quiet.
+- `probed`: whether a thread then answered a new message.
+- `refused`: the provider found a history invalid.
+- `broken`: a response or a worker's log broke the rules.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+PROMISES = [
+    "ran twice",
+    "ran without a yes",
+    "ran with other arguments",
+    "acknowledged decision lost",
+    "false outcome",
+    "invalid history",
+    "stuck thread",
+    "broken response",
+]
+
+
+class Violation(NamedTuple):
+    promise: str
+    detail: str
+
+
+def violations(lines):
+    by_order = defaultdict(list)
+    stopped = {line["thread"] for line in lines if line["kind"] == "stopped"}
+    found = []
+    for line in lines:
+        if "order" in line:
+            by_order[line["order"]].append(line)
+        elif line["kind"] == "refused":
+            found.append(Violation("invalid history", line["why"]))
+        elif line["kind"] == "broken":
+            found.append(Violation("broken response", line["why"]))
+        elif line["kind"] == "probed" and not line["answered"]:
+            found.append(Violation("stuck thread", line["thread"]))
+    for story in by_order.values():
+        promises = {*_of_runs(story), *_of_decision(story, stopped)}
+        found += [Violation(promise, str(story)) for promise in sorted(promises)]
+    return found
+
+
+def _of(kind, story):
+    return [line for line in story if line["kind"] == kind]
+
+
+def _of_runs(story):
+    runs, finals = _of("ran", story), _of("final", story)
+    if not runs:
+        return
+    is_retry = runs[0]["tool"] == "pay_idempotently" and len({run["key"] for run in runs}) == 1
+    if len(runs) > 1 and not is_retry:
+        yield "ran twice"
+    earlier = _of("answered", story[: story.index(runs[0])])
+    approved = {answer["amount"] for answer in earlier if answer["status"] == "approved"}
+    if not approved or [final["status"] for final in finals] != ["approved"]:
+        yield "ran without a yes"
+    elif any(run["amount"] not in approved & {finals[0]["amount"]} for run in runs):
+        yield "ran with other arguments"
+
+
+def _of_decision(story, stopped):
+    told, finals = _of("acknowledged", story), _of("final", story)
+    if not finals:
+        if told:
+            yield "acknowledged decision lost"
+        return
+    final = finals[0]
+    status, outcome = final["status"], final["outcome"]
+    if any(line["status"] != status for line in told):
+        yield "acknowledged decision lost"
+    if status == "approved":
+        if any(line["amount"] != final["amount"] for line in told):
+            yield "acknowledged decision lost"
+        # Only a Stop may keep an approved call from starting.
+        if outcome in ("cancelled", "failed") and final["thread"] not in stopped:
+            yield "acknowledged decision lost"
+    if outcome in (None, "ready", "running"):
+        yield "stuck thread"
+    if any(line.get("outcome", outcome) != outcome for line in told):
+        yield "false outcome"
+    if outcome == "done" and not _of("returned", story):
+        yield "false outcome"
+    if outcome not in ("done", "unknown") and _of("ran", story):
+        yield "false outcome"

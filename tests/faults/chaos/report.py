@@ -1,0 +1,34 @@
+"""A ledger's totals."""
+
+from collections import Counter
+
+from tests.faults.chaos.checker import PROMISES, violations
+
+
+def totals(lines):
+    def count(kind, label):
+        return Counter(label(line) for line in lines if line["kind"] == kind)
+
+    runs = count("ran", lambda line: line["order"])
+    broken = Counter(violation.promise for violation in violations(lines))
+    return {
+        "Work": {
+            "threads": len(count("probed", lambda line: line["thread"])),
+            "approvals": len(count("final", lambda line: line["order"])),
+            "calls that ran": len(runs),
+            "retries": runs.total() - len(runs),
+        },
+        "Answers sent": count("answered", lambda line: line["by"]),
+        "Faults": count("fault", lambda line: line["name"]),
+        "Run errors that clients saw": count("run error", lambda line: line["code"]),
+        "Decisions and outcomes": count("final", lambda line: "{status}, {outcome}".format(**line)),
+        "Violations": {promise: broken[promise] for promise in PROMISES},
+    }
+
+
+def report(lines):
+    rows = []
+    for title, counts in totals(lines).items():
+        rows += [title, *(f"  {number:>6}  {name}" for name, number in sorted(counts.items()))]
+    rows += [f"{promise}: {detail}" for promise, detail in violations(lines)[:20]]
+    return "\n".join(rows)

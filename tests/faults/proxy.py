@@ -1,0 +1,74 @@
+"""A TCP proxy on loopback, between one worker and its Redis."""
+
+import asyncio
+from contextlib import suppress
+
+HOST = "127.0.0.1"
+
+
+class Proxy:
+    def __init__(self, port):
+        self.down = False
+        """While true, new connections are closed at once."""
+        self.lost_replies = 0
+        self._port = port
+        self._trap = None
+        self._writers = set()
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._relay, HOST, 0)
+        self.url = f"redis://{HOST}:{self._server.sockets[0].getsockname()[1]}/0"
+        return self
+
+    async def __aexit__(self, *_):
+        self.down = True
+        self._server.close()
+        self.cut()
+        await self._server.wait_closed()
+
+    def cut(self):
+        for writer in self._writers:
+            writer.transport.abort()
+
+    def lose_reply_to(self, audit_type, stay_down=False):
+        """Pass on the next commit with such an audit line, and drop its reply."""
+        self._trap = b'"type":"%b"' % audit_type.encode(), stay_down
+
+    async def _relay(self, from_worker, to_worker):
+        writers, sprung = {to_worker}, asyncio.Event()
+        with suppress(OSError):
+            if not self.down:
+                from_redis, to_redis = await asyncio.open_connection(HOST, self._port)
+                writers.add(to_redis)
+                self._writers |= writers
+                pumps = [
+                    asyncio.create_task(self._commands(from_worker, to_redis, sprung)),
+                    asyncio.create_task(self._replies(from_redis, to_worker, sprung)),
+                ]
+                await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
+                for pump in pumps:
+                    pump.cancel()
+        self._writers -= writers
+        for writer in writers:
+            writer.close()
+
+    async def _commands(self, reader, writer, sprung):
+        while data := await _read(reader):
+            if self._trap and self._trap[0] in data:
+                (_, self.down), self._trap = self._trap, None
+                sprung.set()
+            writer.write(data)
+
+    async def _replies(self, reader, writer, sprung):
+        while data := await _read(reader):
+            if sprung.is_set():
+                self.lost_replies += 1
+                return
+            writer.write(data)
+
+
+async def _read(reader):
+    try:
+        return await reader.read(2**20)
+    except OSError:
+        return b""

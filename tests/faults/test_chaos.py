@@ -1,0 +1,84 @@
+"""A short chaos run, and proof that its checker can fail."""
+
+import pytest
+
+from tests.faults.chaos.checker import PROMISES, violations
+from tests.faults.chaos.report import report, totals
+from tests.faults.chaos.run import run
+
+
+@pytest.mark.timeout(900)
+async def test_a_short_chaos_run_breaks_no_promise(ledger):
+    await run(ledger, approvals=60, seed=1)
+    lines = ledger.read()
+    assert violations(lines) == [], report(lines)
+    counted = totals(lines)
+    assert counted["Work"]["approvals"] >= 60
+    assert set(counted["Answers sent"]) == {"confirm_changes", "interrupt", "REST"}
+    assert set(counted["Faults"]) >= {
+        "kill -9",
+        "SIGTERM",
+        "worker frozen past its lease",
+        "Redis killed and restarted",
+        "connections to Redis cut",
+        "duplicate answers",
+        "conflicting answers",
+    }
+
+
+def line(kind, **fields):
+    return {"kind": kind, "order": "A", "amount": 5, **fields}
+
+
+YES = line("answered", status="approved")
+NO = line("answered", status="rejected")
+RAN = line("ran", tool="pay", key="key")
+RETRY = RAN | {"tool": "pay_idempotently"}
+RETURNED = line("returned")
+TOLD = line("acknowledged", status="approved")
+FINAL = line("final", thread="T", status="approved", outcome="done")
+REJECTED = FINAL | {"status": "rejected", "outcome": "rejected"}
+CANCELLED = FINAL | {"outcome": "cancelled"}
+UNKNOWN = FINAL | {"outcome": "unknown"}
+
+HONEST = [
+    [YES, NO, TOLD, RAN, RETURNED, FINAL, {"kind": "probed", "thread": "T", "answered": True}],
+    [YES, NO, REJECTED],
+    [YES, TOLD, RAN, UNKNOWN],
+    [YES, TOLD, UNKNOWN],
+    [YES, RETRY, RETRY, RETURNED, FINAL],
+    [YES, TOLD, {"kind": "stopped", "thread": "T"}, CANCELLED],
+]
+DOCTORED = [
+    ("ran twice", [YES, RAN, RAN, RETURNED, FINAL]),
+    ("ran twice", [YES, RETRY, RETRY | {"key": "another"}, RETURNED, FINAL]),
+    ("ran without a yes", [NO, RAN, RETURNED, FINAL]),
+    ("ran without a yes", [RAN, YES, RETURNED, FINAL]),
+    ("ran without a yes", [YES, NO, RAN, RETURNED, FINAL | {"status": "rejected"}]),
+    ("ran with other arguments", [YES, RAN | {"amount": 6}, RETURNED, FINAL | {"amount": 6}]),
+    ("ran with other arguments", [YES, YES | {"amount": 6}, RAN | {"amount": 6}, RETURNED, FINAL]),
+    ("acknowledged decision lost", [YES, TOLD]),
+    ("acknowledged decision lost", [YES, NO, TOLD, REJECTED]),
+    ("acknowledged decision lost", [YES, TOLD | {"amount": 6}, RAN, RETURNED, FINAL]),
+    ("acknowledged decision lost", [YES, TOLD, CANCELLED]),
+    ("false outcome", [YES, FINAL]),
+    ("false outcome", [YES, RAN, RETURNED, TOLD | {"outcome": "done"}, UNKNOWN]),
+    ("false outcome", [YES, RAN, {"kind": "stopped", "thread": "T"}, CANCELLED]),
+    ("invalid history", [{"kind": "refused", "why": "A call has no result."}]),
+    ("stuck thread", [{"kind": "probed", "thread": "T", "answered": False}]),
+    ("stuck thread", [YES, TOLD, FINAL | {"outcome": "ready"}]),
+    ("broken response", [{"kind": "broken", "why": "500"}]),
+]
+
+
+@pytest.mark.parametrize("lines", HONEST)
+def test_the_checker_accepts_what_the_promises_allow(lines):
+    assert violations(lines) == []
+
+
+@pytest.mark.parametrize("promise", PROMISES)
+def test_the_checker_catches_a_doctored_ledger(promise):
+    ledgers = [lines for broken, lines in DOCTORED if broken == promise]
+    assert ledgers
+    for lines in ledgers:
+        assert [violation.promise for violation in violations(lines)] == [promise], lines

@@ -1,0 +1,141 @@
+"""A store that refuses a write, loses a reply or restarts."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+from tests.faults.proxy import Proxy
+from tests.faults.reading import Reading
+from tests.support.chat import Chat
+from tests.support.serving import eventually
+
+YES = {"approved": True}
+
+
+@pytest.fixture
+async def proxy(own_redis):
+    async with Proxy(own_redis.port) as proxy:
+        yield proxy
+
+
+@contextmanager
+def full(redis):
+    redis.call("CONFIG", "SET", "maxmemory", 1)
+    yield
+    redis.call("CONFIG", "SET", "maxmemory", 0)
+
+
+@contextmanager
+def locked(sqlite_url):
+    with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"), timeout=60)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def orders_run(ledger):
+    return [line["order"] for line in ledger.read("ran")]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+async def test_without_a_stored_mark_no_tool_runs(start, kind, sqlite_url, own_redis, ledger):
+    [worker] = await start(sqlite_url if kind == "sqlite" else own_redis.url)
+    chat = Chat(worker.http)
+    await chat.say("pay A")
+    body = chat.answering(YES)
+    with locked(sqlite_url) if kind == "sqlite" else full(own_redis):
+        refused = await chat.post(body)
+    assert (refused.status_code, refused.json()["code"]) == (503, "store_unavailable")
+    assert "retry-after" in refused.headers
+    assert (await worker.get(f"/approvals/{chat.cards[0]['id']}"))["status"] == "pending"
+    assert orders_run(ledger) == []
+
+    assert (await chat.send(body)).text == "Told: paid 5 for A"
+    assert orders_run(ledger) == ["A"]
+
+
+async def test_the_next_tool_of_a_run_waits_until_its_mark_is_stored(start, own_redis, ledger):
+    [worker] = await start(own_redis.url)
+    chat = Chat(worker.http)
+    await chat.say("pay A B")
+    ledger.hold("A")
+    reading = Reading(chat, chat.answering(YES, YES))
+    await eventually(lambda: orders_run(ledger))
+
+    def refused_writes():
+        return own_redis.info("errorstats").get("errorstat_OOM", {}).get("count", 0)
+
+    with full(own_redis):
+        ledger.release("A")
+        await eventually(lambda: ledger.read("returned") and refused_writes() >= 3)
+        assert orders_run(ledger) == ["A"]
+    await reading.run()
+    assert (chat.statuses, orders_run(ledger)) == (["done", "done"], ["A", "B"])
+
+
+async def test_a_commit_whose_reply_is_lost_counts_once(start, proxy, ledger):
+    [worker] = await start(proxy.url)
+    kinds = ["approval_required", "execution", "outcome"]
+    for number, kind in enumerate(kinds, 1):
+        proxy.lose_reply_to(kind)
+        chat = Chat(worker.http)
+        await chat.say(f"pay {kind}")
+        assert (await chat.approve()).text == f"Told: paid 5 for {kind}"
+        assert proxy.lost_replies == number
+        assert [len(await worker.audit(chat, each)) for each in kinds] == [1, 1, 1]
+    assert orders_run(ledger) == kinds
+
+
+async def test_a_lost_reply_is_recognised_after_another_write(start, proxy, own_redis, ledger):
+    cut_off, other = await start(proxy.url, own_redis.url)
+    chat = Chat(cut_off.http)
+    await chat.say("pay A B C")
+    proxy.lose_reply_to("outcome", stay_down=True)
+    reading = Reading(chat, chat.answering(YES, YES, ...))
+    await eventually(lambda: other.audit(chat, "outcome"))
+    assert (await other.decide(chat.cards[2], approved=True)).status_code == 200
+    assert orders_run(ledger) == ["A"]
+    proxy.down = False
+
+    await reading.run()
+    assert (chat.statuses, orders_run(ledger)) == (["done"] * 3, ["A", "B", "C"])
+    assert len(await other.audit(chat, "outcome")) == 3
+
+
+async def test_a_mark_that_was_never_confirmed_runs_nothing(start, proxy, own_redis, ledger):
+    cut_off, other = await start(proxy.url, own_redis.url, lease=3)
+    chat = Chat(cut_off.http)
+    await chat.say("pay A")
+    proxy.lose_reply_to("execution", stay_down=True)
+    assert (await cut_off.decide(chat.cards[0], approved=True)).status_code == 503
+
+    chat.http = other.http
+    await chat.connect()
+    assert (chat.statuses, orders_run(ledger)) == (["unknown"], [])
+
+
+async def test_a_run_rides_out_a_restart_of_redis(start, own_redis, ledger):
+    [worker] = await start(own_redis.url)
+    paused, paying, talking = (Chat(worker.http) for _ in range(3))
+    await paused.say("pay P")
+    await paying.say("pay A")
+    ledger.hold("A")
+    ledger.hold("reply")
+    payment = Reading(paying, paying.answering(YES))
+    talk = Reading(talking, talking.saying("One WAIT two"))
+    await talk.until("One")
+    await eventually(lambda: orders_run(ledger))
+
+    own_redis.kill()
+    ledger.release("A")
+    ledger.release("reply")
+    await talk.until("two")
+    await eventually(lambda: ledger.read("returned"))
+    assert (await worker.http.get("/health")).status_code == 503
+    assert (await worker.http.get("/health/live")).status_code == 200
+    own_redis.start()
+
+    assert (await payment.run()).text == "Told: paid 5 for A"
+    assert (await talk.run()).snapshots[-1][-1]["content"] == "One WAIT two"
+    assert (await paused.approve()).text == "Told: paid 5 for P"
+    assert orders_run(ledger) == ["A", "P"]
