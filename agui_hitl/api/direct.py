@@ -14,6 +14,7 @@ from agui_hitl.api.schemas import ApprovalRecord, Json, Problem, RunResult
 from agui_hitl.api.settings import Settings
 from agui_hitl.api.threads import open_approvals
 from agui_hitl.core import events, jsontext
+from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import Caller, new_id
 from agui_hitl.protocol import snapshot
 from agui_hitl.protocol.request import RunRequest, read_request
@@ -80,8 +81,13 @@ async def converse(
         thread, terminal = feed.stream.ending or (None, None)
         if thread is None or isinstance(terminal, events.RunError):
             return
-        if not (resume := await _ask(open_approvals(thread, caller), callbacks)):
+        approvals = open_approvals(thread, caller)
+        if not (resume := await _ask(approvals, callbacks)):
             return
+        if resume == body.get("resume") and (
+            refused := [a.problem for a in approvals if a.problem]
+        ):
+            raise InvalidInput(f"A callback repeated an answer that was refused. {refused[0]}")
         messages = snapshot.messages(thread.transcript)
         state = thread.state.value
         body |= {"runId": new_id(), "messages": messages, "state": state, "resume": resume}

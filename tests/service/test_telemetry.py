@@ -1,0 +1,83 @@
+"""Spans, metrics and logs."""
+
+import logging
+
+import pytest
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from agui_hitl import tool
+from agui_hitl.core.values import Usage
+from agui_hitl.models import Reply
+from agui_hitl.testing import ScriptedModel, call
+from tests.support.chat import Chat
+from tests.support.serving import eventually
+
+SECRET = "the card number"
+
+
+class Counting(ScriptedModel):
+    async def stream(self, request):
+        async for event in super().stream(request):
+            if isinstance(event, Reply):
+                event.usage = Usage("scripted", input_tokens=7, output_tokens=3)
+            yield event
+
+
+@tool(approval=True)
+async def pay(note: str) -> str:
+    raise ValueError(note)
+
+
+@pytest.fixture
+def collected():
+    spans, reader, tracers = InMemorySpanExporter(), InMemoryMetricReader(), TracerProvider()
+    tracers.add_span_processor(SimpleSpanProcessor(spans))
+    trace.set_tracer_provider(tracers)
+    metrics.set_meter_provider(MeterProvider([reader]))
+    yield spans, reader
+    tracers.shutdown()
+
+
+async def test_a_run_is_measured_without_its_content(serve, agent_with, collected, caplog):
+    caplog.set_level(logging.INFO, "agui_hitl")
+    exporter, reader = collected
+
+    def points():
+        [resource] = reader.get_metrics_data().resource_metrics
+        found = [metric for scope in resource.scope_metrics for metric in scope.metrics]
+        return {metric.name: metric.data.data_points for metric in found}
+
+    def spans():
+        found = exporter.get_finished_spans()
+        return [span for span in found if span.instrumentation_scope.name == "agui_hitl"]
+
+    model = Counting(call("pay", note=SECRET), SECRET)
+    chat = Chat(await serve(agent_with(model=model, tools=[pay])))
+    await chat.say(SECRET)
+    assert points()["agui_hitl.approvals.waiting"][0].value == 1
+    run = await chat.answer({"approved": True}, runId="second")
+    assert run.last["usage"] == [{"model": "scripted", "inputTokens": 7, "outputTokens": 3}]
+
+    await eventually(lambda: len(spans()) == 6)
+    _, _, wait, execute, chat_span, agent = spans()
+    assert [span.name for span in (wait, execute, chat_span, agent)] == [
+        "wait_for_approval pay",
+        "execute_tool pay",
+        "chat scripted",
+        "invoke_agent default",
+    ]
+    assert execute.parent.span_id == chat_span.parent.span_id == agent.context.span_id
+    assert execute.attributes["error.type"] == "failed"
+    assert chat_span.attributes["gen_ai.usage.input_tokens"] == 7
+    assert agent.attributes["gen_ai.conversation.id"] == chat.thread_id
+    assert points()["agui_hitl.approvals.waiting"][0].value == 0
+    assert sum(point.sum for point in points()["gen_ai.client.token.usage"]) == 20
+
+    assert (caplog.records[-1].thread_id, caplog.records[-1].run_id) == (chat.thread_id, "second")
+    assert "Tool pay raised ValueError" in caplog.text
+    assert SECRET not in caplog.text + "".join(span.to_json() for span in spans())
