@@ -1,0 +1,60 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+NPM_DIRS := conformance/clients examples/copilotkit tests/browser/runtime tests/models
+
+export COPILOTKIT_TELEMETRY_DISABLED := true
+export DO_NOT_TRACK := 1
+export SCARF_ANALYTICS := false
+
+.PHONY: demo example test lint conformance benchmark chaos programs
+
+demo: .venv/.product
+	@$(BIN)/agui-hitl demo
+
+example: .venv/.product examples/copilotkit/dist
+	$(BIN)/python examples/copilotkit/server.py
+
+# Narrow it with, for example: make test ARGS=tests/service
+test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+conformance: .venv/.dev
+	$(BIN)/python -m conformance --target agui-hitl $(ARGS)
+
+benchmark: programs .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: programs .venv/.dev
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+programs:
+	@sh .ci/install-programs
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name it with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing agui-hitl into .venv"
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing agui-hitl and its test tools into .venv"
+	@$(PIP) --editable '.[dev]'
+	@touch $@ .venv/.product
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
+	@touch $@
+
+examples/copilotkit/dist: examples/copilotkit/node_modules $(shell find examples/copilotkit/src -type f)
+	cd examples/copilotkit && npm run build
+	@touch $@
