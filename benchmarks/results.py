@@ -1,0 +1,74 @@
+"""The sizes of a run, and what it found. This is the layout of the JSON file."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from msgspec import Struct, field, json
+
+from benchmarks.servers import Target
+from conformance.environments import PEERS
+
+
+class Sizes(Struct, kw_only=True):
+    repeats: int = 5
+    seconds: float = 1.5
+    """The least time that one repetition of a CPU row spends on one target."""
+    clients: int = 8
+    token_streams: int = 25
+    stream_tokens: int = 200
+    latency_samples: int = 200
+    pauses: int = 400
+    """Paused threads over which memory growth is measured."""
+    backlogs: tuple[int, int] = (1_000, 100_000)
+    scale_samples: int = 100
+    lengths: tuple[int, ...] = (20, 200, 1_000)
+    open_streams: tuple[int, int] = (10, 1_000)
+
+
+class Results(Struct, kw_only=True):
+    sizes: Sizes
+    setup: dict[str, str] = field(default_factory=dict)
+    figures: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """Samples by quantity, then by target or size. Units are seconds and bytes."""
+
+    def add(self, quantity: str, subject: str | int, *samples: float) -> None:
+        self.figures.setdefault(quantity, {}).setdefault(str(subject), []).extend(samples)
+
+    def medians(self, quantity: str) -> dict[str, float]:
+        return {name: median(each) for name, each in self.figures.get(quantity, {}).items()}
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(json.format(json.encode(self)) + b"\n")
+
+
+def load(path: Path) -> Results:
+    return json.decode(path.read_bytes(), type=Results)
+
+
+def describe_setup(targets: list[Target]) -> dict[str, str]:
+    redis = subprocess.run(["redis-server", "--version"], capture_output=True, check=True)
+    setup = {
+        "Machine": f"{os.cpu_count()} cores of {_processor()}, {platform.system()}",
+        "Load average before the run": f"{os.getloadavg()[0]:.1f}",
+        "Python": sys.version.split()[0],
+        "Redis": redis.stdout.decode().partition("v=")[2].split()[0],
+        "agui-hitl": version("agui-hitl"),
+    }
+    for peer in (target for target in targets if target.package):
+        pins = (PEERS / f"{peer.name}.txt").read_text()
+        setup[peer.label] = re.findall(rf"^{peer.package}==(\S+)", pins, re.MULTILINE)[0]
+    return setup
+
+
+def _processor() -> str:
+    with suppress(OSError, IndexError):
+        return str(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0])
+    return platform.machine()

@@ -1,0 +1,56 @@
+"""Many open streams on one worker: its Redis connections and its memory."""
+
+from contextlib import AsyncExitStack
+
+import aiohttp
+from redis.asyncio import Redis
+
+from benchmarks.chat import Chat, events
+from benchmarks.results import Results
+from benchmarks.servers import OURS, Lab, Server
+from benchmarks.tasks import together
+from conformance.verdicts import Failure, require
+
+
+async def measure(lab: Lab, results: Results) -> None:
+    for count in results.sizes.open_streams:
+        async with lab.serve(OURS) as server:
+            await _runs(lab, server, count, results)
+        async with lab.serve(OURS) as server:
+            await _subscribers(server, count, results)
+
+
+async def _runs(lab: Lab, server: Server, count: int, results: Results) -> None:
+    """The provider holds each run after its first token, so all are open at the same time."""
+    chats = [Chat(server) for _ in range(count)]
+
+    async def look() -> None:
+        for chat in chats:
+            await chat.streaming.wait()
+        await _note("runs", server, count, results)
+        (await lab.session.post(f"{lab.provider_url}/release")).release()
+
+    await together([look(), *(chat.ask(tokens=5, rate=2, hold=True) for chat in chats)])
+
+
+async def _subscribers(server: Server, count: int, results: Results) -> None:
+    async with AsyncExitStack() as stack:
+        url = f"{server.worker.url}/approvals/stream"
+        streams = [await stack.enter_async_context(server.session.get(url)) for _ in range(count)]
+        _, approval = await Chat(server).pause()
+        await together(_hears_of(approval, stream) for stream in streams)
+        await _note("subscribers", server, count, results)
+
+
+async def _hears_of(approval: str, stream: aiohttp.ClientResponse) -> None:
+    async for event in events(stream):
+        require(event["approval"]["id"] == approval, "a subscriber got another approval", event)
+        return
+    raise Failure(f"a subscription ended without an event (HTTP {stream.status})")
+
+
+async def _note(kind: str, server: Server, count: int, results: Results) -> None:
+    async with Redis.from_url(server.store) as redis:
+        others = (await redis.info("clients"))["connected_clients"] - 1
+    results.add(f"{kind} connections", count, others)
+    results.add(f"{kind} memory", count, server.worker.resident_bytes())
