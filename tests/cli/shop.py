@@ -1,0 +1,64 @@
+"""What the tests serve. `TOOL JSON; TOOL JSON` makes calls, and anything else is echoed."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from agui_hitl import Agent, Approval, Service, ToolContext, ask_user, tool
+from agui_hitl.core.entries import Turn
+from agui_hitl.core.errors import ModelError
+from agui_hitl.testing import ScriptedModel, call
+
+
+def write_down(ctx, what):
+    with Path("ledger.jsonl").open("a") as ledger:
+        ledger.write(json.dumps([ctx.thread_id, what]) + "\n")
+
+
+def preview(call):
+    return {"before": "paid", "after": f"refunded {call.args['amount']:g}"}
+
+
+@tool(approval=Approval(description="Refund {amount:g} on {order}", preview=preview, remember=True))
+async def refund(amount: float, ctx: ToolContext, order: str = "A-1") -> str:
+    """Refund an order."""
+    write_down(ctx, amount)
+    ctx.state["context"] = ctx.approval_context
+    return f"refunded {amount:g} on {order}"
+
+
+@tool(approval=Approval(roles=["finance"], self_approval=False))
+async def pay(amount: float, ctx: ToolContext) -> str:
+    """Pay a supplier."""
+    write_down(ctx, amount)
+    return f"paid {amount:g}"
+
+
+@tool(approval=True, timeout=300)
+async def ship(ctx: ToolContext) -> str:
+    """Takes until a file named `arrived` exists."""
+    write_down(ctx, "left")
+    while not Path("arrived").exists():
+        await asyncio.sleep(0.02)
+    return "shipped"
+
+
+async def reply(request):
+    last = request.history[-1]
+    if isinstance(last, Turn):
+        return "Told: " + " and ".join(each.result for each in last.calls)
+    if last.content == "fail":
+        raise ModelError("The provider is down.", code="model_unreachable")
+    if last.content == "ramble":
+        return "word " * 20_000
+    if last.content == "history":
+        return f"{len(request.history)} entries. {request.instructions}"
+    orders = [order.strip().partition(" ") for order in last.content.split(";")]
+    if all(name in agent.tools for name, _, _ in orders):
+        return [call(name, **json.loads(args or "{}")) for name, _, args in orders]
+    return f"Echo: {last.content}"
+
+
+agent = Agent(ScriptedModel(reply, keep=0), tools=[refund, pay, ship, ask_user])
+slow = Agent(ScriptedModel(reply, keep=0, delay=0.05), name="slow")
+service = Service(agent, slow)
