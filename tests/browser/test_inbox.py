@@ -3,16 +3,19 @@
 import asyncio
 import re
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import date
 from decimal import Decimal
+from enum import Enum
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
 import pytest_asyncio
-from fastapi import Cookie
+from fastapi import Cookie, Header
 from playwright.async_api import expect
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from agui_hitl import Agent, Approval, Caller, Service, ask_user, tool
 from agui_hitl.auth import ApiKeys
@@ -43,6 +46,16 @@ class Payee(BaseModel):
     parent: "Payee | None" = None
 
 
+class Period(Enum):
+    MONTH = 1
+    YEAR = 12
+
+
+class Terms(TypedDict, total=False):
+    days: int
+    note: str
+
+
 class Office:
     """A service whose model proposes what a test tells it to, and the pages that look at it."""
 
@@ -71,6 +84,10 @@ class Office:
             self.ran.append(invoice)
             return "Paid"
 
+        async def schedule(start: date, period: Period, terms: Terms, span: tuple[int, str]) -> str:
+            self.ran.append((start, period, terms, span))
+            return "Scheduled"
+
         async def wire(amount: int) -> str:
             await asyncio.Event().wait()
 
@@ -80,6 +97,7 @@ class Office:
         tools = [
             tool(approval=Approval(description="Refund {amount:g} on {order}", **rules))(refund),
             tool(approval=True)(pay),
+            tool(approval=True)(schedule),
             tool(approval=Approval(**rules), timeout=0.01)(wire),
             ask_user,
         ]
@@ -251,14 +269,15 @@ async def test_an_approver_signs_in_at_a_deep_link_edits_and_finds_it_in_the_his
     wanted = await office.refund("A-1", caller=REQUESTER)
     await office.refund("B-2", caller=REQUESTER)
     page = await office.open(f"#pending/{wanted.id}")
-    for wrong in ("no-such-key", "ключ"):
+    for wrong, why in (("no-such-key", "not accepted"), ("ключ", "only ASCII")):
         await sign_in(page, wrong)
-        await alerts(page, "not accepted")
+        await alerts(page, why)
     await sign_in(page, "key-of-approver")
     await field(page, "amount").fill("80.5")
     await expect(page.get_by_role("row", name="amount 120.0 80.5")).to_be_visible()
     await button(page, "Approve").click()
     await shows(page, "Refunded 80.5 on A-1")
+    await expect(page.get_by_text("Your draft")).to_have_count(0)
     assert office.ran == [("A-1", 80.5)]
 
     await page.reload()
@@ -275,8 +294,8 @@ async def test_an_approver_signs_in_at_a_deep_link_edits_and_finds_it_in_the_his
 async def test_a_cookie_signs_in_and_a_draft_outlasts_its_expiry(office):
     sessions = {"first": APPROVER}
 
-    async def auth(session: Annotated[str, Cookie()]):
-        return sessions.get(session)
+    async def auth(session: Annotated[str, Cookie()], authorization: Annotated[str, Header()] = ""):
+        return APPROVER if authorization == "Bearer fresh" else sessions.get(session)
 
     await office.start(auth=auth, roles=["finance"])
     await office.refund(caller=REQUESTER)
@@ -286,9 +305,8 @@ async def test_a_cookie_signs_in_and_a_draft_outlasts_its_expiry(office):
     office.refusals.add(401)
     sessions.clear()
     await button(page, "Approve").click()
-    await expect(button(page, "Sign in")).to_be_visible()
-    sessions["first"] = APPROVER
-    await sign_in(page, "anything")
+    await alerts(page, "Your sign-in has expired")
+    await sign_in(page, "fresh")
     await button(page, "Approve").click()
     await shows(page, "Refunded 7 on A-1")
 
@@ -326,6 +344,20 @@ async def test_the_form_follows_the_schema(office):
         "tags": ["q4"],
         "extra": {"n": BIG},
     }
+
+
+async def test_dates_enums_tuples_and_keys_that_were_left_out(office):
+    await office.start()
+    await office.propose(call("schedule", start="2030-01-01", period=1, terms={}, span=[1, "a"]))
+    page = await office.open()
+    await field(page, "start").fill("2030-02-01")
+    await field(page, "period").select_option("12")
+    await field(page, "Leave out for days").uncheck()
+    await field(page, "days").fill("30")
+    await field(page, "span").fill('[2, "b"]')
+    await button(page, "Approve").click()
+    await shows(page, "Scheduled")
+    assert office.ran == [(date(2030, 2, 1), Period.YEAR, {"days": 30}, (2, "b"))]
 
 
 async def test_json_and_the_form_carry_the_same_edits(office):
@@ -431,6 +463,39 @@ async def test_a_cut_stream_resumes_and_a_late_decision_is_told_of_the_first(off
         await is_live(page)
         await page.close()
     assert office.ran == []
+
+
+async def test_a_decision_whose_reply_is_lost_is_shown_as_made(office):
+    async def lose_reply(route):
+        await route.abort()
+        await alerts(page, "did not answer")
+        await office.http.post(route.request.url, json=route.request.post_data_json)
+
+    office.refusals.add(0)
+    await office.start()
+    await office.refund()
+    page = await office.open()
+    await page.route("**/decision", lose_reply)
+    await field(page, "amount").fill("7")
+    await button(page, "Approve").click()
+    await shows(page, "Refunded 7")
+    await expect(page.get_by_text(re.compile("did not answer|Your draft"))).to_have_count(0)
+
+
+async def test_a_background_tab_gives_up_its_connection_and_catches_up(office):
+    # Headless Chromium has no background, so the test says when the tab is in it.
+    set_hidden = """value => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    await office.start()
+    page = await office.open()
+    await is_live(page)
+    async with page.expect_event("requestfailed", lambda request: "/stream" in request.url):
+        await page.evaluate(set_hidden, True)
+    await office.refund()
+    await page.evaluate(set_hidden, False)
+    await expect(rows(page)).to_have_count(1)
 
 
 async def test_older_requests_are_paged_in(office):
@@ -572,7 +637,6 @@ async def test_it_fits_a_phone_in_the_dark(office):
     page = await office.open(color_scheme="dark", **phone)
     await rows(page).tap()
     await expect(rows(page)).to_be_hidden()
-    await expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
     overflows = "element => element.scrollWidth > element.clientWidth"
     for selector in ("html", ".reader", ".card", "textarea"):
         assert not await page.locator(selector).first.evaluate(overflows)

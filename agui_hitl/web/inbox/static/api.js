@@ -26,8 +26,11 @@ export class ApiError extends Error {
 
 export async function send(path, { headers, ...options }) {
   if (token.get()) headers = { ...headers, Authorization: `Bearer ${token.get()}` };
-  const response = await fetch(new URL(path, ROOT), { ...options, headers, cache: "no-store" })
-    .catch(unreachable);
+  const response = await fetch(new URL(path, ROOT), {
+    ...options,
+    headers,
+    cache: "no-store",
+  }).catch(unreachable);
   setClock(response.headers.get("Date"));
   if (response.ok) return response;
   if (response.status === 401) credentials.dispatchEvent(new Event("refused"));

@@ -16,6 +16,7 @@ export class Detail {
   #record;
   #form = null;
   #isSending = false;
+  #mayHaveArrived = false;
   #me;
   #records;
   #title = h("h2", { tabindex: "-1" });
@@ -46,10 +47,15 @@ export class Detail {
     if (record === this.#record) return;
     const hadFocus = this.element.contains(document.activeElement);
     if (this.#record && record.status !== this.#record.status) announce(verdictWords(record));
+    // A request whose reply was lost may have worked after all.
+    if (this.#mayHaveArrived) fill(this.#problem);
     this.#record = record;
     fill(this.#title, prose(record.description));
     fill(this.#byline, byline(record));
-    fill(this.#story, story(record, () => this.#submit(() => api.revoke(record.id))));
+    fill(
+      this.#story,
+      story(record, () => this.#submit(() => api.revoke(record.id))),
+    );
     const form = formFor(record);
     if (form !== this.#form) this.#showForm(form);
     const focused = document.activeElement;
@@ -66,7 +72,9 @@ export class Detail {
       }) ?? {};
     fill(this.#buttons, buttons);
     // If someone else got there first, what was typed stays on screen.
-    this.#fields.disabled = this.hasDraft && !form;
+    const { outcome, decidedBy } = this.#record;
+    const wasApplied = this.#mayHaveArrived && (outcome?.resolvedBy ?? decidedBy) === this.#me.id;
+    this.#fields.disabled = this.hasDraft && !form && !wasApplied;
     if (this.#fields.disabled) {
       this.#fields.prepend(h("section", notice("warn", "Your draft below was not applied.")));
     } else {
@@ -77,21 +85,11 @@ export class Detail {
 
   async #submit(request) {
     if (this.#isSending) return;
-    this.#isSending = true;
+    this.#isSending = this.#mayHaveArrived = true;
     this.#buttons.ariaBusy = "true";
-    await this.#attempt(async () => {
-      const record = await request();
-      // The same decision by someone else is accepted as a repeat, but theirs is what stands.
-      if ([record.decidedBy, record.outcome?.resolvedBy].includes(this.#me.id)) this.#dropDraft();
-      this.#records.put(record);
-    });
+    await this.#attempt(async () => this.#records.put(await request()));
     this.#isSending = false;
     this.#buttons.ariaBusy = null;
-  }
-
-  #dropDraft() {
-    this.hasDraft = false;
-    if (this.#fields.disabled) fill(this.#fields);
   }
 
   async #attempt(act) {
@@ -100,13 +98,17 @@ export class Detail {
     try {
       await act();
     } catch (error) {
+      if (error.status !== 0) this.#mayHaveArrived = false;
       fill(this.#problem, notice("bad", prose(explain(error))));
       if (error instanceof InputError) {
         error.element.ariaInvalid = "true";
         error.element.focus();
       } else if (error.status === 409) {
         // If this fails too, the stream brings the same news.
-        await api.get(this.#record.id).then((record) => this.#records.put(record), () => {});
+        await api.get(this.#record.id).then(
+          (record) => this.#records.put(record),
+          () => {},
+        );
       }
     }
   }
@@ -147,13 +149,17 @@ function verdictWords(record) {
 }
 
 function verdict(record, revoke) {
-  const grant = [h("code", record.toolName), " runs without asking for the rest of this conversation."];
+  const grant = [
+    h("code", record.toolName),
+    " runs without asking for the rest of this conversation.",
+  ];
   return section(
     "Decision",
     h("p.spread", h("strong", verdictWords(record)), moment(record.decidedAt)),
     record.reason && h("blockquote", prose(record.reason)),
     record.status === "answered" && h("blockquote", literal(record.outcome.result)),
-    record.remember && h("p.notice.plain.spread", h("span", grant), action("danger", "Revoke", revoke)),
+    record.remember &&
+      h("p.notice.plain.spread", h("span", grant), action("danger", "Revoke", revoke)),
   );
 }
 

@@ -25,7 +25,10 @@ export function objectFields(schema, value) {
   });
   const entries = () => fields.map(([key, { read }]) => [key, read()]);
   return {
-    element: h("div.fields", fields.map(([, { element }]) => element)),
+    element: h(
+      "div.fields",
+      fields.map(([, { element }]) => element),
+    ),
     read: () => Object.fromEntries(entries().filter(([, item]) => item !== undefined)),
   };
 }
@@ -40,8 +43,10 @@ function field(name, schema, value) {
   if (type === "string") return row(textControl(value));
   if (type === "number") return row(numberControl(value, name, schema.type === "integer"));
   if (type === "boolean") return row(booleanControl(value));
-  if (type === "array" && schema.items()) return group(name, schema, listFields(name, schema, value));
-  if (type === "object" && schema.properties()) return group(name, schema, objectFields(schema, value));
+  if (type === "array" && schema.items())
+    return group(name, schema, listFields(name, schema, value));
+  if (type === "object" && schema.properties())
+    return group(name, schema, objectFields(schema, value));
   return row(jsonControl(value, name));
 }
 
@@ -60,7 +65,11 @@ function unionField(name, schema, variants, value) {
 /** A field that can be switched off, and then reads as `empty`. */
 function optional(name, schema, { empty, isEmpty, build }) {
   const text = empty === null ? "No value" : "Leave out";
-  const off = h("input", { type: "checkbox", checked: isEmpty, "aria-label": `${text} for ${name}` });
+  const off = h("input", {
+    type: "checkbox",
+    checked: isEmpty,
+    "aria-label": `${text} for ${name}`,
+  });
   const stub = h("div.field", h("div.name", h("span", name), hint(schema)));
   const slot = h("div");
   let inner;

@@ -19,7 +19,8 @@ export const argumentsView = (record) =>
   record.kind !== "question" && section("Arguments", valueView(record.args));
 
 /** The second click of a double click was aimed at whatever was on screen before. */
-export const action = (style, text, act) => button(style, text, (event) => event.detail > 1 || act());
+export const action = (style, text, act) =>
+  button(style, text, (event) => event.detail > 1 || act());
 
 function approvalForm(record, { attempt, submit }) {
   const allows = (decision) => record.decisions.includes(decision);
@@ -43,7 +44,8 @@ function approvalForm(record, { attempt, submit }) {
       ),
     ],
     buttons: [
-      allows("reject") && action("danger", "Reject", () => submit(() => decide({ approved: false }))),
+      allows("reject") &&
+        action("danger", "Reject", () => submit(() => decide({ approved: false }))),
       action("primary", "Approve", () => submit(approve)),
     ],
   };
@@ -52,11 +54,14 @@ function approvalForm(record, { attempt, submit }) {
 function questionForm(record, { submit }) {
   const { choices } = record.args;
   const answer = choices?.length
-    ? oneOf("Answer", choices.map((choice) => [choice, literal(choice)]))
+    ? oneOf(
+        "Answer",
+        choices.map((choice) => [choice, literal(choice)]),
+      )
     : requiredText("Answer");
   const decide = (decision) => submit(() => api.decide(record.id, decision()));
   return {
-    body: h("section", answer.element),
+    body: h("section.fields", answer.element),
     buttons: [
       record.decisions.includes("reject") &&
         action("danger", "Decline", () => decide(() => ({ approved: false }))),
@@ -67,7 +72,10 @@ function questionForm(record, { submit }) {
 
 function onlookerForm(record, { me, submit }) {
   const isMine = record.requestedBy === me.id;
-  const approvers = [...record.approverRoles.map((role) => `the role ${role}`), ...record.approverUsers];
+  const approvers = [
+    ...record.approverRoles.map((role) => `the role ${role}`),
+    ...record.approverUsers,
+  ];
   const names = new Intl.ListFormat("en", { type: "disjunction" }).format(approvers);
   const why =
     isMine && !record.selfApproval

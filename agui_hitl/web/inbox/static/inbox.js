@@ -11,8 +11,8 @@ import { prose } from "./text.js";
 const SIDE_BY_SIDE = matchMedia("(width >= 48rem)");
 
 function currentPlace() {
-  const [list, id] = location.hash.slice(1).split("/");
-  return { list: Object.hasOwn(LISTS, list) ? list : "pending", id: id || null };
+  const [, list, id = null] = location.hash.match(/^#(\w+)(?:\/([\w-]+))?/) ?? [];
+  return { list: Object.hasOwn(LISTS, list) ? list : "pending", id };
 }
 
 export class Inbox {
@@ -41,7 +41,8 @@ export class Inbox {
       },
       onLive: (isLive) => {
         const [state, text] = isLive ? ["live", "Live"] : ["lost", "Reconnecting…"];
-        if (byId("connection").className !== state) fill(byId("connection"), text).className = state;
+        if (byId("connection").className !== state)
+          fill(byId("connection"), text).className = state;
       },
     });
   }
@@ -111,7 +112,8 @@ export class Inbox {
     if (next) byId("next").href = linkTo("pending", next.id);
 
     const element = record ? this.#detailOf(record).element : this.#placeholder();
-    if (byId("detail").firstChild !== element) fill(byId("detail"), element).parentNode.scrollTop = 0;
+    if (byId("detail").firstChild !== element)
+      fill(byId("detail"), element).parentNode.scrollTop = 0;
   }
 
   #detailOf(record) {

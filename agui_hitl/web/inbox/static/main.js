@@ -17,7 +17,9 @@ async function enter() {
   try {
     me = await api.me();
   } catch (error) {
-    if (error.status === 401 || error.status === 403) return askToSignIn(error.message);
+    if (error.status === 401 || error.status === 403) {
+      return askToSignIn(token.get() && `That was not accepted. ${error.message}`);
+    }
     fill(byId("trouble"), notice("bad", error.message));
     return setTimeout(enter, RETRY_MS);
   }
@@ -42,8 +44,8 @@ function showSignedIn(me) {
 
 function askToSignIn(why) {
   following?.abort();
-  if (byId("sign-in").hidden) showSignedIn(null);
-  if (token.get()) fill(byId("refusal"), notice("bad", prose(`That was not accepted. ${why}`)));
+  showSignedIn(null);
+  fill(byId("refusal"), why && notice("bad", prose(why)));
   token.forget();
   byId("token").focus();
 }
@@ -51,9 +53,9 @@ function askToSignIn(why) {
 function signIn(event) {
   event.preventDefault();
   const entered = byId("token").value.trim();
+  if (!/^[ -~]+$/.test(entered)) return askToSignIn("A key or token has only ASCII characters.");
   token.set(entered);
-  if (/^[ -~]+$/.test(entered)) enter();
-  else askToSignIn("A key or token has only ASCII characters.");
+  enter();
 }
 
 function signOut() {
@@ -70,6 +72,7 @@ if (keepsDigits) {
   setInterval(tickAll, 1000);
   enter();
 } else {
-  const why = "This browser would round large numbers, so it cannot show what would run. Update it.";
+  const why =
+    "This browser would round large numbers, so it cannot show what would run. Update it.";
   fill(byId("trouble"), notice("bad", why));
 }

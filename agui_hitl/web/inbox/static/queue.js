@@ -9,9 +9,12 @@ import { countdown, moment } from "./time.js";
 const tabs = Object.keys(LISTS).map((name) => [name, h("a", { href: `#${name}` })]);
 let rows = new Map();
 
-fill(byId("tabs"), tabs.map(([, tab]) => tab));
+fill(
+  byId("tabs"),
+  tabs.map(([, tab]) => tab),
+);
 
-export const linkTo = (list, id) => `#${list}/${encodeURIComponent(id)}`;
+export const linkTo = (list, id) => `#${list}/${id}`;
 
 export const focusRow = (id) => rows.get(id)?.link.focus();
 
@@ -55,7 +58,11 @@ function summary(record) {
   const title = h("span.title", prose(record.description));
   if (record.status !== "pending") {
     const by = record.decidedBy && [" by ", prose(record.decidedBy)];
-    return [title, line([decisionBadge(record), by], outcomeBadge(record)), line(moment(record.requestedAt))];
+    return [
+      title,
+      line([decisionBadge(record), by], outcomeBadge(record)),
+      line(moment(record.requestedAt)),
+    ];
   }
   const kind = record.kind === "question" ? "Question" : h("code", record.toolName);
   return [

@@ -34,7 +34,12 @@ export function blank(schema) {
   if (schema.default != null) return schema.default;
   if (schema.choices) return schema.choices[0];
   const variants = schema.variants();
-  if (variants) return blank(variants.find(({ type }) => type === "null") ?? variants[0]);
+  if (variants?.some(({ type }) => type === "null")) return null;
+  if (variants) {
+    // An object may hold the same union again, without end.
+    const simple = variants.find(({ type }) => type !== "object");
+    return simple ? blank(simple) : {};
+  }
   switch (schema.type) {
     case "string":
       return "";
@@ -47,7 +52,10 @@ export function blank(schema) {
       return [];
     case "object": {
       const start = (key, each) => (schema.required.includes(key) ? blank(each) : each.default);
-      const entries = [...(schema.properties() ?? [])].map(([key, each]) => [key, start(key, each)]);
+      const entries = [...(schema.properties() ?? [])].map(([key, each]) => [
+        key,
+        start(key, each),
+      ]);
       return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
     }
     default:

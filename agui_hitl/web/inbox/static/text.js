@@ -13,7 +13,10 @@ const hex = (code) => code.toString(16).padStart(4, "0");
 function marked(text, hidden) {
   const mark = (character) =>
     h("mark", { title: "A hidden character" }, `U+${hex(character.codePointAt(0)).toUpperCase()}`);
-  return h("bdi", text.split(hidden).map((part, index) => (index % 2 ? mark(part) : part)));
+  return h(
+    "bdi",
+    text.split(hidden).map((part, index) => (index % 2 ? mark(part) : part)),
+  );
 }
 
 export const prose = (text) => marked(text, IN_PROSE);
@@ -23,5 +26,8 @@ export const hasHidden = (text) => text.search(IN_VALUES) >= 0;
 /** For form controls, which cannot hold a mark: JSON's \u escapes. */
 export const escapeHidden = (text) =>
   text.replace(IN_VALUES, (character) =>
-    character.split("").map((unit) => `\\u${hex(unit.charCodeAt(0))}`).join(""),
+    character
+      .split("")
+      .map((unit) => `\\u${hex(unit.charCodeAt(0))}`)
+      .join(""),
   );

@@ -16,7 +16,10 @@ export function valueView(value) {
       return value ? h("span.value", literal(value)) : absent("empty text");
     case "array":
       return value.length
-        ? h("ol.items", value.map((item) => h("li", valueView(item))))
+        ? h(
+            "ol.items",
+            value.map((item) => h("li", valueView(item))),
+          )
         : absent("empty list");
     case "object": {
       const pair = ([key, item]) => [h("dt", literal(key)), h("dd", valueView(item))];
@@ -41,7 +44,9 @@ export function previewView(preview) {
 
 /** The arguments that differ, or null if none does. */
 export function changesView(proposed, edited, heading) {
-  const keys = keysOf(proposed, edited).filter((key) => !same(own(proposed, key), own(edited, key)));
+  const keys = keysOf(proposed, edited).filter(
+    (key) => !same(own(proposed, key), own(edited, key)),
+  );
   return keys.length ? comparison(["Argument", "Proposed", heading], proposed, edited, keys) : null;
 }
 
@@ -52,7 +57,10 @@ function comparison(headings, before, after, keys) {
 }
 
 function table(headings, rows) {
-  const head = h("tr", headings.map((text) => h("th", { scope: "col" }, text)));
+  const head = h(
+    "tr",
+    headings.map((text) => h("th", { scope: "col" }, text)),
+  );
   return h("table.comparison", h("thead", head), h("tbody", rows));
 }
 
