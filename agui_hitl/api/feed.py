@@ -33,6 +33,9 @@ class Feed:
                 self._follower = asyncio.create_task(self._follow(worker, thread, run.first_event))
 
         async def stop() -> None:
+            # In a deploy it is the server, or a proxy, that drops the connection.
+            if worker.draining:
+                return
             with suppress(Error):
                 await worker.stop(
                     thread.id, lambda now: steps.current_run(now).first_event == run.first_event

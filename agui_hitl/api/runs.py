@@ -47,7 +47,7 @@ class Runs:
         except TooLarge as error:
             # The snapshot takes the message back, or the client would send it for ever.
             thread = await worker.repository.load(request.submission.thread_id)
-            feed.stream.abort(error, thread or self._blank(request, caller))
+            feed.stream.abort(error, thread or _blank(request, caller))
         except (Conflict, Unavailable) as error:
             if not (request.from_copilotkit and request.submission.resumes):
                 raise
@@ -59,7 +59,10 @@ class Runs:
     async def connect(self, request: RunRequest, caller: Caller) -> Feed:
         """Only reads: restates the thread and any pause, and follows a run in progress."""
         thread = await self._worker.repository.load(request.submission.thread_id)
-        thread = thread or self._blank(request, caller)
+        if thread is None:
+            thread = _blank(request, caller)
+            # The page may have set a state before its first message, and must keep it.
+            thread.set_state(request.submission.state or {})
         intake.check_owner(caller, thread)
         # After a RUN_ERROR here CopilotKit refuses to send, so a failure is only named in metadata.
         feed = Feed(Stream(request, reports_failure=False))
@@ -112,8 +115,7 @@ class Runs:
         submission.setup.options = Options(tools=[], max_turns=1)
         return self._worker.on(Repository(MemoryStore()))
 
-    def _blank(self, request: RunRequest, caller: Caller) -> Thread:
-        thread = Thread.new(request.submission.thread_id, caller, "", time.time())
-        # The page may have set a state before its first message, and must keep it.
-        thread.set_state(request.submission.state or {})
-        return thread
+
+def _blank(request: RunRequest, caller: Caller) -> Thread:
+    """Stands in for a thread that is not stored."""
+    return Thread.new(request.submission.thread_id, caller, "", time.time())

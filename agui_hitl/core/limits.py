@@ -31,3 +31,5 @@ class Limits:
         for name, value in asdict(self).items():
             if not value > 0:
                 raise ValueError(f"Limits.{name} must be above zero, not {value!r}.")
+        if self.id_chars < 64:
+            raise ValueError("Limits.id_chars must be at least 64: clients send our ids back.")

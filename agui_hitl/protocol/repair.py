@@ -1,5 +1,6 @@
 """AG-UI messages from anywhere, as a transcript in which every call is closed."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
@@ -24,7 +25,7 @@ def transcript(
     builder = _Builder(client_tools)
     for message in messages:
         builder.add(message)
-    return builder.entries
+    return builder.finish()
 
 
 def content_of(content: str | Sequence[Any]) -> Content:
@@ -35,7 +36,7 @@ def content_of(content: str | Sequence[Any]) -> Content:
 
 class _Builder:
     def __init__(self, client_tools: Collection[str]) -> None:
-        self.entries: list[Entry] = []
+        self._entries: list[Entry] = []
         self._client_tools = client_tools
         self._seen: dict[str, ag_ui.Message] = {}
         self._call_ids: set[str] = set()
@@ -58,9 +59,18 @@ class _Builder:
         else:
             self._thoughts.clear()
             content = content_of(message.content)
-            self.entries.append(
+            self._entries.append(
                 Message(message_id, content, message.role, message.name, message.metadata)
             )
+
+    def finish(self) -> list[Entry]:
+        turns = (entry for entry in self._entries if isinstance(entry, Turn))
+        for call in (call for turn in turns for call in turn.calls if call.result_id is None):
+            # The usual id is made from the call's, which here may be of any length.
+            call.result_id = _derived(call.id, 0)
+            while call.result_id in self._seen:
+                call.result_id = _derived(call.result_id, 0)
+        return self._entries
 
     def _unique_id(self, message: ag_ui.Message) -> str | None:
         """None for a plain repeat. Another message under a used id is kept, under a new one."""
@@ -68,7 +78,7 @@ class _Builder:
         while (earlier := self._seen.setdefault(message_id, message)) is not message:
             if earlier == message:
                 return None
-            message_id = f"{message_id}~{len(self._seen)}"
+            message_id = _derived(message_id, len(self._seen))
         return message_id
 
     def _add_turn(self, message: ag_ui.AssistantMessage, message_id: str) -> None:
@@ -86,12 +96,12 @@ class _Builder:
             turn.reasoning = "".join(self._thoughts.values())
             self._thoughts.clear()
         if turn.text or turn.calls or turn.reasoning:
-            self.entries.append(turn)
+            self._entries.append(turn)
 
     def _call(self, tool_call: ag_ui.ToolCall) -> Call:
         call_id, function = tool_call.id or "call", tool_call.function
         while call_id in self._call_ids:
-            call_id = f"{call_id}_{len(self._call_ids)}"
+            call_id = _derived(call_id, len(self._call_ids))
         self._call_ids.add(call_id)
         parses = jsontext.loads_object(function.arguments) is not None
         arguments = function.arguments if parses else "{}"
@@ -127,6 +137,11 @@ def _mark_if_declined(call: Call, text: str) -> None:
     answer = jsontext.loads_object(text) or {}
     if answer.get("approved") is False or answer.get("accepted") is False:
         call.status, call.result = "rejected", declined(payload.read("", answer).reason)
+
+
+def _derived(taken: str, salt: int) -> str:
+    """A short new id, and the same one each time that this history is read."""
+    return hashlib.sha256(f"{salt}/{taken}".encode()).hexdigest()[:24]
 
 
 def _echo(encrypted_value: str | None) -> dict[str, Any]:

@@ -28,6 +28,8 @@ def advance(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: fl
     if any(call.status == "running" for call in thread.open_calls):
         raise IllegalMove("A run cannot move on while one of its calls is running.")
     decisions.expire(thread, now)
+    if not _cards_fit(thread, limits):
+        decisions.cancel_waiting(thread, "Its card is too large for this thread.", None, now)
     if lease.stop:
         steps.cancel_ready(thread, "Not run: the run was stopped first.")
     while isinstance(step := steps.next_step(thread), Call):
@@ -58,6 +60,12 @@ def check_size(thread: Thread, limits: Limits, answering: bool = False) -> None:
         return
     advice = "Send something smaller, start a new thread, or fork this one at an earlier message."
     raise TooLarge(f"The thread {reached}. {advice}", code="thread_too_large")
+
+
+def _cards_fit(thread: Thread, limits: Limits) -> bool:
+    # A card holds the arguments twice more, escaped once more.
+    extra = sum(4 * len(call.arguments) for call in thread.waiting_calls if call.ask)
+    return extra < _ANSWER_ROOM or thread.size() + extra < limits.thread_bytes + _ANSWER_ROOM
 
 
 def _may_ask_model(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: float) -> bool:

@@ -28,6 +28,12 @@ class Outcome:
 
     def record(self, thread: Thread, call_id: str, limits: Limits, now: float) -> None:
         call, result = thread.call(call_id), well_formed(self.result)
+        if self.state is not None:
+            growth = len(jsontext.dumps(self.state)) - len(jsontext.dumps(thread.state.value))
+            if growth > 0 and thread.size() + growth > limits.thread_bytes:
+                call.note = "The tool ran, but its change to the state was too large to keep."
+            else:
+                thread.set_state(self.state, call.message_id)
         most = limits.result_chars
         if len(result) > _ALWAYS_KEPT:
             most = min(most, max(_ALWAYS_KEPT, limits.thread_bytes - thread.size()))
@@ -36,8 +42,6 @@ class Outcome:
             steps.lose_call(thread, call, result, now)
         else:
             thread.settle(call, self.status, result)
-        if self.state is not None:
-            thread.set_state(self.state, call.message_id)
 
 
 async def execute(thread: Thread, tool: Tool[..., Any], call: Call) -> Outcome:

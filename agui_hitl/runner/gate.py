@@ -10,13 +10,15 @@ from agui_hitl.core.calls import Ask, Call
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec, new_call_id, new_id, well_formed
+from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec, new_call_id, new_id, shorten, well_formed
 from agui_hitl.models.base import ModelCall
 from agui_hitl.policy import Proposal, Verdict, allow, ask, deny
 from agui_hitl.runner import telemetry
 from agui_hitl.runner.invoke import invoke_callback
 from agui_hitl.tools import Tool
 from agui_hitl.tools.parameters import Arguments
+
+_PREVIEW_CHARS = 100_000
 
 
 @dataclass(slots=True)
@@ -114,6 +116,10 @@ async def describe(thread: Thread, tool: Tool[..., Any], proposal: Proposal, ont
             if not isinstance(preview, str | dict | None):
                 raise TypeError("A preview is text, or a dict with before and after.")
             onto.preview = jsontext.plain(preview, "The preview")
+            if len(text := jsontext.dumps(onto.preview)) > _PREVIEW_CHARS:
+                onto.preview = shorten(
+                    preview if isinstance(preview, str) else text, _PREVIEW_CHARS
+                )
     except Exception as error:
         telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
 

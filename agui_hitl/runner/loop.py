@@ -18,6 +18,7 @@ from agui_hitl.runner.advance import Effect, advance
 from agui_hitl.runner.execution import Outcome, execute
 from agui_hitl.runner.generation import Generation
 from agui_hitl.runner.tenure import LeaseLost, Tenure
+from agui_hitl.runner.watcher import shutting_down
 
 Change = Callable[[Thread, float], None]
 
@@ -35,6 +36,8 @@ class Listener(Protocol):
 
     def end(self, thread: Thread, run: Run | None) -> None: ...
 
+    def abort(self, error: Error) -> None: ...
+
 
 class Loop:
     """Drives one run, outside the request that started it."""
@@ -48,7 +51,7 @@ class Loop:
     ) -> None:
         self.late: tuple[Call, Outcome] | None = None
         """What a tool returned after its lease was lost."""
-        self.listener = listener
+        self._listener = listener
         self._tenure = tenure
         self._agents = agents
         self._limits = limits
@@ -86,6 +89,8 @@ class Loop:
         """Let a running tool finish, and leave the rest to another worker."""
         self._leaving = True
         self._interrupt()
+        if self._listener:
+            self._listener.abort(shutting_down())
 
     @property
     def _thread(self) -> Thread:
@@ -101,8 +106,8 @@ class Loop:
             return advance(thread, self._agents, self._limits, now)
 
         effect, emitted = await self._tenure.commit(step)
-        if self.listener:
-            tell(self.listener, self._thread, emitted)
+        if self._listener:
+            tell(self._listener, self._thread, emitted)
         return effect
 
     async def _execute(self, call: Call) -> Change:
@@ -139,8 +144,8 @@ class Loop:
 
     def _emit(self, event: Event) -> None:
         self._tenure.backlog.append(event)
-        if self.listener:
-            self.listener.event(event)
+        if self._listener:
+            self._listener.event(event)
 
     async def _keep(self, tick: float) -> None:
         timer = asyncio.get_running_loop().call_later

@@ -30,7 +30,7 @@ def python_in(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     with StrictProvider() as provider:
         env = {**os.environ, "OPENAI_API_KEY": "test", "OPENAI_BASE_URL": provider.base_url}

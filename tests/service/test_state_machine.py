@@ -62,7 +62,7 @@ class Approvals(RuleBasedStateMachine):
         super().__init__()
         self.loop = asyncio.Runner()
         self.now = time.time()
-        self.clock = mock.patch("time.time", lambda: self.now)
+        self.clock = mock.patch("time.time", self.time)
         self.clock.start()
         self.store = CrashingStore()
         self.serial, self.plan = 0, []
@@ -79,6 +79,9 @@ class Approvals(RuleBasedStateMachine):
         self.agents = {"default": Agent(ScriptedModel(self.reply, keep=0), tools=[pay, look])}
         self.tabs = [Chat(None, dialect, thread_id="first") for dialect in DIALECTS]
         self.restart()
+
+    def time(self):
+        return self.now
 
     def teardown(self):
         try:
