@@ -40,7 +40,7 @@ class Runs:
         if request.is_suggestion:
             worker, stops_on_leave = self._throwaway(request.submission), True
         feed = Feed(Stream(request))
-        if stops_on_leave and request.from_copilotkit:
+        if request.from_copilotkit:
             feed.stream.release_client()
         try:
             entered = await self._enter(worker, request.submission, caller, agent, feed.stream)
