@@ -1,0 +1,47 @@
+"""The refund desk: the service and the built page on one port. Run `python server.py`."""
+
+import argparse
+import os
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+from shop import list_orders, refund
+from shop_script import reply
+
+from agui_hitl import Agent, Service, ask_user
+from agui_hitl.testing import ScriptedModel
+
+HERE = Path(__file__).parent
+INSTRUCTIONS = """You help the support staff of a coffee shop with refunds. Be brief.
+Look an order up before you refund it. If you are not sure which one is meant, use ask_user.
+Never ask for confirmation yourself: a person approves each refund when you call the tool."""
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI()
+    app.include_router(service.router)
+    app.mount("/", StaticFiles(directory=HERE / "dist", html=True))
+    return app
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--store", default=f"sqlite:///{HERE / 'refunds.db'}")
+    parser.add_argument("--model", default="gpt-4.1", help="used if OPENAI_API_KEY is set")
+    options = parser.parse_args()
+    if not (HERE / "dist").is_dir():
+        parser.error(f"the page is not built: run `npm ci && npm run build` in {HERE}")
+
+    model = options.model if os.environ.get("OPENAI_API_KEY") else ScriptedModel(reply, delay=0.03)
+    agent = Agent(model, instructions=INSTRUCTIONS, tools=[list_orders, refund, ask_user])
+    app = create_app(Service(agent, store=options.store))
+    print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {agent.model.name}")
+    # An open page holds a stream, which would otherwise keep Ctrl-C waiting.
+    uvicorn.run(app, port=options.port, log_level="warning", timeout_graceful_shutdown=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+import { CopilotKitProvider } from "@copilotkit/react-core/v2";
+
+import { ViaHumanInTheLoop, ViaInterrupt } from "./approvals/hooks";
+import { Chat } from "./Chat";
+import { Orders } from "./Orders";
+import { headers, hook, HOOKS, runtimeUrl, threadId } from "./session";
+
+export function App() {
+  return (
+    <CopilotKitProvider runtimeUrl={runtimeUrl} headers={headers} enableInspector={false}>
+      {hook === "useInterrupt" ? <ViaInterrupt /> : <ViaHumanInTheLoop />}
+      <header className="top">
+        <h1>Refund desk</h1>
+        <nav className="switch" aria-label="CopilotKit hook">
+          {HOOKS.map((name) => (
+            <a
+              key={name}
+              href={`?${new URLSearchParams({ hook: name, thread: threadId })}`}
+              aria-current={name === hook}
+            >
+              {name}
+            </a>
+          ))}
+        </nav>
+        <a href="/inbox" target="_blank">
+          Inbox
+        </a>
+        <a href={`?hook=${hook}`}>New chat</a>
+      </header>
+      <main>
+        <Orders />
+        <Chat />
+      </main>
+    </CopilotKitProvider>
+  );
+}

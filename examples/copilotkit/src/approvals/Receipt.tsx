@@ -1,0 +1,48 @@
+import { useAgent } from "@copilotkit/react-core/v2";
+
+import type { Args, Decision } from "./types";
+
+interface Props {
+  name: string;
+  toolCallId: string;
+  parameters: Args;
+  result?: string;
+}
+
+/** A tool call in the transcript: what ran, how it ended and who decided. */
+export function Receipt({ name, toolCallId, parameters, result }: Props) {
+  const { agent } = useAgent();
+  const message = agent.messages.find(
+    (each) => each.role === "tool" && each.toolCallId === toolCallId,
+  );
+  const { status, approval } = (message?.metadata ?? {}) as {
+    status?: string;
+    approval?: Decision;
+  };
+  // Only the service sets `status`. CopilotKit also files an interrupt's answer as a result.
+  if (!status) return agent.isRunning ? <p className="working">Working on {name}…</p> : null;
+
+  return (
+    <details className="receipt" data-status={status}>
+      <summary>
+        <code>{name}</code>
+        <span>{status === "rejected" ? (approval?.reason ?? "Did not run") : result}</span>
+        {approval && <small>{verdict(approval)}</small>}
+      </summary>
+      <pre>{JSON.stringify(parameters, null, 2)}</pre>
+    </details>
+  );
+}
+
+/** For example "Approved with changes by finance-lead, 14:05". */
+export function verdict({ status, edited, decidedBy, decidedAt }: Decision): string {
+  const time = decidedAt && new Date(decidedAt).toLocaleTimeString([], { timeStyle: "short" });
+  return [
+    status.charAt(0).toUpperCase() + status.slice(1),
+    edited && " with changes",
+    decidedBy && ` by ${decidedBy}`,
+    time && `, ${time}`,
+  ]
+    .filter(Boolean)
+    .join("");
+}

@@ -1,0 +1,48 @@
+export type Args = Record<string, unknown>;
+
+/** The part of JSON Schema that the form reads. */
+export interface Schema {
+  type?: string;
+  description?: string;
+  enum?: unknown[];
+  properties?: Record<string, Schema>;
+}
+
+/** What the service asks. It is the same object under both hooks. */
+export interface Approval {
+  id: string;
+  kind: "approval" | "question";
+  toolName: string;
+  args: Args;
+  description: string;
+  parameters: Schema;
+  decisions: ("approve" | "edit" | "reject")[];
+  preview?: string | { before: unknown; after: unknown };
+  /** The policy's reason for asking. */
+  why?: string;
+  /** Why the last answer was refused. */
+  problem?: string;
+  canRemember: boolean;
+  selfApproval: boolean;
+  approverRoles: string[];
+}
+
+export type Answer =
+  | { approved: true; editedArgs?: Args; remember?: boolean }
+  | { approved: false; reason?: string }
+  | { answer: string };
+
+export interface Decision {
+  id: string;
+  status: string;
+  decidedBy?: string;
+  decidedAt?: string;
+  reason?: string;
+  edited?: boolean;
+}
+
+export interface CardProps {
+  approval: Approval;
+  /** Missing while it is another card's turn. */
+  onAnswer?: (answer: Answer) => void;
+}
