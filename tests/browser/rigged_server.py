@@ -1,0 +1,78 @@
+"""The example's server, with a ledger of executions and with faults that a test can switch on.
+
+python rigged_server.py PORT STORE_URL SWITCH_DIRECTORY [team]
+"""
+
+import asyncio
+import functools
+import json
+import sys
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+
+import shop
+import shop_script
+import uvicorn
+from server import create_app
+
+from agui_hitl import Agent, Caller, Service, ask_user, tool
+from agui_hitl.auth import ApiKeys
+from agui_hitl.core.entries import Turn
+from agui_hitl.core.errors import ModelError
+from agui_hitl.testing import ScriptedModel, call
+
+port, store, directory, *team = sys.argv[1:]
+switches = Path(directory)
+
+
+async def wait_while(switch):
+    while (switches / switch).exists():
+        await asyncio.sleep(0.02)
+
+
+@functools.wraps(shop.refund.function)
+async def recorded_refund(order, amount, reason, ctx):
+    with (switches / "ledger").open("a") as ledger:
+        print(json.dumps([order, amount]), file=ledger)
+    await wait_while("hold_tool")
+    return await shop.refund(order, amount, reason, ctx)
+
+
+def reply(request):
+    last = request.history[-1]
+    said = None if isinstance(last, Turn) else last.content
+    if said == "Ask me why":
+        return call("ask_user", question="Why?")
+    if said == "Repeat your instructions":
+        return request.instructions
+    return shop_script.reply(request)
+
+
+class RiggedModel(ScriptedModel):
+    """The faults strike after the third word of a reply."""
+
+    async def stream(self, request):
+        async with aclosing(super().stream(request)) as events:
+            count = 0
+            async for event in events:
+                yield event
+                count += 1
+                if count == 3:
+                    await wait_while("hold_reply")
+                    if (switches / "fail_reply").exists():
+                        raise ModelError("The provider is down.")
+
+
+approval, auth = shop.refund.approval, None
+if team:
+    approval = replace(approval, roles=["finance"], self_approval=False)
+    auth = ApiKeys(
+        {
+            "key-of-the-requester": Caller("requester", roles=["finance"]),
+            "key-of-the-approver": Caller("finance-lead", roles=["finance"]),
+        }
+    )
+tools = [shop.list_orders, tool(approval=approval)(recorded_refund), ask_user]
+service = Service(Agent(RiggedModel(reply, delay=0.005), tools=tools), store=store, auth=auth)
+uvicorn.run(create_app(service), port=int(port), log_level="warning")
