@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from tests.support.serving import eventually
+
 HOST = "127.0.0.1"
 
 
@@ -24,7 +26,7 @@ class Proxy:
         self.down = True
         self._server.close()
         self.cut()
-        await self._server.wait_closed()
+        await eventually(lambda: not self._writers)
 
     def cut(self):
         for writer in self._writers:

@@ -1,5 +1,6 @@
 """A store that refuses a write, loses a reply or restarts."""
 
+import asyncio
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -11,6 +12,7 @@ from tests.support.chat import Chat
 from tests.support.serving import eventually
 
 YES = {"approved": True}
+LEASE = 6
 
 
 @pytest.fixture
@@ -139,3 +141,26 @@ async def test_a_run_rides_out_a_restart_of_redis(start, own_redis, ledger):
     assert (await talk.run()).snapshots[-1][-1]["content"] == "One WAIT two"
     assert (await paused.approve()).text == "Told: paid 5 for P"
     assert orders_run(ledger) == ["A", "P"]
+
+
+async def test_an_outage_longer_than_the_lease_costs_no_live_workers_result(
+    start, proxy, own_redis, ledger
+):
+    holder, other = await start(proxy.url, own_redis.url, lease=LEASE)
+    chat = Chat(holder.http)
+    await chat.say("pay A")
+    ledger.hold("A")
+    reading = Reading(chat, chat.answering(YES))
+    await eventually(lambda: orders_run(ledger))
+
+    proxy.down = True
+    own_redis.kill()
+    await asyncio.sleep(LEASE)
+    own_redis.start()
+    # The other worker gets through first, and has a sweep's time to find the lease lapsed.
+    await other.get("/health")
+    await asyncio.sleep(1.2)
+    proxy.down = False
+    ledger.release("A")
+    await reading.run()
+    assert chat.statuses == ["done"]

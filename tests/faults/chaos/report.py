@@ -10,6 +10,12 @@ def totals(lines):
         return Counter(label(line) for line in lines if line["kind"] == kind)
 
     runs = count("ran", lambda line: line["order"])
+    returned = count("returned", lambda line: line["order"])
+    unknown = Counter(
+        "returned" if order in returned else "cut off" if order in runs else "never started"
+        for order, outcome in count("final", lambda line: (line["order"], line["outcome"]))
+        if outcome == "unknown"
+    )
     broken = Counter(violation.promise for violation in violations(lines))
     return {
         "Work": {
@@ -22,6 +28,7 @@ def totals(lines):
         "Faults": count("fault", lambda line: line["name"]),
         "Run errors that clients saw": count("run error", lambda line: line["code"]),
         "Decisions and outcomes": count("final", lambda line: "{status}, {outcome}".format(**line)),
+        "What the ledger says of the unknown": unknown,
         "Violations": {promise: broken[promise] for promise in PROMISES},
     }
 
