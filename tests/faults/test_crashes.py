@@ -146,25 +146,6 @@ async def test_a_worker_frozen_in_mid_tool_is_fenced_and_reports_late(start, sto
     assert len(ledger.read("ran")) == 1
 
 
-async def test_a_worker_frozen_in_mid_reply_shows_only_the_stored_card(start, redis_url, ledger):
-    sleeper, survivor = await start(redis_url, redis_url, lease=SHORT)
-    ledger.hold("reply")
-    chats = [Chat(sleeper.http, DIALECTS[number % 2]) for number in range(8)]
-    readings = [Reading(chat, chat.saying("Please WAIT pay A")) for chat in chats]
-    for reading in readings:
-        await reading.until("Please")
-    others = [chat.tab(survivor.http) for chat in chats]
-    async with sleeper.frozen():
-        ledger.release("reply")
-        for other in others:
-            await other.connect()
-
-    for chat, other, reading in zip(chats, others, readings, strict=True):
-        await reading.run()
-        assert len(other.cards) == 1
-        assert (chat.cards, chat.messages) == (other.cards, other.messages)
-
-
 async def test_an_approval_expires_after_a_restart_with_no_client(start, store_url, ledger):
     [worker] = await start(store_url, EXPIRY=2)
     chat = Chat(worker.http, "interrupt")

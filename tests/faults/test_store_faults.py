@@ -116,6 +116,37 @@ async def test_a_mark_that_was_never_confirmed_runs_nothing(start, proxy, own_re
     assert (chat.statuses, orders_run(ledger)) == (["unknown"], [])
 
 
+async def test_a_worker_that_was_cut_off_shows_only_what_is_stored(start, proxy, own_redis, ledger):
+    cut_off, other = await start(proxy.url, own_redis.url, lease=LEASE)
+    chats = paying, asking = Chat(cut_off.http), Chat(cut_off.http)
+    await paying.say("pay A")
+    ledger.hold("A")
+    ledger.hold("reply")
+    readings = [
+        Reading(paying, paying.answering(YES)),
+        Reading(asking, asking.saying("Please WAIT pay B")),
+    ]
+    tabs = [chat.tab(other.http) for chat in chats]
+    await readings[1].until("Please")
+    rejoined = Reading.rejoining(tabs[1])
+    await rejoined.until("TEXT_MESSAGE_CONTENT")
+    await eventually(lambda: orders_run(ledger))
+
+    # It now makes a result and a card that it will never get to commit.
+    proxy.down = True
+    proxy.cut()
+    ledger.release("A")
+    ledger.release("reply")
+    await tabs[0].connect()
+    await rejoined.run()
+    proxy.down = False
+
+    for chat, tab, reading in zip(chats, tabs, readings, strict=True):
+        assert "paid 5" not in str((await reading.run()).events)
+        assert chat.messages == tab.messages
+    assert (paying.statuses, len(asking.cards)) == (["unknown"], 1)
+
+
 async def test_a_run_rides_out_a_restart_of_redis(start, own_redis, ledger):
     [worker] = await start(own_redis.url)
     paused, paying, talking = (Chat(worker.http) for _ in range(3))
