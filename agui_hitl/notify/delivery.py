@@ -1,11 +1,8 @@
 """Handing the journal's events to a subscriber, and trying the refused ones again."""
 
 import asyncio
-import hashlib
 import time
 from contextlib import aclosing, suppress
-
-import msgspec
 
 from agui_hitl.api.viewer import Viewer
 from agui_hitl.notify.ledger import Progress, Retry
@@ -81,7 +78,8 @@ class Delivery:
         """None on success, or else the cause."""
         failure = None
         try:
-            if event := Viewer().event(_event_id(line), line):
+            # Not the cursor: on a sharded store, that differs from one read to the next.
+            if event := Viewer().event(line.entry["id"], line):
                 await self._subscriber.deliver(event)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             failure = cause(error)
@@ -96,8 +94,8 @@ class Delivery:
         logger.warning("Will retry %s in %g s: %s", self._label(line), delay, failure)
 
     def _label(self, line: JournalLine) -> str:
-        approval = line.entry.get("approvalId")
-        return f"event {_event_id(line)} of approval {approval} for {self._subscriber.name}"
+        event, approval = line.entry["id"], line.entry["approvalId"]
+        return f"event {event} of approval {approval} for {self._subscriber.name}"
 
 
 async def wait_for(signal: asyncio.Event, seconds: float | None = None) -> None:
@@ -106,8 +104,3 @@ async def wait_for(signal: asyncio.Event, seconds: float | None = None) -> None:
         async with asyncio.timeout(seconds):
             await signal.wait()
     signal.clear()
-
-
-def _event_id(line: JournalLine) -> str:
-    """From the content: on a sharded store, a line's cursor differs from one read to the next."""
-    return "evt_" + hashlib.sha256(msgspec.json.encode(line)).hexdigest()[:32]

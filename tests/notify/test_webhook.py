@@ -16,6 +16,7 @@ async def test_each_event_arrives_signed_and_in_order(store_url, receiver):
         approval = await ask(service, payee)
         await service.approvals.decide(approval, approved=True, context="for the tool alone")
         await eventually(lambda: len(receiver.taken) == 3)
+        trail = await service.audit.list()
 
     asked, decided, finished = receiver.taken
     types = [event["type"] for event in receiver.taken]
@@ -24,6 +25,7 @@ async def test_each_event_arrives_signed_and_in_order(store_url, receiver):
     assert decided["approval"]["decidedBy"] == "local"
     assert finished["approval"]["outcome"]["result"] == f"paid {payee}"
     assert len({event["id"] for event in receiver.taken}) == 3
+    assert {event["id"] for event in receiver.taken} < {entry.id for entry in trail.items}
     assert "for the tool alone" not in str(receiver.taken)
 
 

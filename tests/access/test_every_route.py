@@ -1,0 +1,148 @@
+"""Walks `service.router`. A new route fails here until it is given a row."""
+
+import re
+
+import pytest
+
+from tests.access.office import KEYS, Client, headers
+from tests.support.serving import serving
+
+PUBLIC = {"GET /health", "GET /health/live", "GET /inbox", "GET /inbox/{name}"}
+
+OUTSIDERS = ("stranger", "counsel", "approver", "operator")
+# The status that each outsider gets for a request about the requester's paused refund.
+# A star marks the answers that may name the refund. No other may show anything of the thread.
+TABLE = """
+                                               stranger counsel approver operator
+POST   /                                       403      403     403      403
+POST   {end:agui_hitl_nothing}                 403      403     403      403
+POST   /agent/{name}/run                       403      403     403      403
+POST   /agent/{name}/connect                   403      403     403      403
+POST   /agent/{name}/stop/{threadId:path}      403      403     403      403
+GET    /approvals                              200      200     200*     200*
+GET    /approvals/stream                       200      200     200*     200*
+GET    /approvals/{id}                         404      404     200*     200*
+GET    /approvals/{id}/conversation            404      404     200*     200*
+POST   /approvals/{id}/decision                404      404     -        403
+POST   /approvals/{id}/outcome                 404      404     403      409
+DELETE /approvals/{id}/grant                   404      404     200*     200*
+GET    /audit                                  200      200     200*     200*
+GET    /audit/export                           200      200     200*     200*
+GET    /threads                                200      200     200      200
+POST   /threads/import                         409      409     409      409
+GET    /threads/{threadId:path}                404      404     404      404
+DELETE /threads/{threadId:path}                404      404     404      404
+GET    /threads/{threadId:path}/events         404      404     404      404
+GET    /threads/{threadId:path}/export         404      404     404      404
+POST   /threads/{threadId:path}/fork           404      404     404      404
+POST   /threads/{threadId:path}/clear          404      404     404      404
+GET    /agents                                 200      200     200      200
+GET    /info                                   200      200     200      200
+GET    /me                                     200      200     200      200
+"""
+EXPECTED = {
+    f"{method} {path}": dict(zip(OUTSIDERS, cells, strict=True))
+    for method, path, *cells in map(str.split, TABLE.strip().splitlines()[1:])
+}
+THREAD, REFUND, STATE = "the-thread", "order-4711", "a private state"
+
+
+def routes_of(service):
+    return [f"{method} {route.path}" for route in service.router.routes for method in route.methods]
+
+
+def address(route, approval="none"):
+    method, path = route.split()
+    name = "icon.svg" if path.startswith("/inbox") else "default"
+    values = {"name": name, "threadId": THREAD, "id": approval, "end": ""}
+    return method, re.sub(r"\{(\w+)[^}]*\}", lambda found: values[found[1]], path)
+
+
+def bodies_for(route, chat):
+    """Requests that would work if the right person sent them."""
+    method, path = route.split()
+    if method != "POST":
+        return [None]
+    return {
+        "decision": [{"approved": True}, {"approved": False}],
+        "outcome": [{"status": "done", "result": "paid"}],
+        "import": [{"threadId": THREAD, "messages": []}],
+        "fork": [{}],
+    }.get(path.rpartition("/")[2]) or [
+        chat.body(messages=[]),
+        chat.saying("note more"),
+        chat.answering({"approved": True}),
+        chat.answering({"approved": False}),
+    ]
+
+
+@pytest.fixture
+def service(office, store_url):
+    return office.service(store_url, auth=KEYS)
+
+
+@pytest.fixture
+async def http(service):
+    # Under a prefix, so that the route without a slash can be told from the one with.
+    async with serving(service, "/api") as http:
+        yield http
+
+
+def url_of(http, path):
+    return http.base_url.copy_with(path=f"/api{path}")
+
+
+def test_every_route_has_a_row(office):
+    assert set(routes_of(office.service(None))) == PUBLIC | set(EXPECTED)
+
+
+async def test_only_the_public_routes_answer_without_credentials(service, http):
+    for route in routes_of(service):
+        method, path = address(route)
+        for credentials in ({}, headers("nobody")):
+            response = await http.request(method, url_of(http, path), headers=credentials)
+            assert response.status_code == (200 if route in PUBLIC else 401), route
+            if route not in PUBLIC:
+                assert response.headers["www-authenticate"] == "Bearer"
+                assert response.json()["code"] == "unauthenticated"
+
+
+@pytest.mark.parametrize("who", OUTSIDERS)
+async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
+    start = await service.approvals.position()
+    chat = Client(http, "requester").chat(thread_id=THREAD)
+    await chat.say("look_up something", state={"secret": STATE})
+    await chat.say(f"refund {REFUND}")
+    approval = chat.cards[0]["id"]
+    own = await Client(http, who).ask("note of my own")
+    before = await service.threads.get(THREAD), await service.audit.list(thread_id=THREAD)
+    assert STATE in before[0].model_dump_json()
+
+    async def send(method, path, body, accept):
+        """A stream is read up to the caller's own approval, which is the last event there is."""
+        sent = {**headers(who), "accept": accept}
+        if path == "/approvals/stream":
+            sent["last-event-id"] = start
+        async with http.stream(method, url_of(http, path), json=body, headers=sent) as response:
+            text = ""
+            async for chunk in response.aiter_text():
+                text += chunk
+                if path == "/approvals/stream" and own in text:
+                    break
+            return response.status_code, text
+
+    for route in set(routes_of(service)) - PUBLIC:
+        cell = EXPECTED[route][who]
+        for body in bodies_for(route, chat) if cell != "-" else ():
+            for accept in ("application/json", "text/event-stream"):
+                status, text = await send(*address(route, approval), body, accept)
+                assert status == int(cell.rstrip("*")), (route, text)
+                assert (REFUND in text) == cell.endswith("*"), (route, text)
+                assert cell.endswith("*") or THREAD not in text, (route, text)
+                assert STATE not in text, route
+                assert "a private thought" not in text, route
+                audits = who == "operator" and route.startswith("GET /audit")
+                assert audits or "a private record" not in text, route
+
+    assert before == (await service.threads.get(THREAD), await service.audit.list(thread_id=THREAD))
+    assert office.ran == []
