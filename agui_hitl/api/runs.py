@@ -47,7 +47,9 @@ class Runs:
         except TooLarge as error:
             # The snapshot takes the message back, or the client would send it for ever.
             thread = await worker.repository.load(request.submission.thread_id)
-            feed.stream.abort(error, thread or _blank(request, caller))
+            thread = thread or _blank(request, caller)
+            intake.check_owner(caller, thread)
+            feed.stream.abort(error, thread)
         except (Conflict, Unavailable) as error:
             if not (request.from_copilotkit and request.submission.resumes):
                 raise

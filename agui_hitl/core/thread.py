@@ -16,6 +16,9 @@ from agui_hitl.core.values import Caller, ToolSpec, Usage, new_id
 RunStatus = Literal["running", "paused", "finished", "stopped", "failed"]
 ThreadStatus = Literal["running", "paused", "idle", "failed"]
 
+HANDED_OVER = 0.0
+"""The `until` of a lease that its holder has given up."""
+
 
 class Options(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
     """What a client may narrow for its runs."""

@@ -12,7 +12,7 @@ from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.core.events import Event
 from agui_hitl.core.limits import Limits
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.thread import HANDED_OVER, Run, Thread
 from agui_hitl.runner import gate, telemetry
 from agui_hitl.runner.advance import Effect, advance
 from agui_hitl.runner.execution import Outcome, execute
@@ -101,7 +101,7 @@ class Loop:
             change(thread, now)
             lease = thread.head.lease
             if lease and self._leaving and steps.next_step(thread) not in ("pause", "finish"):
-                lease.until, lease.recoveries = 0, lease.recoveries - 1
+                lease.until, lease.recoveries = HANDED_OVER, lease.recoveries - 1
                 return None
             return advance(thread, self._agents, self._limits, now)
 

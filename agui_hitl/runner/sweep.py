@@ -20,6 +20,7 @@ async def sweep_forever(worker: Worker) -> None:
         try:
             attended = await sweep(worker)
         except Error as error:
+            worker.note_outage()
             logger.debug("The sweep cannot read the store: %s", error)
         if attended < _BATCH:
             await asyncio.sleep(min(1.0, worker.lease_seconds / 4))

@@ -14,7 +14,7 @@ from agui_hitl.core import decisions, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Error, NotFound, Unavailable
 from agui_hitl.core.limits import Limits
-from agui_hitl.core.thread import Lease, Thread
+from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
 from agui_hitl.core.values import Caller, new_id, shorten, well_formed
 from agui_hitl.runner import gate, telemetry
 from agui_hitl.runner.advance import Effect, advance
@@ -43,6 +43,7 @@ class Worker:
         self.limits = limits
         self.lease_seconds = lease
         self.draining = False
+        self._patient_until = 0.0
         self._loops: dict[str, Loop] = {}
         """By lease token."""
         self._launching: set[int] = set()
@@ -103,7 +104,13 @@ class Worker:
 
     def is_abandoned(self, thread: Thread, now: float) -> bool:
         lease = thread.head.lease
-        return lease is not None and lease.until <= now and lease.token not in self._loops
+        if lease is None or lease.token in self._loops:
+            return False
+        return lease.until == HANDED_OVER or max(lease.until, self._patient_until) <= now
+
+    def note_outage(self) -> None:
+        """Nobody can renew a lease while the store is down, so give holders time to, afterwards."""
+        self._patient_until = time.time() + self.lease_seconds
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run in the background. `drain` waits for it."""

@@ -1,6 +1,5 @@
-"""What a request passes before a route sees it: origin, identity, rate and size."""
+"""What a request passes before a route sees it: identity, rate and size."""
 
-import ipaddress
 import math
 import time
 from collections import OrderedDict
@@ -8,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, TypeVar
-from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
@@ -25,6 +23,7 @@ from agui_hitl.core.errors import (
     Unavailable,
 )
 from agui_hitl.core.values import Caller, explain
+from agui_hitl.web import origins
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -37,18 +36,17 @@ class Guard:
     def __init__(self, settings: Settings) -> None:
         self.open_streams = 0
         self._buffered = 0
-        self._settings = settings
         self._limits = settings.limits
         self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
         async def local(request: Request) -> Caller:
-            self._check_origin(request)
+            origins.check_without_auth(request, settings.cors)
             return self._counted(LOCAL)
 
         async def signed_in(
             request: Request, who: Annotated[Any, Depends(settings.auth)]
         ) -> Caller:
-            self._check_forgery(request)
+            origins.check_forgery(request, settings.cors)
             return self._counted(_as_caller(who))
 
         self.caller: Any = Depends(signed_in if settings.auth else local)
@@ -111,41 +109,6 @@ class Guard:
             error.retry_after = math.ceil((1 - left) * 60 / most)
             raise error
         return caller
-
-    def _check_origin(self, request: Request) -> None:
-        """Without auth, being able to send a request is all the right there is."""
-        origin = request.headers.get("origin")
-        if origin is None or self._listed(origin):
-            return
-        # A name that someone else controls can be pointed at this machine, so it is not enough.
-        host = request.headers.get("host", "")
-        if origin.partition("://")[2] != host or not is_loopback(host):
-            raise Forbidden(
-                "This service has no auth, so it serves pages only from its own loopback address. "
-                "List the page's origin in Service(cors=[...]).",
-                code="origin_not_allowed",
-            )
-
-    def _check_forgery(self, request: Request) -> None:
-        """A cookie rides along with a forged form post. A JSON post needs a preflight first."""
-        headers = request.headers
-        foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        is_json = headers.get("content-type", "").startswith("application/json")
-        simple = request.method == "POST" and not is_json and "authorization" not in headers
-        if foreign and simple and not self._listed(headers.get("origin", "")):
-            raise Forbidden("A post from another site must be JSON.", code="origin_not_allowed")
-
-    def _listed(self, origin: str) -> bool:
-        return origin in self._settings.cors or "*" in self._settings.cors
-
-
-def is_loopback(host: str) -> bool:
-    """For a Host header, with or without a port."""
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
 
 
 @cache

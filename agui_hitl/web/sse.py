@@ -1,6 +1,7 @@
 """Server-sent events, written straight to the connection."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator
 from typing import Any, Protocol
 
@@ -15,6 +16,9 @@ from agui_hitl.protocol.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
 from agui_hitl.web.guard import Guard
 
 STREAMS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+
+_SUBSCRIPTION_SECONDS = 15 * 60
+"""Then the client has to resume, and so to show that its credentials still hold."""
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -77,9 +81,10 @@ class Subscription:
         self._generator = generator
         self._next: asyncio.Future[bytes | None] | None = None
         self._closed = False
+        self._ends_at = time.monotonic() + _SUBSCRIPTION_SECONDS
 
     async def read(self) -> bytes | None:
-        if self._closed:
+        if self._closed or time.monotonic() > self._ends_at:
             return None
         pending = self._next = self._next or asyncio.ensure_future(self._advance())
         await asyncio.wait([pending], timeout=KEEP_ALIVE_SECONDS)
