@@ -47,8 +47,10 @@ async def test_without_auth_every_route_refuses_another_origin(office, sqlite_ur
 async def test_without_auth_the_same_origin_must_be_loopback(office, sqlite_url, host, status):
     async with serving(office.service(sqlite_url)) as http:
         page = {"host": host, "origin": f"http://{host}"}
-        response = await http.post(await paused(http), json={"approved": True}, headers=page)
-    assert response.status_code == status
+        write = await http.post(await paused(http), json={"approved": True}, headers=page)
+        # A browser names no origin when a page reads from its own.
+        read = await http.get("/threads", headers={"host": host, "user-agent": "Mozilla/5.0"})
+    assert (write.status_code, read.status_code) == (status, status)
 
 
 @pytest.mark.parametrize("cors", [[], [APP]])
