@@ -92,7 +92,7 @@ class OutcomeBody(Body):
 
 
 class ApprovalEvent(Schema):
-    id: str = Field(description="Resumes the stream after this event.")
+    id: str = Field(description="On the stream, resumes it. In a notification, tells repeats.")
     type: Literal["approval_required", "approval_decision", "approval_outcome"]
     at: datetime
     approval: ApprovalRecord
