@@ -7,7 +7,7 @@ import socket
 import httpx
 
 from tests.faults.reading import Reading
-from tests.support.chat import Chat
+from tests.support.chat import Chat, user
 from tests.support.serving import eventually
 
 YES = {"approved": True}
@@ -49,13 +49,18 @@ async def test_running_tools_finish_and_threads_are_handed_over(start, store_url
     assert "Traceback" not in leaving.log
 
 
-async def test_a_stalled_client_does_not_keep_the_process_alive(start, redis_url, ledger):
+async def test_stalled_clients_do_not_keep_the_process_alive(start, redis_url, ledger):
     leaving, staying = await start(redis_url, redis_url)
     chat = Chat(leaving.http)
     await chat.say("pay A B")
     ledger.hold("A")
-    with socket.create_connection(("127.0.0.1", leaving.port)) as stalled:
-        stalled.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+    large = {"threadId": "large", "messages": [user("x" * 7 * 2**20)]}
+    assert (await leaving.http.post("/threads/import", json=large)).status_code == 201
+    address, headers = ("127.0.0.1", leaving.port), b"HTTP/1.1\r\nHost: localhost\r\n"
+    with socket.create_connection(address) as writer, socket.create_connection(address) as reader:
+        writer.sendall(b"POST / %bContent-Length: 9\r\n\r\n{" % headers)
+        reader.sendall(b"GET /threads/large %b\r\n" % headers)
+        assert reader.recv(12) == b"HTTP/1.1 200"
         payment = Reading(chat, chat.answering(YES, YES))
         await eventually(lambda: ledger.read("ran"))
         leaving.terminate(wait=False)

@@ -126,7 +126,7 @@ async def test_a_thread_never_outgrows_what_its_client_may_send_back(serve):
 
 
 async def test_id_length(serve):
-    http = await serve(id_chars=40)
+    http = await serve(id_chars=64)
     bodies = {
         "threadId": lambda id: {"threadId": id},
         "runId": lambda id: {"runId": id},
@@ -135,12 +135,12 @@ async def test_id_length(serve):
     }
     for field, fields in bodies.items():
         chat = Chat(http)
-        assert (await chat.post(chat.saying("Hello") | fields("x" * 40))).status_code == 200
-        refused = await chat.post(chat.saying("Hello") | fields("x" * 41))
+        assert (await chat.post(chat.saying("Hello") | fields("x" * 64))).status_code == 200
+        refused = await chat.post(chat.saying("Hello") | fields("x" * 65))
         assert refusal(refused) == (422, "invalid_input")
-        assert refused.json()["detail"] == f"{field}: an id has 1 to 40 characters."
-    imported = await http.post("/threads/import", json={"threadId": "y" * 41, "messages": []})
-    forked = await http.post(f"/threads/{'x' * 40}/fork", json={"threadId": "y" * 41})
+        assert refused.json()["detail"] == f"{field}: an id has 1 to 64 characters."
+    imported = await http.post("/threads/import", json={"threadId": "y" * 65, "messages": []})
+    forked = await http.post(f"/threads/{'x' * 64}/fork", json={"threadId": "y" * 65})
     assert refusal(imported) == refusal(forked) == (422, "invalid_input")
 
 
