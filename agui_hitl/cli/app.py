@@ -20,7 +20,7 @@ from agui_hitl.core.errors import Error
 from agui_hitl.core.values import Caller
 from agui_hitl.service import Service
 from agui_hitl.web import build_router
-from agui_hitl.web.guard import is_loopback
+from agui_hitl.web.origins import is_loopback
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from agui_hitl.api.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord,
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import Client, segment
 from agui_hitl.cli.following import follow
-from agui_hitl.cli.terminal import fitted, note, one_line, print_json, print_table
+from agui_hitl.cli.terminal import age, fitted, note, one_line, print_json, print_table
 
 
 @click.group()
@@ -123,12 +123,12 @@ def watch(client: Client, thread: str | None, after: str | None, as_json: bool) 
 
 def print_approvals(found: list[ApprovalRecord]) -> None:
     print_table(
-        ["ID", "STATUS", "REQUESTED", "BY", "CALL"],
+        ["ID", "STATUS", "AGE", "BY", "CALL"],
         (
             [
                 each.id,
                 cards.standing(each),
-                each.requested_at,
+                age(each.requested_at),
                 each.requested_by,
                 cards.summary(each),
             ]

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from agui_hitl.api.schemas import Json, Page, Problem
 from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.sse import Frame, read_frames
-from agui_hitl.web.guard import is_loopback
+from agui_hitl.web.origins import is_loopback
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -17,6 +17,7 @@ _ACTIVE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 # Emoji and several scripts are spelt with these.
 _JOINERS = "\u200c\u200d"
 _GAP = "  "
+_UNITS = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")]
 
 
 def harmless(text: str) -> str:
@@ -36,6 +37,12 @@ def one_line(value: object) -> str:
         return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return harmless(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def age(moment: datetime) -> str:
+    seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
+    size, unit = next(each for each in _UNITS if seconds >= each[0] or each[0] == 1)
+    return f"{seconds // size}{unit}"
 
 
 def hanging(text: str, indent: int) -> str:
@@ -78,7 +85,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def fitted(text: str, used: int) -> str:
     """The end of a line, cut at the terminal's edge. A pipe gets all of it."""
-    room = max(shutil.get_terminal_size().columns - used, 24)
+    room = max(shutil.get_terminal_size().columns - used, 12)
     if not sys.stdout.isatty() or _width(text) <= room:
         return text
     text = text[:room]

@@ -9,7 +9,7 @@ from tests.cli.driving import HOSTILE, Shop, Terminal, run, until
 def test_list_and_show(shop):
     approval_id, thread_id = shop.pause()
     heading, row = shop.cli("approvals", "list", "--thread", thread_id).out.splitlines()
-    assert heading.split() == ["ID", "STATUS", "REQUESTED", "BY", "CALL"]
+    assert heading.split() == ["ID", "STATUS", "AGE", "BY", "CALL"]
     assert row.startswith(f"{approval_id}  pending")
     assert row[heading.index("CALL") :].startswith('refund {"amount": 5.0')
 

@@ -61,6 +61,8 @@ def _values(text: str, first_line: int) -> Iterator[Value]:
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
             if error.pos >= len(text.rstrip()):
                 cause = "it ends too early"
+            else:
+                cause += f", found {text[error.pos : error.pos + 20]!r}"
             place = f"line {first_line + error.lineno - 1}, column {error.colno}"
             raise InvalidInput(f"{place}: not valid JSON ({cause}).") from None
         except (RecursionError, ValueError):
