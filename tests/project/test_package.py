@@ -11,8 +11,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PUBLIC = {
-    "agui_hitl": "Agent Approval ApprovalEvent Caller Error Limits Model ModelRouter OpenAIModel Service "
-    "ToolContext Webhook ask_user tool",
+    "agui_hitl": "Agent Approval ApprovalEvent Caller Error Limits Model ModelRouter OpenAIModel "
+    "Service ToolContext Webhook ask_user tool",
     "agui_hitl.auth": "ApiKeys JWT",
     "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound RateLimited "
     "TooLarge Unauthenticated Unavailable",
