@@ -1,10 +1,9 @@
-import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
 
 from tests.faults.ledger import Ledger
-from tests.faults.worker import Worker
+from tests.faults.worker import Worker, start_together
 from tests.support.redis_servers import RedisServer
 
 
@@ -31,6 +30,6 @@ async def start(ledger):
                 Worker("tests.faults.app:service", "--store", store, *options, env=env)
                 for store in stores
             ]
-            return await asyncio.gather(*map(stack.enter_async_context, workers))
+            return await start_together(workers, stack)
 
         yield start

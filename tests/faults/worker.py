@@ -46,3 +46,12 @@ class Worker(Served):
     async def audit(self, chat, kind):
         page = await self.get("/audit", threadId=chat.thread_id, limit=500)
         return [entry for entry in page["items"] if entry["type"] == kind]
+
+
+async def start_together(workers, stack):
+    """Wait for every start even if one fails, so that the stack ends all the processes."""
+    results = await asyncio.gather(*map(stack.enter_async_context, workers), return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return workers

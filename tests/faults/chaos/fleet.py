@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from tests.faults.proxy import Proxy
-from tests.faults.worker import Worker
+from tests.faults.worker import Worker, start_together
 from tests.support.redis_servers import RedisServer
 
 LEASE_SECONDS = 3
@@ -96,5 +96,5 @@ async def running_fleet(ledger, provider_url):
             Worker("tests.faults.chaos.app:service", "--store", proxy.url, *options, env=env)
             for proxy in proxies
         ]
-        await asyncio.gather(*map(stack.enter_async_context, workers))
+        await start_together(workers, stack)
         yield Fleet(ledger, redis, proxies, workers)
