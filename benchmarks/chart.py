@@ -20,8 +20,9 @@ def chart(results: Results) -> str:
     title = "Server CPU per approval cycle and per token"
     note = f"Shorter is better. Median and range of {results.sizes.repeats} repetitions."
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
-        f'role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{_INK}">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" '
+        f'width="{width}" height="{height}" '
+        f'font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{_INK}">',
         f"<title>{title}</title>",
         f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
         _text(_MARGIN, 34, title, 'font-size="18" font-weight="bold"'),

@@ -14,7 +14,7 @@ from benchmarks.servers import OURS, OURS_SQLITE, RELAY, Lab, Server, Target
 from benchmarks.tasks import repeat, together
 
 TOKENS_PER_SECOND = 50
-_CYCLES_PER_BATCH = 4
+_CYCLES_PER_BATCH = 3
 
 
 class Workload(Protocol):
@@ -78,7 +78,7 @@ class TokenStreams:
 
 WORKLOADS: dict[str, Callable[[Server, Sizes], Workload]] = {
     "cycle": NewThreads,
-    "cycle-200": partial(LongThreads, 200, 5),
+    "cycle-200": partial(LongThreads, 200, 2),
     "cycle-2000": partial(LongThreads, 2_000, 1),
     "tokens": TokenStreams,
 }

@@ -17,8 +17,8 @@ from conformance.environments import PEERS
 
 
 class Sizes(Struct, kw_only=True):
-    repeats: int = 5
-    seconds: float = 1.5
+    repeats: int = 3
+    seconds: float = 2
     """The least time that one repetition of a CPU row spends on one target."""
     clients: int = 8
     token_streams: int = 25

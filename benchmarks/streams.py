@@ -1,5 +1,6 @@
 """Many open streams on one worker: its Redis connections and its memory."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 import aiohttp
@@ -10,6 +11,8 @@ from benchmarks.results import Results
 from benchmarks.servers import OURS, Lab, Server
 from benchmarks.tasks import together
 from conformance.verdicts import Failure, require
+
+_OPENING = 50
 
 
 async def measure(lab: Lab, results: Results) -> None:
@@ -22,15 +25,20 @@ async def measure(lab: Lab, results: Results) -> None:
 
 async def _runs(lab: Lab, server: Server, count: int, results: Results) -> None:
     """The provider holds each run after its first token, so all are open at the same time."""
-    chats = [Chat(server) for _ in range(count)]
+    chats, opening = [Chat(server) for _ in range(count)], asyncio.Semaphore(_OPENING)
+
+    async def run(chat: Chat) -> None:
+        await opening.acquire()
+        await chat.ask(tokens=5, rate=2, hold=True)
 
     async def look() -> None:
         for chat in chats:
             await chat.streaming.wait()
+            opening.release()
         await _note("runs", server, count, results)
         (await lab.session.post(f"{lab.provider_url}/release")).release()
 
-    await together([look(), *(chat.ask(tokens=5, rate=2, hold=True) for chat in chats)])
+    await together([look(), *map(run, chats)])
 
 
 async def _subscribers(server: Server, count: int, results: Results) -> None:
