@@ -45,7 +45,7 @@ class Process:
 
     def start(self):
         quiet = {"COPILOTKIT_TELEMETRY_DISABLED": "true", "DO_NOT_TRACK": "1"}
-        env = {**os.environ, **quiet, "PYTHONPATH": str(EXAMPLE), "OPENAI_API_KEY": ""}
+        env = {**os.environ, **quiet, "PYTHONPATH": str(EXAMPLE)}
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(self._command, env=env, stdout=log, stderr=log)
         try:

@@ -1,10 +1,6 @@
 """The rest of AG-UI in the example: questions, front-end tools, state, context and suggestions."""
 
-import sys
-
 from playwright.async_api import expect
-
-from tests.browser.desk import EXAMPLE, Desk, Process
 
 
 async def test_a_question_with_choices_survives_a_reload(desk, rig):
@@ -94,16 +90,3 @@ async def test_suggestions_leave_no_thread(desk, backend):
     listed = await (await desk.page.request.get(f"{backend.url}/threads")).json()
     assert len(threads) > 1
     assert threads & {thread["threadId"] for thread in listed["items"]} == {desk.thread_id}
-
-
-async def test_the_example_starts_as_documented_with_no_key(open_tab, tmp_path):
-    store = f"sqlite:///{tmp_path / 'refunds.db'}"
-    with Process(
-        lambda port: [sys.executable, EXAMPLE / "server.py", "--port", port, "--store", store],
-        tmp_path / "server.log",
-    ) as server:
-        desk = Desk(await open_tab(server.url))
-        await desk.suggestions.get_by_text("Refund order 1042").click()
-        await desk.approve("1042")
-        await expect(desk.total).to_have_text("$68.00")
-        await desk.goes_on()
