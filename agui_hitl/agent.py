@@ -1,12 +1,13 @@
 """A model, its instructions and its tools."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
 from agui_hitl.models import Model, OpenAIModel
-from agui_hitl.policy import Policy
+from agui_hitl.policy import Policy, unmatched_patterns
 from agui_hitl.tools import Tool
 from agui_hitl.tools.tool import TOOL_NAME
 
@@ -44,6 +45,8 @@ class Agent:
             raise ValueError(f"{name!r} cannot name an agent: use up to 64 letters, digits, _, -.")
         if max_turns < 1 or (window is not None and window < 1):
             raise ValueError("max_turns and window must be at least 1.")
+        if isinstance(models, str):
+            raise TypeError("models takes a list, not one string.")
         self.name = name
         self.description = description
         self.instructions = instructions
@@ -58,6 +61,9 @@ class Agent:
             declared = each if isinstance(each, Tool) else Tool(each)
             if self.tools.setdefault(declared.name, declared) is not declared:
                 raise ValueError(f"Agent {name!r} has two tools named {declared.name!r}.")
+        for pattern in unmatched_patterns(self.policies, self.tools):
+            message = f"Agent {name!r} has no tool that matches its policy's pattern {pattern!r}."
+            warnings.warn(message, stacklevel=2)
 
 
 def as_model(model: str | Model) -> Model:

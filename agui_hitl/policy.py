@@ -4,7 +4,7 @@ A policy is a function, sync or async, from a `Proposal` to a `Verdict`. The str
 so a policy's `allow()` never lifts a tool's own `approval=`.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Literal
@@ -66,30 +66,45 @@ def deny(reason: str) -> Verdict:
 
 def ask_for(*patterns: str, reason: str | None = None) -> Policy:
     """Ask before tools whose name matches a pattern, such as `delete_*`."""
-    return _by_name(patterns, ask(reason), allow())
+    return _ByName(patterns, ask(reason), allow())
 
 
 def ask_unless(*patterns: str, reason: str | None = None) -> Policy:
     """Ask before every tool but these."""
-    return _by_name(patterns, allow(), ask(reason))
+    return _ByName(patterns, allow(), ask(reason))
 
 
 def deny_tools(*patterns: str, reason: str = "This tool is not allowed.") -> Policy:
     """Never run these tools."""
-    return _by_name(patterns, deny(reason), allow())
+    return _ByName(patterns, deny(reason), allow())
 
 
 def deny_unless(*patterns: str, reason: str = "This tool is not allowed.") -> Policy:
     """Run no tool but these."""
-    return _by_name(patterns, allow(), deny(reason))
+    return _ByName(patterns, allow(), deny(reason))
 
 
-def _by_name(patterns: tuple[str, ...], matching: Verdict, other: Verdict) -> Policy:
-    if not all(isinstance(pattern, str) for pattern in patterns):
-        raise TypeError("Give each pattern as its own argument, as in ask_for(*names).")
+def unmatched_patterns(policies: Iterable[Policy], tools: Collection[str]) -> list[str]:
+    """Patterns that guard nothing, as a misspelt one does."""
+    return [
+        pattern
+        for policy in policies
+        if isinstance(policy, _ByName) and policy.matching.action != "allow"
+        for pattern in policy.patterns
+        if not any(fnmatchcase(tool, pattern) for tool in tools)
+    ]
 
-    async def policy(proposal: Proposal) -> Verdict:
-        matches = any(fnmatchcase(proposal.tool, pattern) for pattern in patterns)
-        return matching if matches else other
 
-    return policy
+@dataclass(frozen=True)
+class _ByName:
+    patterns: tuple[str, ...]
+    matching: Verdict
+    other: Verdict
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(pattern, str) for pattern in self.patterns):
+            raise TypeError("Give each pattern as its own argument, as in ask_for(*names).")
+
+    async def __call__(self, proposal: Proposal) -> Verdict:
+        matches = any(fnmatchcase(proposal.tool, pattern) for pattern in self.patterns)
+        return self.matching if matches else self.other

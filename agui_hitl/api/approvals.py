@@ -18,7 +18,7 @@ from agui_hitl.core.access import LOCAL
 from agui_hitl.core.calls import Call
 from agui_hitl.core.decisions import Answer
 from agui_hitl.core.entries import Entry, Turn, is_user
-from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from agui_hitl.core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten, well_formed
 from agui_hitl.protocol import snapshot
@@ -114,13 +114,21 @@ class Approvals:
             text=None if approved is False or answer is None else well_formed(answer),
         )
         worker = await self._ready()
+        refusal: Error | None = None
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
+            nonlocal refusal
+            refusal = None
             agent = worker.agents.get(thread.head.agent)
             if approved is None and call.kind != "question":
                 raise InvalidInput("approved: this is not a question, so say true or false.")
             if call.status == "waiting":
-                await answers.decide(thread, agent, call, said, caller, now)
+                try:
+                    await answers.decide(thread, agent, call, said, caller, now)
+                except (InvalidInput, Forbidden) as error:
+                    refusal = error
+                    thread.record("refusal", call, caller.id, reason=str(error))
+                    return False
                 check_size(thread, worker.limits, answering=True)
                 return True
             if not answers.repeats(agent, call, said):
@@ -130,7 +138,10 @@ class Approvals:
                 raise Conflict(message, code="already_decided")
             return False
 
-        return await self._change(approval_id, caller, change)
+        record = await self._change(approval_id, caller, change)
+        if refusal:
+            raise refusal
+        return record
 
     async def resolve(
         self,

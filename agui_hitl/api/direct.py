@@ -34,7 +34,7 @@ async def result_of(feed: Feed, request: RunRequest, caller: Caller) -> RunResul
         outcome, error = "failed", Problem(code=terminal.code, detail=terminal.message)
     elif thread and thread.open_calls:
         outcome = "paused"
-    elif not isinstance(terminal, events.RunFinished) or terminal.metadata:
+    elif not isinstance(terminal, events.RunFinished) or "reason" in (terminal.metadata or {}):
         outcome = "stopped"
     return RunResult.model_validate(
         {

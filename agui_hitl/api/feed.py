@@ -32,14 +32,19 @@ class Feed:
             if not self.stream.outbox.closed:
                 self._follower = asyncio.create_task(self._follow(worker, thread, run.first_event))
 
+        def is_ours_alone(now: Thread) -> bool:
+            joined = now.head.lease and now.head.lease.joined
+            return (
+                not joined
+                and now.last_run is not None
+                and now.last_run.started_at == run.started_at
+            )
+
         async def stop() -> None:
             # In a deploy it is the server, or a proxy, that drops the connection.
-            if worker.draining:
-                return
-            with suppress(Error):
-                await worker.stop(
-                    thread.id, lambda now: steps.current_run(now).first_event == run.first_event
-                )
+            if not worker.draining:
+                with suppress(Error):
+                    await worker.stop(thread.id, is_ours_alone)
 
         if entered.task is None:
             self.stream.sync(thread)

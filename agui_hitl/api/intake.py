@@ -7,11 +7,11 @@ import msgspec
 from agui_hitl.agent import Agent, check_options
 from agui_hitl.core import access, decisions, history, steps
 from agui_hitl.core.decisions import ask_of
-from agui_hitl.core.entries import Entry, is_user
+from agui_hitl.core.entries import Entry
 from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput
 from agui_hitl.core.history import Submission
 from agui_hitl.core.limits import Limits
-from agui_hitl.core.thread import Thread
+from agui_hitl.core.thread import Options, Thread
 from agui_hitl.core.values import Caller
 from agui_hitl.runner import answers
 from agui_hitl.runner.advance import check_size
@@ -47,35 +47,36 @@ async def apply(
     rewind_to = None if added else history.rewind_point(thread, submission)
     if thread.head.lease and (added or rewind_to):
         raise Busy(thread)
-    await _take_answers(thread, submission, caller, agents, now)
-    history.take_results(thread, submission, limits.result_chars)
-    if resumed := bool(thread.changes.facts):
+    answered = await _take_answers(thread, submission, caller, agents, now)
+    answered |= history.take_results(thread, submission, limits.result_chars)
+    if answered:
         check_size(thread, limits, answering=True)
     if thread.head.lease:
-        # The same request again: its client is back, so the run need not stop after all.
         if history.is_up_to_date(thread, submission):
-            steps.set_stop(thread, False)
+            steps.join(thread)
         return False
     if rewind_to:
         history.rewind(thread, rewind_to, caller.id, now)
     history.add(thread, added, submission.keeps_pause, caller.id, now)
-    if not thread.changes and steps.next_step(thread) in ("pause", "finish"):
+    brings_messages = bool(added or rewind_to)
+    if not (answered or brings_messages) and steps.next_step(thread) in ("pause", "finish"):
         return False
-    speaks = bool(rewind_to) or any(map(is_user, added))
-    if (speaks or thread.is_new) and not (resumed or thread.open_calls):
+    starts_exchange = brings_messages and not (answered or thread.open_calls)
+    if starts_exchange:
         thread.head.agent = await choose_agent(thread.transcript)
-    _take_setup(thread, submission, agents.get(thread.head.agent), speaks)
-    history.take_state(thread, submission)
+    _take_setup(thread, submission, agents.get(thread.head.agent), starts_exchange)
+    if history.take_state(thread, submission) or brings_messages:
+        check_size(thread, limits)
     if caller.id == thread.head.owner:
         thread.head.roles = tuple(caller.roles)
-    if added or rewind_to or id(thread.state) in thread.changes.parts:
-        check_size(thread, limits)
     return True
 
 
 async def _take_answers(
     thread: Thread, submission: Submission, caller: Caller, agents: Mapping[str, Agent], now: float
-) -> None:
+) -> bool:
+    """Returns whether any was taken, or refused on its card."""
+    taken = False
     waiting = {call.ask.id: call for call in thread.waiting_calls if call.ask}
     for answer in submission.answers:
         call = waiting.get(answer.ask_id)
@@ -85,15 +86,19 @@ async def _take_answers(
         try:
             await answers.decide(thread, agents.get(thread.head.agent), call, answer, caller, now)
         except (InvalidInput, Forbidden) as problem:
-            if answer.round in (None, ask_of(call).round):
-                decisions.refuse(thread, call, str(problem), caller.id)
+            if answer.round not in (None, ask_of(call).round):
+                continue
+            decisions.refuse(thread, call, str(problem), caller.id)
+        taken = True
+    return taken
 
 
-def _take_setup(thread: Thread, submission: Submission, agent: Agent | None, speaks: bool) -> None:
+def _take_setup(thread: Thread, submission: Submission, agent: Agent | None, afresh: bool) -> None:
     setup = submission.setup
     if setup.options and agent:
         check_options(agent, setup.options)
     # An answer continues the run that asked, so what that run had narrowed stays narrow.
-    if setup.options is None and not speaks:
-        setup = msgspec.structs.replace(setup, options=thread.setup.options)
+    if not afresh and (standing := thread.setup.options):
+        fields = msgspec.to_builtins(setup.options or Options()) | msgspec.to_builtins(standing)
+        setup = msgspec.structs.replace(setup, options=msgspec.convert(fields, Options))
     thread.set_setup(setup)

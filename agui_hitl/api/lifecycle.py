@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
+from weakref import WeakSet
 
 from agui_hitl.api.routing import ModelRouter
 from agui_hitl.api.settings import Settings
@@ -19,6 +20,12 @@ from agui_hitl.stores import open_store
 
 _GRACE_SECONDS = 3.0
 """How long runs go on as usual after SIGTERM, before they are handed over."""
+
+_on_default_store: WeakSet["Lifecycle"] = WeakSet()
+_SHARED_DEFAULT = (
+    "Two services use the default store, so each will list and take over the other's threads. "
+    "Give each its own store=, or put all agents in one Service."
+)
 
 
 class Lifecycle:
@@ -48,6 +55,7 @@ class Lifecycle:
         await self._drain(worker)
         await asyncio.gather(*self._background, return_exceptions=True)
         self._starting, self._draining = None, None
+        _on_default_store.discard(self)
         models = [model for agent in worker.agents.values() for model in agent.models.values()]
         if isinstance(self._settings.route, ModelRouter):
             models.append(self._settings.route.model)
@@ -77,6 +85,10 @@ class Lifecycle:
 
     async def _start(self) -> Worker:
         settings = self._settings
+        if settings.store is None:
+            if set(_on_default_store) - {self}:
+                logger.warning(_SHARED_DEFAULT)
+            _on_default_store.add(self)
         repository = Repository(open_store(settings.store), settings.retention)
         try:
             await repository.store.open()

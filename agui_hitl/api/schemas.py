@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
 from agui_hitl.core.calls import Choice, Status
@@ -74,11 +74,16 @@ class ApprovalRecord(Schema):
     decided_by: str | None = None
     decided_at: datetime | None = None
     reason: str | None = None
+    grant_id: str | None = Field(None, description="The approval whose grant approved this one.")
     outcome: Outcome | None = None
 
 
 class DecisionBody(Body):
-    approved: StrictBool | None = Field(None, description="Required, except beside `answer`.")
+    approved: StrictBool | None = Field(
+        None,
+        validation_alias=AliasChoices("approved", "accepted"),
+        description="Required, except beside `answer`. It may be spelt `accepted`.",
+    )
     edited_args: Json | None = None
     reason: str | None = None
     context: Any = None

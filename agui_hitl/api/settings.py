@@ -38,5 +38,6 @@ class Settings:
             raise ValueError(f"pause is one of {', '.join(get_args(Pause))}, not {self.pause!r}.")
         if isinstance(self.cors, str):
             raise TypeError("cors takes a list of origins, not one string.")
-        if not self.lease > 0 or (self.retention is not None and not self.retention > 0):
-            raise ValueError("lease and retention take seconds above zero.")
+        for seconds in (self.lease, 1 if self.retention is None else self.retention):
+            if not (isinstance(seconds, int | float) and seconds > 0):
+                raise ValueError(f"lease and retention take seconds above zero, not {seconds!r}.")

@@ -26,7 +26,7 @@ from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Thread, ThreadStatus
 from agui_hitl.core.values import Caller, explain, new_id
 from agui_hitl.protocol import repair, snapshot
-from agui_hitl.protocol.request import check_id, read_messages
+from agui_hitl.protocol.messages import check_id, read_messages
 from agui_hitl.runner import layout
 from agui_hitl.runner.advance import check_size
 from agui_hitl.runner.worker import Worker
@@ -68,6 +68,9 @@ class Threads:
         repository = (await self._ready()).repository
         while True:
             thread, now = await self._load(thread_id, caller), time.time()
+            if thread.awaits_operator():
+                message = "An approved call's outcome is unknown. An operator must record it first."
+                raise Conflict(message, code="outcome_unknown")
             _empty(thread, "The thread was deleted.", caller, now)
             if await repository.delete(thread, now):
                 return

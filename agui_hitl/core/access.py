@@ -31,7 +31,8 @@ def why_not_approver(caller: Caller, requester: str, ask: Ask) -> str | None:
         return "You asked for this call, so someone else has to approve it."
     approvers = _approvers(ask) or [user(requester)]
     if caller.id != LOCAL.id and not set(approvers) & set(principals(caller)):
-        return f"Only {' or '.join(approvers)} may decide this call."
+        named = [*(f"the role {role}" for role in ask.roles), *ask.users] or [requester]
+        return f"Only {' or '.join(named)} may decide this call."
     return None
 
 

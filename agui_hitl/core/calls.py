@@ -39,6 +39,8 @@ class Decision(Struct, omit_defaults=True):
     context: Any = None
     """For the tool alone. No view of the thread shows it."""
     remember: bool = False
+    grant: str | None = None
+    """The earlier approval whose standing grant made this one."""
 
 
 class Ask(Struct, omit_defaults=True):

@@ -1,6 +1,7 @@
 """The ways in which a wait ends, and what the model is told of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any, Literal
 
 from agui_hitl.core import jsontext
@@ -24,6 +25,8 @@ class Answer:
     """The reply, if the call is a question."""
     round: int | None = None
     """Which showing of the card was answered, where the dialect tells."""
+    unknown: dict[str, Any] = field(default_factory=dict)
+    """Fields that mean nothing here. One of them may have been meant as an edit."""
 
 
 def approve(thread: Thread, call: Call, decision: Decision, arguments: str) -> None:
@@ -52,7 +55,7 @@ def close(thread: Thread, call: Call, decision: Decision, text: str = "") -> Non
         case _:
             status, text = (
                 "cancelled",
-                _because("Not run: the call was cancelled.", decision.reason),
+                _cancelled(decision.reason),
             )
     call.move(status, text)
     if call.ask:
@@ -71,9 +74,13 @@ def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
     thread.record("refusal", call, by, reason=problem)
 
 
-def cancel_waiting(thread: Thread, reason: str, by: str | None, now: float) -> None:
-    for call in thread.waiting_calls:
-        close(thread, call, Decision("cancelled", now, by, reason))
+def cancel_pause(thread: Thread, reason: str, by: str | None, now: float) -> None:
+    """Close the waiting calls, and those behind them, which this would otherwise set off."""
+    for call in dropwhile(lambda call: call.status != "waiting", thread.open_calls):
+        if call.status == "waiting":
+            close(thread, call, Decision("cancelled", now, by, reason))
+        else:
+            thread.settle(call, "cancelled", _cancelled(reason), by)
 
 
 def expire(thread: Thread, now: float) -> bool:
@@ -103,13 +110,17 @@ def revoke(thread: Thread, call: Call, by: str | None) -> None:
     if call.decision and call.decision.remember:
         call.decision.remember = False
         thread.record("revocation", call, by)
+        for queued in thread.open_calls:
+            granted = queued.decision and queued.decision.grant == ask_of(call).id
+            if granted and queued.status == "ready":
+                thread.settle(queued, "cancelled", "Not run: its standing grant was revoked.", by)
 
 
-def standing_grant(thread: Thread, name: str, signature: str) -> Ask | None:
+def by_standing_grant(thread: Thread, proposed: Call, now: float) -> Decision | None:
     for call in thread.calls():
-        remembered = call.decision and call.decision.remember
-        if remembered and (call.name, call.signature) == (name, signature):
-            return call.ask
+        same_tool = (call.name, call.signature) == (proposed.name, proposed.signature)
+        if same_tool and call.decision and call.decision.remember:
+            return Decision("approved", now, call.decision.by, grant=ask_of(call).id)
     return None
 
 
@@ -144,7 +155,12 @@ def _record(thread: Thread, call: Call, decision: Decision) -> None:
         args=call.args,
         originalArgs=jsontext.loads_object(original) if original else None,
         digest=call.digest,
+        grantId=decision.grant,
     )
+
+
+def _cancelled(reason: str | None) -> str:
+    return _because("Not run: the call was cancelled.", reason)
 
 
 def _because(text: str, reason: str | None) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agui_hitl.core import decisions
-from agui_hitl.core.calls import Content, Decision
+from agui_hitl.core.calls import Content
 from agui_hitl.core.decisions import Answer
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Setup, Thread
@@ -45,35 +45,29 @@ class Submission:
 
 
 def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
-    """What the client adds. Only an unknown thread takes calls and results from it."""
-    if thread.is_new:
-        return submission.entries
-    known = {part.id for part in thread.parts if isinstance(part, Message | Turn)}
-    ours = f"{thread.head.nonce}-"
-    added: list[Entry] = []
-    for entry in submission.entries:
-        if entry.id in known:
-            continue
-        if isinstance(entry, Message):
-            added.append(entry)
-        elif entry.text and not entry.id.startswith(ours):
-            added.append(Turn(entry.id, entry.text))
-    return added
+    """What the client adds. Only an empty thread takes calls and results from it."""
+    shown = {entry.id for entry in thread.transcript}
+    unknown = [entry for entry in submission.entries if entry.id not in shown]
+    added = _not_left_behind(thread, unknown) if unknown else []
+    if not thread.transcript:
+        # After a clear, a history that ends with a question is meant to be run again.
+        return added or (submission.entries if _final_question(submission) else [])
+    return [
+        entry if isinstance(entry, Message) else Turn(entry.id, entry.text)
+        for entry in added
+        if isinstance(entry, Message) or entry.text
+    ]
 
 
 def rewind_point(thread: Thread, submission: Submission) -> Message | None:
     """The known user message that a regenerate or an edit ends with, as the client has it."""
-    if submission.resumes or not submission.entries:
+    last = _final_question(submission)
+    stored = last and next((e for e in reversed(thread.transcript) if e.id == last.id), None)
+    if last is None or not isinstance(stored, Message):
         return None
-    last = submission.entries[-1]
-    if not is_user(last):
-        return None
-    stored = next((entry for entry in reversed(thread.transcript) if entry.id == last.id), None)
-    if not isinstance(stored, Message) or submission.message_ids[-1] != last.id:
-        return None
-    if stored.content != last.content:
-        return last
     retried = any(run.id == submission.run_id for run in thread.runs)
+    if stored.content != last.content:
+        return None if retried and last.digest in stored.former else last
     being_answered = thread.head.lease and stored is _last_user_message(thread)
     return None if retried or being_answered or stored is thread.transcript[-1] else last
 
@@ -92,21 +86,19 @@ def rewind(thread: Thread, message: Message, by: str, now: float) -> None:
     cut(thread, position + 1, "The user went back to an earlier message.", by, now)
     stored = thread.transcript[position]
     assert isinstance(stored, Message)
-    stored.content = message.content
-    thread.touch(stored)
+    if stored.content != message.content:
+        stored.reword(message.content)
+        thread.touch(stored)
 
 
 def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> None:
     """Shorten the transcript. Ids stay behind, and so does the record of each call."""
-    for call in thread.open_calls:
-        if call.status == "waiting":
-            decisions.close(thread, call, Decision("cancelled", now, by, reason))
-        else:
-            thread.settle(call, "cancelled", f"Not run. {reason}")
+    decisions.cancel_pause(thread, reason, by, now)
     for entry in thread.transcript[keep:]:
         entry.cut = True
         if isinstance(entry, Message):
-            entry.content, entry.metadata = "", None
+            entry.reword("")
+            entry.metadata = None
         else:
             entry.text, entry.reasoning, entry.echo = "", "", {}
             for call in entry.calls:
@@ -115,9 +107,11 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
     del thread.transcript[keep:]
 
 
-def take_results(thread: Thread, submission: Submission, result_chars: int) -> None:
+def take_results(thread: Thread, submission: Submission, result_chars: int) -> bool:
+    taken = False
     for call in thread.waiting_calls:
         if call.kind == "client" and (result := submission.results.get(call.id)):
+            taken = True
             if submission.message_ids.count(result.message_id) == 1:
                 call.result_id = result.message_id
             if result.error:
@@ -125,22 +119,23 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> N
             content = result.content
             content = shorten(content, result_chars) if isinstance(content, str) else content
             thread.settle(call, "done", content)
+    return taken
 
 
 def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: float) -> None:
     asking = any(call.ask for call in thread.waiting_calls)
     if any(map(is_user, entries)) and not (asking and keeps_pause):
-        decisions.cancel_waiting(thread, "The user sent a new message instead.", by, now)
+        decisions.cancel_pause(thread, "The user sent a new message instead.", by, now)
     has_open_turn = bool(thread.open_calls)
     for entry in entries:
         if isinstance(entry, Message) or not has_open_turn:
             thread.append(entry)
 
 
-def take_state(thread: Thread, submission: Submission) -> None:
+def take_state(thread: Thread, submission: Submission) -> bool:
     """Adopt the client's state, unless it is empty or older than a tool's change to it."""
     if not submission.state:
-        return
+        return False
     changed_by = thread.state.changed_by
     if changed_by and changed_by not in submission.message_ids:
         held = set(submission.message_ids)
@@ -152,8 +147,32 @@ def take_state(thread: Thread, submission: Submission) -> None:
         )
         # A client that sends no history at all cannot be judged, and is believed.
         if still_shown and any(entry.id in held for entry in thread.transcript):
-            return
-    thread.set_state(submission.state)
+            return False
+    return thread.set_state(submission.state)
+
+
+def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:
+    """Without what a stale client still shows: cut messages, and turns that were never stored."""
+    former: dict[str, tuple[str, ...]] = {}
+    for part in thread.parts:
+        if isinstance(part, Message | Turn) and part.cut:
+            said = part.former if isinstance(part, Message) else ()
+            former[part.id] = former.get(part.id, ()) + said
+
+    def is_stale(entry: Entry) -> bool:
+        if isinstance(entry, Turn):
+            return entry.id in former or entry.id.startswith(f"{thread.head.nonce}-")
+        return entry.id in former and entry.digest in former[entry.id]
+
+    return [entry for entry in entries if not is_stale(entry)]
+
+
+def _final_question(submission: Submission) -> Message | None:
+    """The user message that a request ends with, unless it answers a pause."""
+    if submission.resumes or not submission.entries:
+        return None
+    last = submission.entries[-1]
+    return last if is_user(last) and submission.message_ids[-1] == last.id else None
 
 
 def _last_user_message(thread: Thread) -> Entry | None:

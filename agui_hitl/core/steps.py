@@ -1,6 +1,7 @@
 """A run's life: its start, its next step, its recovery and its end."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Literal
 
 from agui_hitl.core import events
@@ -75,10 +76,18 @@ def recover(thread: Thread, lease: Lease, may_repeat: Callable[[Call], bool], no
         end_run(thread, "failed", now, "worker_lost", error)
 
 
-def set_stop(thread: Thread, stop: bool) -> None:
-    """Tell whichever worker drives the run to stop, or that its client has come back."""
-    if thread.head.lease and thread.head.lease.stop != stop:
-        thread.head.lease.stop = stop
+def request_stop(thread: Thread) -> None:
+    """Whichever worker drives the run meets this at its next commit."""
+    if thread.head.lease and not thread.head.lease.stop:
+        thread.head.lease.stop = True
+        thread.touch(current_run(thread))
+
+
+def join(thread: Thread) -> None:
+    """The same request came again, as after a timeout, so someone still wants this run."""
+    lease = thread.head.lease
+    if lease and (lease.stop or not lease.joined):
+        lease.stop, lease.joined = False, True
         thread.touch(current_run(thread))
 
 
@@ -105,6 +114,12 @@ def current_run(thread: Thread) -> Run:
     run = thread.last_run
     assert run is not None
     return run
+
+
+def turns_since_user(thread: Thread) -> int:
+    """Counted across pauses, so that expiries or automatic approvals cannot go on for ever."""
+    recent = takewhile(lambda entry: not is_user(entry), reversed(thread.transcript))
+    return sum(isinstance(entry, Turn) for entry in recent)
 
 
 def window(transcript: list[Entry], size: int | None) -> list[Entry]:

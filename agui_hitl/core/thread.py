@@ -52,7 +52,6 @@ class Run(Struct, tag="run", omit_defaults=True):
     """How many events the thread's log held before this run."""
     status: RunStatus = "running"
     ended_at: float | None = None
-    turns: int = 0
     usage: list[Usage] = []
     code: str | None = None
     """Why it failed or stopped."""
@@ -66,6 +65,8 @@ class Lease(Struct, omit_defaults=True):
     """Fences the holder: every commit checks it, under compare-and-set."""
     until: float
     stop: bool = False
+    joined: bool = False
+    """A second request waits for this run, so the first one's leaving does not stop it."""
     recoveries: int = 0
     commits: int = 0
     """By the holder, who can so tell that a failover has lost one."""
@@ -194,6 +195,10 @@ class Thread:
     def asked(self, ask_id: str) -> Call | None:
         return next((call for call in self.calls() if call.ask and call.ask.id == ask_id), None)
 
+    def awaits_operator(self) -> bool:
+        """An approved call's outcome is unknown. Removing the thread would hide that for good."""
+        return any(call.status == "unknown" and call.decision for call in self.calls())
+
     def size(self) -> int:
         """About the bytes of a snapshot of messages and state."""
         return len(msgspec.json.encode([self.transcript, self.state]))
@@ -234,13 +239,15 @@ class Thread:
             self.parts[1] = setup
             self.touch(setup)
 
-    def set_state(self, value: Any, changed_by: str | None = None) -> None:
+    def set_state(self, value: Any, changed_by: str | None = None) -> bool:
         state = self.state
         # Compared as JSON, because Python holds True equal to 1.
-        if msgspec.json.encode(value) != msgspec.json.encode(state.value):
-            self.emit(events.state_delta(state.value, value))
-            state.value, state.changed_by = value, changed_by or state.changed_by
-            self.touch(state)
+        if msgspec.json.encode(value) == msgspec.json.encode(state.value):
+            return False
+        self.emit(events.state_delta(state.value, value))
+        state.value, state.changed_by = value, changed_by or state.changed_by
+        self.touch(state)
+        return True
 
 
 def result_event(call: Call) -> events.CallResult:

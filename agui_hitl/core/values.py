@@ -1,5 +1,6 @@
 """Small values that every layer shares."""
 
+import hashlib
 import secrets
 import string
 from collections.abc import Collection, Mapping, Sequence
@@ -51,6 +52,11 @@ class Usage(Struct, omit_defaults=True, rename="camel"):
 
 def new_id() -> str:
     return secrets.token_hex(12)
+
+
+def derived_id(source: str | bytes) -> str:
+    """A short id that is the same each time for the same source."""
+    return hashlib.sha256(source.encode() if isinstance(source, str) else source).hexdigest()[:24]
 
 
 def new_call_id() -> str:

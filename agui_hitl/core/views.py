@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from agui_hitl.core import access
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.decisions import ask_of
 from agui_hitl.core.entries import is_user
@@ -14,7 +15,7 @@ _RESULT_CHARS = 2_000
 """The thread has the whole result. Lists and the audit trail, which is never pruned, do not."""
 
 
-def card(call: Call) -> dict[str, Any]:
+def card(thread: Thread, call: Call) -> dict[str, Any]:
     ask = ask_of(call)
     return _without_none(
         id=ask.id,
@@ -31,6 +32,8 @@ def card(call: Call) -> dict[str, Any]:
         canRemember=ask.rememberable,
         selfApproval=ask.self_approval,
         approverRoles=list(ask.roles),
+        approverUsers=list(ask.users),
+        canDecide=access.why_not_approver(thread.owner, thread.head.owner, ask) is None,
     )
 
 
@@ -46,6 +49,7 @@ def verdict(call: Call) -> dict[str, Any]:
         decidedBy=decision.by,
         decidedAt=timestamp(decision.at),
         reason=decision.reason,
+        grantId=decision.grant,
         edited=decision.original_arguments is not None or None,
     )
 
@@ -59,13 +63,12 @@ def approval(thread: Thread, call: Call) -> dict[str, Any]:
         resolvedBy=ask.resolved_by,
     )
     return _without_none(
-        **(card(call) | verdict(call)),
+        **(card(thread, call) | verdict(call)),
         threadId=thread.id,
         toolCallId=call.id,
         digest=call.digest,
         requestedBy=thread.head.owner,
         requestedAt=timestamp(ask.at),
-        approverUsers=list(ask.users),
         originalArgs=msgspec.json.decode(original) if original else None,
         remember=bool(decision and decision.remember),
         outcome=None if call.status == "waiting" else outcome,

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ag_ui.core import ToolMessage
-
 from agui_hitl.core import events, jsontext, views
-from agui_hitl.core.calls import Call
+from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.decisions import Answer, ask_of
 from agui_hitl.core.events import Event
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import CONFIRM_TOOL
 from agui_hitl.protocol import payload
+from agui_hitl.protocol.messages import Result
 
 _CARD_ID = re.compile(r"confirm_([0-9a-f]{24})_([0-9]{1,9})")
 
@@ -36,26 +36,26 @@ class Card:
         return {"id": self.message_id, "role": "assistant", "toolCalls": [call]}
 
 
-def write(call: Call) -> Card:
+def write(thread: Thread, call: Call) -> Card:
     ask = ask_of(call)
     arguments = {
         "function_name": call.name,
         "function_call_id": call.id,
         "function_arguments": call.args,
         "steps": [{"description": ask.description, "status": "enabled"}],
-        "approval": views.card(call),
+        "approval": views.card(thread, call),
     }
     return Card(f"confirm_{ask.id}_{ask.round}", jsontext.dumps(arguments))
 
 
-def read(message: ToolMessage, text: str) -> Answer | None:
+def read(message: Result) -> Answer | None:
     """The answer in a tool message, if it is to one of our cards."""
     card = _CARD_ID.fullmatch(message.tool_call_id)
     if card is None:
         return None
     if message.error:
         return Answer(card[1], "cancel")
-    return payload.read_text(card[1], text, int(card[2]))
+    return payload.read_text(card[1], text_of(message.content), int(card[2]))
 
 
 def gated_call_id(arguments: str) -> str | None:

@@ -7,10 +7,11 @@ from ag_ui.core import ResumeEntry
 from agui_hitl.core import views
 from agui_hitl.core.calls import Call
 from agui_hitl.core.decisions import Answer, ask_of
+from agui_hitl.core.thread import Thread
 from agui_hitl.protocol import payload
 
 
-def write(call: Call) -> dict[str, Any]:
+def write(thread: Thread, call: Call) -> dict[str, Any]:
     # No `expiresAt`: past it, clients refuse to answer and lock the chat. The server expires calls.
     ask = ask_of(call)
     return {
@@ -19,7 +20,7 @@ def write(call: Call) -> dict[str, Any]:
         "toolCallId": call.id,
         "message": f"{ask.description}\n{ask.problem}" if ask.problem else ask.description,
         "responseSchema": payload.schema(call),
-        "metadata": {"approval": views.card(call)},
+        "metadata": {"approval": views.card(thread, call)},
     }
 
 

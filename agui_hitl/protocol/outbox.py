@@ -10,6 +10,9 @@ KEEP_ALIVE = b": keep-alive\n\n"
 KEEP_ALIVE_SECONDS = 10.0
 
 _BACKLOG_EVENTS = 20_000
+_GATHER_SECONDS = 0.05
+"""Deltas that follow each other closely share a write, which is most of what a token costs."""
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -18,41 +21,58 @@ class Outbox:
 
     def __init__(self) -> None:
         self.closed = False
+        self._loop = asyncio.get_running_loop()
         self._events: list[Event] = []
+        self._due = False
         self._reader: asyncio.Future[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._keep_alive: asyncio.TimerHandle | None = None
+        self._gathering = False
 
     @property
     def full(self) -> bool:
         return len(self._events) > _BACKLOG_EVENTS
 
     def put(self, *events: Event) -> None:
-        if not self.closed:
+        if events and not self.closed:
             self._events += events
             self._wake()
 
+    def put_delta(self, event: Event) -> None:
+        """The first after a lull goes out at once, and so does all before any other event."""
+        if not self.closed:
+            self._events.append(event)
+            if not self._gathering:
+                self._send_gathered()
+
     def close(self) -> None:
         self.closed = True
-        if self._timer:
-            self._timer.cancel()
+        if self._keep_alive:
+            self._keep_alive.cancel()
         self._wake()
 
     async def take(self) -> list[Event] | None:
-        """All that has gathered. Empty when a keep-alive is due, and None after the end."""
-        if not self._events and not self.closed:
-            loop = asyncio.get_running_loop()
-            # One timer for the stream: a timeout around each wait would cost one for each token.
-            self._timer = self._timer or loop.call_later(KEEP_ALIVE_SECONDS, self._tick)
-            self._reader = loop.create_future()
+        """All that is due. Empty when a keep-alive is, and None after the end."""
+        if not self._due and not self.closed:
+            # One timer for the stream: a timeout around each wait would cost one for each write.
+            if self._keep_alive is None:
+                self._keep_alive = self._loop.call_later(KEEP_ALIVE_SECONDS, self._tick)
+            self._reader = self._loop.create_future()
             await self._reader
-        events, self._events = self._events, []
+        events, self._events, self._due = self._events, [], False
         return events if events or not self.closed else None
 
+    def _send_gathered(self) -> None:
+        self._gathering = bool(self._events) and not self.closed
+        if self._gathering:
+            self._loop.call_later(_GATHER_SECONDS, self._send_gathered)
+            self._wake()
+
     def _tick(self) -> None:
-        self._timer = None
+        self._keep_alive = None
         self._wake()
 
     def _wake(self) -> None:
+        self._due = True
         if self._reader and not self._reader.done():
             self._reader.set_result(None)
 

@@ -12,6 +12,7 @@ _VERDICT_KEYS = ("approved", "accepted")
 _EDIT_KEYS = ("editedArgs", "edited_args", "function_arguments")
 _ANSWER_KEYS = {*_VERDICT_KEYS, *_EDIT_KEYS, "steps", "reason", "context", "remember", "answer"}
 _YES_WORDS = ("yes", "approve", "approved", "accept", "accepted")
+_UNCLEAR = 'The answer was not a clear yes, such as {"approved": true}.'
 
 
 def read_text(ask_id: str, text: str, round: int | None = None) -> Answer:
@@ -24,16 +25,20 @@ def read_text(ask_id: str, text: str, round: int | None = None) -> Answer:
 
 
 def read(ask_id: str, payload: Any, round: int | None = None) -> Answer:
-    if isinstance(payload, str):
-        yes = payload.strip().lower() in _YES_WORDS
-        return Answer(ask_id, "yes" if yes else "no", text=payload or None, round=round)
+    if isinstance(payload, bool):
+        payload = {"approved": payload}
     if not isinstance(payload, dict):
-        return Answer(ask_id, "yes" if payload is True else "no", round=round)
+        text = _text(payload) or None
+        if text and text.strip().lower() in _YES_WORDS:
+            return Answer(ask_id, "yes", text=text, round=round)
+        return Answer(ask_id, "no", reason=_UNCLEAR, text=text, round=round)
     verdicts = [payload[key] for key in _VERDICT_KEYS if key in payload]
     yes = bool(verdicts) and all(verdict is True for verdict in verdicts)
     reason = _text(payload.get("reason"))
     if yes and _switched_off(payload.get("steps")):
         yes, reason = False, reason or "The call's step was switched off."
+    elif not yes and not any(verdict is False for verdict in verdicts):
+        reason = reason or _UNCLEAR
     return Answer(
         ask_id,
         "yes" if yes else "no",
@@ -43,17 +48,22 @@ def read(ask_id: str, payload: Any, round: int | None = None) -> Answer:
         remember=payload.get("remember") is True,
         text=_text(payload.get("answer")) if yes or not verdicts else None,
         round=round,
+        unknown={key: value for key, value in payload.items() if key not in _ANSWER_KEYS},
     )
 
 
-def poses_as_result(text: str) -> bool:
-    """Whether a tool message is an answer, or a runtime's filler, rather than a result."""
+def poses_as_result(text: str, asked: bool = False) -> bool:
+    """Whether a tool message is an answer, or a runtime's filler, rather than a result.
+
+    A real tool may return a verdict with a reason, so that counts only if a person was `asked`.
+    """
     if len(text) > 20_000 or not text.startswith("{"):
         return False
     payload = jsontext.loads_object(text) or {}
     if payload == {"status": "cancelled"} or payload.get("reason") == "missing_terminal_event":
         return True
-    return set(payload) <= _ANSWER_KEYS and any(key in payload for key in _VERDICT_KEYS)
+    keys = _ANSWER_KEYS if asked else {*_VERDICT_KEYS, *_EDIT_KEYS, "steps"}
+    return set(payload) <= keys and any(key in payload for key in _VERDICT_KEYS)
 
 
 def schema(call: Call) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class Stream:
                 # The reader has stalled. The closing snapshot has the rest.
                 self._close()
             elif event.message_id == self._open_message:
-                self.outbox.put(event)
+                self.outbox.put_delta(event)
         elif isinstance(event, events.TextStart):
             self._open(event.message_id, events.text_brackets(event.message_id))
         elif isinstance(event, events.ReasoningStart):
@@ -92,9 +92,17 @@ class Stream:
             self._fail(thread, events.RunError(run.error, run.code))
             return
         outcome = self._outcome(thread, run)
-        metadata = {"reason": run.code} if run and run.code else None
+        metadata: dict[str, Any] = {"reason": run.code} if run and run.code else {}
+        # The protocol has these ignored, but a mistyped thread id should not look like a success.
+        asked = (answer.ask_id for answer in self._request.submission.answers)
+        if self._request.submission.resumes and (
+            unknown := [a for a in asked if not thread.asked(a)]
+        ):
+            metadata["unknownInterrupts"] = unknown
         usage = run.usage if run else []
-        finished = events.RunFinished(self._thread_id, self._run_id, outcome, usage, metadata)
+        finished = events.RunFinished(
+            self._thread_id, self._run_id, outcome, usage, metadata or None
+        )
         self._finish(thread, finished)
 
     def abort(self, error: Error, thread: Thread | None = None) -> None:
@@ -110,7 +118,7 @@ class Stream:
         self.outbox.put(*self._client.results(thread))
         cards = []
         if self._request.dialect == "confirm_changes":
-            cards = [confirm.write(call) for call in thread.waiting_calls if call.ask]
+            cards = [confirm.write(thread, call) for call in thread.waiting_calls if call.ask]
         state = self._client.state(thread, whole=True)
         # A client without the history gets its cards in the snapshot, which keeps them in order.
         for card in cards if self._client.messages else ():
@@ -123,7 +131,10 @@ class Stream:
         waiting = thread.waiting_calls
         asking = [call for call in waiting if call.ask]
         if asking and self._request.dialect == "interrupt":
-            return {"type": "interrupt", "interrupts": [interrupts.write(call) for call in asking]}
+            return {
+                "type": "interrupt",
+                "interrupts": [interrupts.write(thread, call) for call in asking],
+            }
         if asking or not self._request.declares_version:
             return None
         if run and run.status == "stopped":

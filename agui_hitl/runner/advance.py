@@ -29,7 +29,7 @@ def advance(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: fl
         raise IllegalMove("A run cannot move on while one of its calls is running.")
     decisions.expire(thread, now)
     if not _cards_fit(thread, limits):
-        decisions.cancel_waiting(thread, "Its card is too large for this thread.", None, now)
+        decisions.cancel_pause(thread, "Its card is too large for this thread.", None, now)
     if lease.stop:
         steps.cancel_ready(thread, "Not run: the run was stopped first.")
     while isinstance(step := steps.next_step(thread), Call):
@@ -74,7 +74,7 @@ def _may_ask_model(thread: Thread, agents: Mapping[str, Agent], limits: Limits, 
     most, options = agents[thread.head.agent].max_turns, thread.setup.options
     if options and options.max_turns:
         most = min(most, options.max_turns)
-    if steps.current_run(thread).turns >= most:
+    if steps.turns_since_user(thread) >= most:
         _say(thread, f"I stopped at the limit of {most} model turns. Send a message to go on.")
         steps.end_run(thread, "stopped", now, "turn_limit")
         return False

@@ -1,5 +1,7 @@
 """Taking a person's answer to a waiting call, from the chat or from the API."""
 
+from typing import Any
+
 from agui_hitl.agent import Agent
 from agui_hitl.core import access, decisions, jsontext
 from agui_hitl.core.calls import Ask, Call, Choice, Decision
@@ -32,7 +34,7 @@ async def decide(
         decision.ruling = "rejected"
         decisions.close(thread, call, decision)
     elif call.kind == "question":
-        decision.ruling = "answered"
+        decision.ruling, decision.reason = "answered", None
         decisions.close(thread, call, decision, _reply(call, answer))
     else:
         if answer.remember and not ask.rememberable:
@@ -52,7 +54,11 @@ def repeats(agent: Agent | None, call: Call, answer: Answer) -> bool:
         return answer.text == call.result
     if decision.ruling != "approved":
         return answer.says != "yes"
-    if answer.says != "yes":
+    if (answer.says, answer.context, answer.remember) != (
+        "yes",
+        decision.context,
+        decision.remember,
+    ):
         return False
     if answer.edited_args is None:
         return decision.original_arguments is None
@@ -68,10 +74,13 @@ async def _approved_arguments(
     thread: Thread, agent: Agent | None, call: Call, answer: Answer
 ) -> str:
     ask, tool = ask_of(call), gate.tool_for(agent, call)
+    if answer.edited_args is None:
+        _refuse_misspelt_edit(call.args, answer.unknown)
     # A call whose tool is gone will not run, and says so in its result.
     if answer.edited_args is not None and agent and tool:
         try:
             edited = tool.parameters.validate(jsontext.dumps(answer.edited_args))
+            _refuse_dropped_keys(answer.edited_args, jsontext.loads_object(edited.json))
         except InvalidInput as error:
             raise InvalidInput(f"editedArgs: {error}", code=error.code) from None
         if edited.json != call.arguments:
@@ -82,10 +91,35 @@ async def _approved_arguments(
                 message = f"editedArgs: the policy denies these arguments. {verdict.reason}"
                 raise InvalidInput(message, code="denied_by_policy")
             thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
+            ask.why = verdict.reason
             await gate.describe(thread, tool, proposal, ask)
             return edited.json
     _require(ask, "approve")
     return call.arguments
+
+
+def _refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:
+    """Approving the proposal, when the person meant other arguments, would pay the wrong sum."""
+    for key, value in unknown.items():
+        holds_arguments = isinstance(value, dict) and value.keys() & args.keys()
+        if key in args:
+            differs = value != args[key]
+        else:
+            differs = bool(holds_arguments or "arg" in key.lower()) and value not in (args, None)
+        if differs:
+            raise InvalidInput(f"{key[:64]}: to change the arguments, send them all as editedArgs.")
+
+
+def _refuse_dropped_keys(given: Any, kept: Any, path: str = "") -> None:
+    """A nested model ignores a misspelt key, and would run with the field's default."""
+    if isinstance(given, dict) and isinstance(kept, dict):
+        for key, value in given.items():
+            if key not in kept:
+                raise InvalidInput(f"{path}{key[:64]}: no such field", code="invalid_arguments")
+            _refuse_dropped_keys(value, kept[key], f"{path}{key}.")
+    elif isinstance(given, list) and isinstance(kept, list):
+        for index, pair in enumerate(zip(given, kept, strict=False)):
+            _refuse_dropped_keys(*pair, f"{path}{index}.")
 
 
 def _reply(call: Call, answer: Answer) -> str:

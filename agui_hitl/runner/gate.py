@@ -19,6 +19,7 @@ from agui_hitl.tools import Tool
 from agui_hitl.tools.parameters import Arguments
 
 _PREVIEW_CHARS = 100_000
+_GATED = "Not run: this call now needs approval. Make it again to ask for that."
 
 
 @dataclass(slots=True)
@@ -56,7 +57,7 @@ async def admit(thread: Thread, agent: Agent, raw: ModelCall, now: float) -> Jud
     return Judged(call)
 
 
-def add_turn(thread: Thread, turn: Turn, judged: list[Judged]) -> None:
+def add_turn(thread: Thread, turn: Turn, judged: list[Judged], now: float) -> None:
     # A copy, because a commit that meets a conflict is applied again, to a fresh thread.
     turn = copy.copy(turn)
     turn.calls = [_copy_of(each.call) for each in judged]
@@ -67,7 +68,10 @@ def add_turn(thread: Thread, turn: Turn, judged: list[Judged]) -> None:
         thread.record("proposal", call, thread.head.owner, args=call.args)
         if each.verdict:
             thread.record("verdict", call, action=each.verdict.action, reason=each.verdict.reason)
-        if call.ask:
+        rememberable = call.ask and call.ask.rememberable
+        if rememberable and (granted := decisions.by_standing_grant(thread, call, now)):
+            decisions.approve(thread, call, granted, call.arguments)
+        elif call.ask:
             thread.record("approval_required", call, thread.head.owner)
         elif not call.is_open:
             thread.announce_result(call)
@@ -124,48 +128,74 @@ async def describe(thread: Thread, tool: Tool[..., Any], proposal: Proposal, ont
         telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
 
 
+async def review(thread: Thread, agent: Agent | None) -> None:
+    """Judge again the calls that have sat through a pause: the rules may have changed since."""
+    for call in thread.open_calls:
+        tool = tool_for(agent, call)
+        if call.status != "ready" or agent is None or tool is None:
+            continue
+        if call.ask and not agent.policies:
+            continue
+        try:
+            proposal = proposal_of(thread, tool, tool.parameters.validate(call.arguments))
+        except InvalidInput:
+            continue  # Running it fails in the same way, and says why.
+        verdict = await _verdict(thread, agent, tool, proposal, approved=call.ask is not None)
+        if verdict.action != "allow":
+            thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
+            thread.settle(
+                call, "cancelled", _denied(verdict) if verdict.action == "deny" else _GATED
+            )
+
+
 async def _judge(
     thread: Thread, agent: Agent, tool: Tool[..., Any], call: Call, arguments: Arguments, now: float
 ) -> Judged:
     call.kind, call.arguments, call.signature = tool.kind, arguments.json, tool.parameters.signature
     proposal = proposal_of(thread, tool, arguments)
-    verdict = await _verdict(thread, agent, tool, call, proposal)
+    if decisions.just_declined(thread, call):
+        verdict = deny("This very call was just declined. Do not repeat it unless the user asks.")
+    else:
+        verdict = await _verdict(thread, agent, tool, proposal)
     if verdict.action == "deny":
-        call.status, call.result = "rejected", f"Not run: the call was denied. {verdict.reason}"
+        call.status, call.result = "rejected", _denied(verdict)
     elif verdict.action == "allow":
         call.status = "ready"
     else:
-        rules = tool.approval
-        call.status = "waiting"
-        call.ask = Ask(
-            id=new_id(),
-            description="",
-            at=now,
-            expires_at=now + rules.timeout if rules.timeout else None,
-            why=verdict.reason,
-            parameters=tool.spec.parameters,
-            choices=tuple(rules.decisions),
-            roles=tuple(rules.roles),
-            users=tuple(rules.users),
-            self_approval=rules.self_approval,
-            rememberable=rules.remember,
-        )
+        call.status, call.ask = "waiting", _new_ask(tool, verdict, now)
         await describe(thread, tool, proposal, call.ask)
     return Judged(call, verdict)
 
 
+def _new_ask(tool: Tool[..., Any], verdict: Verdict, now: float) -> Ask:
+    rules = tool.approval
+    return Ask(
+        id=new_id(),
+        description="",
+        at=now,
+        expires_at=now + rules.timeout if rules.timeout else None,
+        why=verdict.reason,
+        parameters=tool.spec.parameters,
+        choices=tuple(rules.decisions),
+        roles=tuple(rules.roles),
+        users=tuple(rules.users),
+        self_approval=rules.self_approval,
+        rememberable=rules.remember,
+    )
+
+
+def _denied(verdict: Verdict) -> str:
+    return f"Not run: the call was denied. {verdict.reason}"
+
+
 async def _verdict(
-    thread: Thread, agent: Agent, tool: Tool[..., Any], call: Call, proposal: Proposal
+    thread: Thread, agent: Agent, tool: Tool[..., Any], proposal: Proposal, approved: bool = False
 ) -> Verdict:
-    if decisions.just_declined(thread, call):
-        return deny("This very call was just declined. Do not repeat it unless the user asks.")
     verdict = await policy_verdict(thread, agent, proposal)
+    if approved:
+        return verdict if verdict.action == "deny" else allow()
     if verdict.action == "allow" and await _tool_asks(thread, tool, proposal):
-        verdict = ask()
-    if verdict.action == "ask" and tool.approval.remember:
-        grant = decisions.standing_grant(thread, tool.name, tool.parameters.signature)
-        if grant:
-            return allow(f"Approval {grant.id} allowed this tool for the rest of the thread.")
+        return ask()
     return verdict
 
 

@@ -37,19 +37,21 @@ class Generation:
             await gate.admit(self._thread, self._agent, call, time.time()) for call in reply.calls
         ]
 
-    def record(self, thread: Thread) -> None:
+    def record(self, thread: Thread, now: float) -> None:
         self._turn.text, self._turn.reasoning = "".join(self._text), "".join(self._reasoning)
-        gate.add_turn(thread, self._turn, self._judged)
-        run = steps.current_run(thread)
-        run.turns += 1
+        gate.add_turn(thread, self._turn, self._judged, now)
         if self._usage:
+            run = steps.current_run(thread)
             run.usage.append(self._usage)
-        thread.touch(run)
+            thread.touch(run)
 
-    def record_partial(self, thread: Thread) -> None:
-        """Keep the text that the user saw before they stopped it."""
-        if self._text:
-            self.record(thread)
+    def record_partial(self, thread: Thread, now: float) -> None:
+        """Keep the text that the user saw before they stopped it.
+
+        After a hand-over, or a stop that was taken back, the turn is asked for again instead.
+        """
+        if self._text and thread.head.lease and thread.head.lease.stop:
+            self.record(thread, now)
 
     async def _stream(self) -> Reply:
         options = self._thread.setup.options or Options()

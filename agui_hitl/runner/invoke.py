@@ -15,7 +15,9 @@ _threads = ThreadPoolExecutor(64, "agui-hitl")
 
 
 async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if inspect.iscoroutinefunction(function):
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    ):
         return await function(*args, **kwargs)
     bound = functools.partial(contextvars.copy_context().run, _guarded, function, args, kwargs)
     result = await asyncio.get_running_loop().run_in_executor(_threads, bound)

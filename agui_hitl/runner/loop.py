@@ -22,7 +22,7 @@ from agui_hitl.runner.watcher import shutting_down
 
 Change = Callable[[Thread, float], None]
 
-_FLUSH_SECONDS = 0.5
+_FLUSH_SECONDS = 1.0
 """How far the log, and so a follower, may lag behind the client that started the run."""
 
 
@@ -129,11 +129,11 @@ class Loop:
                 await generation.run()
         except Exception as error:
             if self._generating and self._generating.expired():
-                return lambda thread, now: _keep_if_stopped(thread, generation)
+                return generation.record_partial
             return self._failure(error)
         finally:
             self._generating = None
-        return lambda thread, now: generation.record(thread)
+        return generation.record
 
     def _failure(self, error: Exception) -> Change:
         if not isinstance(error, Error):
@@ -176,9 +176,3 @@ def tell(listener: Listener, thread: Thread, emitted: list[Event]) -> None:
         listener.sync(thread)
     else:
         listener.end(thread, thread.last_run)
-
-
-def _keep_if_stopped(thread: Thread, generation: Generation) -> None:
-    """After a hand-over, or a stop that was taken back, the turn is asked for again."""
-    if thread.head.lease and thread.head.lease.stop:
-        generation.record_partial(thread)

@@ -61,7 +61,9 @@ class Repository:
         return True
 
     def removal_time(self, thread: Thread) -> float | None:
-        return thread.head.updated_at + self._retention if self._retention else None
+        if not self._retention or thread.awaits_operator():
+            return None
+        return thread.head.updated_at + self._retention
 
     async def events(self, thread: Thread, after: int, limit: int) -> list[Logged]:
         key = thread_key(thread.id)

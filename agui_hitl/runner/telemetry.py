@@ -74,7 +74,7 @@ def count_facts(thread: Thread) -> None:
         tool = {"gen_ai.tool.name": call.name}
         if fact.type == "approval_required":
             _waiting.add(1, tool)
-        elif fact.type == "approval_decision" and ask and ask.decision:
+        elif fact.type == "approval_decision" and ask and ask.decision and not ask.decision.grant:
             _waiting.add(-1, tool)
             attributes = {**tool, "agui_hitl.approval.status": ask.decision.ruling}
             _wait_seconds.record(max(0, ask.decision.at - ask.at), attributes)

@@ -74,8 +74,7 @@ class Worker:
             expired = decisions.expire(thread, now)
             runs = await change(thread, now) or expired
             if runs and thread.head.lease is None:
-                now = time.time()
-                steps.start_run(thread, run_id or new_id(), self._new_lease(now), now)
+                steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
                 if entered := await self._launch(thread, now, listener):
                     return entered
             elif not thread.changes or await self.repository.save(thread, now):
@@ -88,7 +87,7 @@ class Worker:
             nonlocal stopped
             stopped = applies(thread) and thread.head.lease is not None
             if stopped:
-                steps.set_stop(thread, True)
+                steps.request_stop(thread)
             return False
 
         lease = (await self.enter(thread_id, change)).thread.head.lease
@@ -130,30 +129,34 @@ class Worker:
                     loop.hand_over()
             await asyncio.sleep(0.02)
 
-    def _new_lease(self, now: float) -> Lease:
+    def _new_lease(self) -> Lease:
+        """Its time starts in `_launch`, after the policies have had theirs."""
         if self.draining:
             raise shutting_down()
         if len(self._loops) + len(self._launching) >= self.limits.runs:
             message = f"This worker is at its limit of {self.limits.runs} runs. Try again shortly."
             raise Unavailable(message, code="too_many_runs")
-        return Lease(new_id(), now + self.lease_seconds)
+        return Lease(new_id(), until=0)
 
     async def _recover(self, thread: Thread, now: float) -> None:
         def may_repeat(call: Call) -> bool:
             tool = gate.tool_for(self.agents.get(thread.head.agent), call)
             return tool is not None and tool.idempotent
 
-        steps.recover(thread, self._new_lease(now), may_repeat, now)
+        steps.recover(thread, self._new_lease(), may_repeat, now)
         if await self._launch(thread, now, None):
             telemetry.log(logging.WARNING, thread, "Took over a run whose lease had lapsed.")
 
     async def _launch(
         self, thread: Thread, now: float, listener: Listener | None
     ) -> Entered | None:
-        effect = advance(thread, self.agents, self.limits, now)
-        emitted = thread.changes.events
         self._launching.add(id(thread))
         try:
+            await gate.review(thread, self.agents.get(thread.head.agent))
+            if thread.head.lease:
+                thread.head.lease.until = time.time() + self.lease_seconds
+            effect = advance(thread, self.agents, self.limits, now)
+            emitted = thread.changes.events
             if not await self.repository.save(thread, now):
                 return None
         finally:

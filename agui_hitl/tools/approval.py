@@ -1,5 +1,6 @@
 """The rules under which a tool is approved."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -33,6 +34,9 @@ class Approval:
     def __post_init__(self) -> None:
         if not (isinstance(self.when, bool) or callable(self.when)):
             raise TypeError(f"approval takes a bool, a predicate or an Approval: {self.when!r}.")
+        _check_parameters("when", self.when, "args", "caller")
+        _check_parameters("description", self.description, "args")
+        _check_parameters("preview", self.preview, "proposal")
         for name in ("decisions", "roles", "users"):
             if isinstance(getattr(self, name), str):
                 raise TypeError(f"Approval.{name} takes a list, not one string.")
@@ -46,3 +50,11 @@ class Approval:
             raise ValueError("With self_approval=False, name the roles or users who may approve.")
         if self.timeout is not None and not 0 < self.timeout <= 36_500 * DAY:
             raise ValueError(f"Approval.timeout takes seconds, or None: {self.timeout!r}.")
+
+
+def _check_parameters(name: str, function: object, *expected: str) -> None:
+    if inspect.isfunction(function):
+        try:
+            inspect.signature(function).bind(*expected)
+        except TypeError:
+            raise TypeError(f"Approval.{name} must take ({', '.join(expected)}).") from None

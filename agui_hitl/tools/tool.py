@@ -33,6 +33,11 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> None:
+        if isinstance(inspect.unwrap(function, stop=lambda inner: isinstance(inner, Tool)), Tool):
+            raise TypeError(
+                f"{function.__name__} wraps a tool, which would then run without its approval. "
+                "Use @tool once, above any other decorator."
+            )
         if not inspect.isroutine(function):
             raise TypeError(f"A tool is a function or a bound method, not {function!r}.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

@@ -76,6 +76,13 @@ def test_a_stream_gives_its_last_state():
     assert fixed(events)["state"] == {"a": 1, "b": 2}
 
 
+def test_a_capture_that_ends_inside_a_frame_loses_only_that_frame():
+    cut = stream([STARTED, {"type": "MESSAGES_SNAPSHOT", "messages": [user("Go", "m")]}])
+    result = run("check", "-", "-o", "-", input=cut + 'data: {"type": "RUN_FIN')
+    assert '"Go"' in result.stdout
+    assert "left out" in result.stderr
+
+
 def test_an_approval_that_poses_as_a_result():
     messages = [user("Go"), assistant(("c", "refund", {})), tool_message("c", {"accepted": False})]
     [(position, kind, explanation)] = findings(messages)
@@ -132,7 +139,7 @@ def test_no_file_is_overwritten_unasked(tmp_path):
         (lines([STARTED, MESSAGES[0]]).encode(), "line 2: expected an AG-UI event"),
         (stream([STARTED, FINISHED]).encode(), "no messages"),
         (stream([STARTED, STARTED | {"threadId": "b"}]).encode(), "line 3: another thread"),
-        (stream([STARTED]).encode() + b'data: {"type": "MESS', "line 3, column"),
+        (stream([STARTED]).encode() + b'data: {"type": "MESS\n\n', "line 3, column"),
         (stream([{"type": "TOOL_CALL_START"}]).encode(), "lacks 'toolCallId'"),
         (
             dumps([{"role": "assistant", "content": [{"type": "tool_use"}]}]).encode(),

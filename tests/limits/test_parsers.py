@@ -16,7 +16,8 @@ from agui_hitl.models.chat_request import chat_body
 from agui_hitl.models.replay import Replay
 from agui_hitl.models.validity import problems
 from agui_hitl.protocol import payload, repair, snapshot
-from agui_hitl.protocol.request import read_messages, read_request
+from agui_hitl.protocol.messages import read_messages
+from agui_hitl.protocol.request import read_request
 
 seeded = settings(
     derandomize=True,

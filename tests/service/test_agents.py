@@ -96,9 +96,10 @@ async def test_options_narrow_a_run_and_hold_through_its_pause(chat_with, counte
     small = ScriptedModel(ADD_5, call("get_value"))
     small.name = "small"
     chat = await chat_with("From the default.", models=[small], extra_instructions=True)
-    options = {"tools": ["apply_delta"], "model": "small", "instructions": "Rhyme.", "maxTurns": 1}
+    options = {"tools": ["apply_delta"], "model": "small", "instructions": "Rhyme.", "maxTurns": 2}
     await chat.say("Add 5.", forwardedProps={"runOptions": options})
-    run = await chat.approve()
+    wider = {"runOptions": {"tools": ["apply_delta", "get_value"]}}
+    run = await chat.answer({"approved": True}, forwardedProps=wider)
     assert [(len(each.tools), each.instructions) for each in small.requests] == [(1, "Rhyme.")] * 2
     assert (counter.ran, run.last["metadata"]) == ([5], {"reason": "turn_limit"})
     assert (await chat.say("Hi.")).text == "From the default."

@@ -74,6 +74,8 @@ async def test_a_repeat_is_harmless_and_a_conflict_is_409(paused, counter):
     assert set(await asyncio.gather(*(status(approved=True) for _ in range(10)))) == {200}
     assert await status(approved=True, editedArgs={"delta": 5}) == 200
     assert await status(approved=True, editedArgs={"delta": 6}) == 409
+    assert await status(accepted=True) == 200
+    assert await status(approved=True, context="another") == 409
     assert await status(approved=False) == 409
     await eventually(lambda: counter.ran)
     assert counter.ran == [5]
@@ -101,6 +103,7 @@ async def test_an_operator_records_what_became_of_an_unknown_call(paused):
     await chat.approve()
     [unknown] = (await api.get("/approvals?status=unknown")).json()["items"]
     assert unknown["canResolve"]
+    assert (await api.delete(f"/threads/{chat.thread_id}")).json()["code"] == "outcome_unknown"
     for _ in range(2):
         recorded = (await api.post(f"{path}/outcome", json=outcome)).json()["outcome"]
         assert recorded == outcome | {"resolvedBy": "local"}
@@ -162,3 +165,17 @@ async def test_the_audit_trail_outlives_the_thread(paused):
     first = (await api.get("/audit?limit=4")).json()
     rest = (await api.get("/audit", params={"cursor": first["next"]})).json()
     assert (first["items"] + rest["items"], rest["next"]) == (trail, None)
+
+
+async def test_a_refused_decision_is_audited(paused):
+    _, api, path = await paused(ADD_5)
+    await api.post(f"{path}/decision", json={"approved": True, "editedArgs": {}})
+    refusal = (await api.get("/audit")).json()["items"][-1]
+    assert (refusal["type"], refusal["actor"]) == ("refusal", "local")
+
+
+async def test_the_stream_ends_so_that_credentials_are_checked_again(paused, monkeypatch):
+    monkeypatch.setattr("agui_hitl.web.sse._SUBSCRIPTION_SECONDS", 0.5)
+    monkeypatch.setattr("agui_hitl.web.sse.KEEP_ALIVE_SECONDS", 0.05)
+    _, api, _ = await paused(ADD_5)
+    assert "error" not in (await api.get("/approvals/stream")).text

@@ -21,7 +21,10 @@ def dialect():
         ({"threadId": ""}, "threadId"),
         ({"runId": 1}, "runId"),
         ({"messages": {}}, "messages"),
-        ({"messages": [{"role": "user", "content": "Hi."}]}, "messages.0.user.id"),
+        (
+            {"messages": [{"role": "user", "content": "Hi."}]},
+            "messages.0: Object missing required field `id`",
+        ),
         ({"messages": [{"id": "1", "role": "robot"}]}, "messages.0"),
         ({"messages": [user([{"type": "binary", "mimeType": "image/png"}])]}, "messages.0"),
         ({"tools": [{"name": "no description"}]}, "tools.0.description"),

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
 from agui_hitl import Approval, ToolContext, tool
 from agui_hitl.testing import call
@@ -204,3 +205,46 @@ async def test_an_aborted_card_closes_the_call(serve, agent_with, counter):
     chat.messages.append(tool_message(chat.cards[0]["to"], "yes", error="aborted"))
     await chat.say("Hi.")
     assert (counter.ran, chat.statuses) == ([], ["cancelled"])
+
+
+@pytest.mark.parametrize(
+    "edit", [{"args": {"delta": 1}}, {"editedArguments": '{"delta": 1}'}, {"delta": 1}]
+)
+async def test_a_misspelt_edit_does_not_approve_the_original(chat_with, counter, edit):
+    chat = await chat_with(ADD_5, "Done.")
+    await chat.say("Add 5.")
+    await chat.answer({"approved": True, **edit})
+    assert "editedArgs" in chat.cards[0]["problem"]
+    assert counter.ran == []
+    await chat.answer({"approved": True, "args": {"delta": 5}, "comment": "Fine."})
+    assert counter.ran == [5]
+
+
+async def test_a_misspelt_nested_key_does_not_fall_back_to_a_default(chat_with):
+    class Payee(BaseModel):
+        iban: str = "the default"
+
+    @tool(approval=True)
+    def pay(to: list[Payee]) -> None:
+        raise AssertionError
+
+    chat = await chat_with(call("pay", to=[{"iban": "DE1"}]), tools=[pay])
+    await chat.say("Pay.")
+    await chat.answer({"approved": True, "editedArgs": {"to": [{"IBAN": "DE2"}]}})
+    assert chat.cards[0]["problem"] == "editedArgs: to.0.IBAN: no such field"
+
+
+async def test_an_unclear_answer_says_what_a_yes_looks_like(chat_with):
+    chat = await chat_with(ADD_5, "Understood.")
+    await chat.say("Add 5.")
+    await chat.answer({"approved": "true"})
+    assert "not a clear yes" in chat.results[0]["content"]
+
+
+async def test_an_answer_needs_no_message_id(serve, agent_with, counter):
+    chat = Chat(await serve(agent_with(ADD_5, "Done.")))
+    await chat.say("Add 5.")
+    body = chat.answering({"accepted": True})
+    del body["messages"][-1]["id"]
+    assert '"applied 5"' in (await chat.post(body)).text
+    assert counter.ran == [5]

@@ -90,6 +90,20 @@ async def test_closing_the_generator_stops_the_run(agent_with, sqlite_url):
         assert await eventually(has_stopped)
 
 
+async def test_automatic_approvals_cannot_go_on_for_ever(agent_with, counter, sqlite_url):
+    async with Service(agent_with(lambda request: ADD_5, max_turns=2), store=sqlite_url) as service:
+        await collect(service.run("Add.", on_approval=lambda approval: True))
+    assert counter.ran == [5, 5]
+
+
+async def test_two_services_on_the_default_file_are_warned(
+    agent_with, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    async with Service(agent_with()), Service(agent_with()):
+        assert "Two services use the default store" in caplog.text
+
+
 def test_it_starts_without_a_lifespan_and_in_the_default_file(agent_with, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     app = FastAPI()

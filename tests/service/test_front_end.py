@@ -87,7 +87,7 @@ async def test_a_suggestion_run_leaves_nothing_and_gets_no_server_tool(chat_with
 
 
 @pytest.mark.parametrize(
-    ("reply", "result"), [({"answer": "Blue"}, "Blue"), ("no", "no"), ("42", "42")]
+    ("reply", "result"), [({"answer": "Blue"}, "Blue"), ("no", "no"), (42, "42")]
 )
 async def test_a_question_takes_free_text(chat_with, reply, result):
     chat = await chat_with(call("ask_user", question="Which?"), "Noted.", tools=[ask_user])

@@ -264,3 +264,47 @@ async def test_a_window_limits_what_the_model_sees_and_not_the_snapshot(chat_wit
         "value is 0",
     )
     assert len(chat.messages) == 9
+
+
+async def test_a_late_retry_does_not_undo_an_edit(chat_with):
+    chat = await chat_with("One.", "Two.", "Three.")
+    first = chat.body(messages=[user("1", "m")], runId="r")
+    await chat.send(first)
+    await chat.send(chat.body(messages=[user("2", "m")]))
+    await chat.send(first)
+    assert contents(chat) == ["2", "Two."]
+    # A script that reuses its ids for new text still gets an answer.
+    await chat.send(first | {"messages": [user("3", "m")]})
+    assert contents(chat) == ["3", "Three."]
+
+
+@pytest.mark.parametrize("text", ["1", "2"])
+async def test_a_cleared_thread_takes_an_id_that_it_has_seen(chat_with, text):
+    chat = await chat_with("One.", "Again.")
+    await chat.send(chat.body(messages=[user("1", "m")]))
+    await chat.service.threads.clear(chat.thread_id)
+    await chat.send(chat.body(messages=[user(text, "m")]))
+    assert contents(chat) == [text, "Again."]
+
+
+async def test_a_real_result_that_holds_a_verdict_is_kept(chat_with):
+    chat = await chat_with("Hello.")
+    verdict = {"approved": False, "reason": "The score is too low."}
+    chat.messages = [user("Check."), assistant(("c", "credit", {})), tool_message("c", verdict)]
+    await chat.say("And?")
+    assert json.loads(chat.results[0]["content"]) == verdict
+
+
+async def test_a_new_message_does_not_set_off_the_calls_behind_a_card(serve, agent_with, counter):
+    first = agent_with([ADD_5, call("get_value"), call("apply_delta", delta=6)])
+    chat = Chat(await serve(first, agent_with("Billing.", name="billing")))
+    await chat.say("Add, look, add.")
+    await chat.answer(..., {"approved": True})
+    run = await chat.send(chat.saying("Never mind."), "/agent/billing/run")
+    assert (counter.ran, chat.statuses, run.text) == ([], ["cancelled"] * 3, "Billing.")
+
+
+async def test_a_resume_that_matches_nothing_is_named(chat_with):
+    chat = await chat_with()
+    run = await chat.send(chat.body(resume=[{"interruptId": "none", "status": "resolved"}]))
+    assert run.last["metadata"] == {"unknownInterrupts": ["none"]}

@@ -47,7 +47,6 @@ async def test_a_broken_predicate_asks(chat_with, predicate):
     ("policies", "gated", "outcome"),
     [
         (policy.ask_for("p*"), False, "asked"),
-        (policy.ask_for("other"), False, "done"),
         (policy.ask_unless("get_*"), False, "asked"),
         (policy.ask_unless("pay"), False, "done"),
         (policy.deny_tools("pay"), True, "rejected"),
@@ -122,7 +121,8 @@ async def test_a_grant_lasts_for_the_thread_until_it_is_revoked(serve, agent_wit
         "grant",
         "revocation",
     ]
-    assert any(grant in entry.detail.get("reason", "") for entry in trail)
+    _, granted, _ = (await one.service.approvals.list(thread_id=chat.thread_id)).items
+    assert (granted.grant_id, granted.decided_by, granted.args) == (grant, "local", {"amount": 2})
 
 
 async def test_an_expired_call_is_denied_and_the_run_goes_on(serve, agent_with, store_url):
@@ -143,3 +143,47 @@ async def test_an_expired_call_is_denied_and_the_run_goes_on(serve, agent_with, 
     assert (late.status_code, paid) == (409, [])
     await chat.approve()
     assert (chat.statuses, chat.messages[-1]["content"]) == (["expired"], "Nobody approved.")
+
+
+async def test_revoking_a_grant_stops_a_call_that_is_still_queued(chat_with, counter):
+    paid = []
+    tools = [pay_tool(paid, Approval(remember=True)), counter.apply_delta]
+    replies = call("pay", amount=1), [call("apply_delta", delta=5), call("pay", amount=2)], "Done."
+    chat = await chat_with(*replies, tools=tools)
+    await chat.say("Pay.")
+    grant = chat.cards[0]["id"]
+    await chat.answer({"approved": True, "remember": True})
+    await chat.service.approvals.revoke(grant)
+    await chat.approve()
+    assert (paid, chat.statuses) == ([1], ["done", "done", "cancelled"])
+
+
+@pytest.mark.parametrize(
+    ("new_policy", "ran", "says"),
+    [
+        (policy.ask_for("get_value"), [5], "now needs approval"),
+        (policy.deny_tools("apply_delta"), ["get"], "was denied"),
+    ],
+)
+async def test_calls_that_waited_meet_the_rules_of_the_new_deploy(
+    chat_with, serve, agent_with, counter, new_policy, ran, says
+):
+    chat = await chat_with([call("apply_delta", delta=5), call("get_value")])
+    await chat.say("Add and look.")
+    chat.http = await serve(agent_with("Done.", policy=new_policy))
+    await chat.approve()
+    assert counter.ran == ran
+    assert says in chat.results[chat.statuses.index("cancelled")]["content"]
+
+
+def test_a_pattern_that_guards_nothing_is_warned_of(agent_with):
+    with pytest.warns(UserWarning, match="aply_delta"):
+        agent_with(policy=policy.ask_for("aply_delta"))
+
+
+@pytest.mark.parametrize(("rules", "may"), [({}, True), ({"self_approval": False}, False)])
+async def test_a_card_says_whether_its_reader_may_decide(chat_with, rules, may):
+    tools = [pay_tool([], Approval(roles=["finance"], **rules))]
+    chat = await chat_with(call("pay", amount=1), tools=tools)
+    await chat.say("Pay.")
+    assert chat.cards[0]["canDecide"] is may

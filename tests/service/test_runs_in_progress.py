@@ -1,7 +1,7 @@
 """Joining, stopping and leaving a run, from the same worker or another."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
@@ -213,3 +213,17 @@ async def test_an_idle_stream_sends_keep_alive_comments(workers, model, monkeypa
     async with reading(chat, chat.saying("Talk."), "\n\n: keep-alive\n\n") as rest:
         model.release.set()
         assert (await rest()).text == "First half, second half."
+
+
+async def test_a_retry_that_has_joined_outlives_the_first_connection(workers, model):
+    one, two = await workers(model=model)
+    chat = Chat(one)
+    body = chat.saying("Talk.")
+    async with AsyncExitStack() as first:
+        await first.enter_async_context(reading(chat, body, "First half"))
+        async with reading(chat.tab(two), body, "First half") as rest:
+            await first.aclose()
+            # Long enough for a stop, if there were one, to have been stored.
+            await asyncio.sleep(0.3)
+            model.release.set()
+            assert (await rest()).text == "First half, second half."

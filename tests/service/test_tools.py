@@ -5,6 +5,7 @@ import json
 import threading
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from typing import Annotated, Literal
 
 import pytest
@@ -92,6 +93,10 @@ def streams():
     ("declare", "cause"),
     [
         (lambda: tool(unnamed), "passable by name"),
+        (lambda: tool(timeout=5)(tool(approval=True)(transfer)), "without its approval"),
+        (lambda: Agent("m", tools=[cache(tool(approval=True)(transfer))]), "without its approval"),
+        (lambda: Approval(when=lambda args: True), "must take (args, caller)"),
+        (lambda: Agent("m", models="gpt-4.1"), "a list"),
         (lambda: tool(streams), "yields"),
         (lambda: tool(lambda: 1), "cannot name a tool"),
         (lambda: tool(name="confirm_changes")(transfer), "cannot name a tool"),

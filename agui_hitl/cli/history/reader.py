@@ -17,7 +17,7 @@ from agui_hitl.cli.terminal import note
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.limits import Limits
 from agui_hitl.protocol import repair, snapshot
-from agui_hitl.protocol.request import read_messages
+from agui_hitl.protocol.messages import read_messages
 
 _EVENT_TYPE = re.compile(r"[A-Z][A-Z_]+")
 _NO_LIMITS = Limits(messages=sys.maxsize, id_chars=sys.maxsize)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agui_hitl.cli.sse import read_frames
+from agui_hitl.cli.terminal import note
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 
@@ -27,13 +28,10 @@ def read_values(data: bytes) -> list[Value]:
     if not _STREAM_LINE.search(text):
         return list(_values(text, 1))
     # A capture may lack the empty line after its last frame.
-    frames = read_frames([*text.split("\n"), ""])
-    return [
-        value
-        for frame in frames
-        if frame.data.strip() != "[DONE]"
-        for value in _values(frame.data, frame.line)
-    ]
+    frames = [f for f in read_frames([*text.split("\n"), ""]) if f.data.strip() != "[DONE]"]
+    if len(frames) > 1 and not text.endswith("\n") and not jsontext.loads_object(frames[-1].data):
+        note(f"The capture ends inside the frame at line {frames.pop().line}, which is left out.")
+    return [value for frame in frames for value in _values(frame.data, frame.line)]
 
 
 def _decoded(data: bytes) -> str:
