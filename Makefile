@@ -55,6 +55,7 @@ $(BIN)/python:
 	cd $* && npm ci --no-audit --no-fund
 	@touch $@
 
-examples/copilotkit/dist: examples/copilotkit/node_modules $(shell find examples/copilotkit/src -type f)
+examples/copilotkit/dist: examples/copilotkit/node_modules $(shell find examples/copilotkit/src -type f) \
+		$(addprefix examples/copilotkit/,index.html orders.json vite.config.ts)
 	cd examples/copilotkit && npm run build
 	@touch $@
