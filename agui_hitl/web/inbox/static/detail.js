@@ -5,7 +5,8 @@ import { InputError } from "./controls.js";
 import { conversationView } from "./conversation.js";
 import { announce, fill, h, notice, section } from "./dom.js";
 import { action, argumentsView, formFor } from "./forms.js";
-import { decisionBadge, decisionText, outcomeBadge } from "./status.js";
+import { linkTo } from "./queue.js";
+import { decider, decisionBadge, decisionText, outcomeBadge } from "./status.js";
 import { literal, prose } from "./text.js";
 import { countdown, moment } from "./time.js";
 import { changesView, previewView } from "./values.js";
@@ -145,7 +146,7 @@ function story(record, revoke) {
 
 function verdictWords(record) {
   if (record.status === "expired") return "Nobody decided in time, so it was denied";
-  return [decisionText(record), record.decidedBy && [" by ", prose(record.decidedBy)]];
+  return [decisionText(record), decider(record)];
 }
 
 function verdict(record, revoke) {
@@ -156,6 +157,11 @@ function verdict(record, revoke) {
   return section(
     "Decision",
     h("p.spread", h("strong", verdictWords(record)), moment(record.decidedAt)),
+    record.grantId &&
+      h(
+        "p",
+        h("a", { href: linkTo("decided", record.grantId) }, "See the approval that granted it"),
+      ),
     record.reason && h("blockquote", prose(record.reason)),
     record.status === "answered" && h("blockquote", literal(record.outcome.result)),
     record.remember &&

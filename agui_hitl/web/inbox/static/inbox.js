@@ -37,6 +37,7 @@ export class Inbox {
       onStart: () => this.#load(),
       onApproval: (record, event) => {
         this.#records.put(record);
+        if (event === "approval_outcome") this.#records.recheckQueued(record.threadId);
         if (event === "approval_required") announce("New request: ", prose(record.description));
       },
       onLive: (isLive) => {

@@ -2,7 +2,7 @@
 
 import { byId, fill, h } from "./dom.js";
 import { LISTS } from "./records.js";
-import { decisionBadge, outcomeBadge } from "./status.js";
+import { decider, decisionBadge, outcomeBadge } from "./status.js";
 import { prose } from "./text.js";
 import { countdown, moment } from "./time.js";
 
@@ -57,10 +57,9 @@ function summary(record) {
   const line = (left, right) => h("span.line", h("span", left), " ", right);
   const title = h("span.title", prose(record.description));
   if (record.status !== "pending") {
-    const by = record.decidedBy && [" by ", prose(record.decidedBy)];
     return [
       title,
-      line([decisionBadge(record), by], outcomeBadge(record)),
+      line([decisionBadge(record), decider(record)], outcomeBadge(record)),
       line(moment(record.requestedAt)),
     ];
   }

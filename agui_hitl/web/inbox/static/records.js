@@ -22,8 +22,8 @@ export const LISTS = {
   },
 };
 
-const STAGES = { waiting: 0, ready: 1, running: 1, unknown: 2 };
-const stage = (record) => STAGES[record.outcome?.status ?? "waiting"] ?? 3;
+const STAGES = { waiting: 0, ready: 1, running: 2, unknown: 3 };
+const stage = (record) => STAGES[record.outcome?.status ?? "waiting"] ?? 4;
 
 export class Records {
   #known = new Map();
@@ -47,6 +47,18 @@ export class Records {
   put(record) {
     this.#merge(record);
     this.#onChange();
+  }
+
+  /** No event tells that a call has started, but news of its thread may mean that it has. */
+  recheckQueued(threadId) {
+    for (const record of this.#known.values()) {
+      if (record.threadId !== threadId || record.outcome?.status !== "ready") continue;
+      // If this fails, the stream still brings the outcome.
+      api.get(record.id).then(
+        (fresh) => this.put(fresh),
+        () => {},
+      );
+    }
   }
 
   async reload() {

@@ -1,6 +1,7 @@
 // The words and colours for where a request stands.
 
 import { h } from "./dom.js";
+import { prose } from "./text.js";
 
 const DECISIONS = {
   pending: ["Pending", "warn"],
@@ -12,7 +13,7 @@ const DECISIONS = {
   allowed: ["Needed no approval", "plain"],
 };
 const OUTCOMES = {
-  ready: ["In progress", "plain"],
+  ready: ["Waits for an earlier call", "plain"],
   running: ["In progress", "plain"],
   done: ["Done", "good"],
   failed: ["Failed", "bad"],
@@ -24,6 +25,10 @@ const badge = ([text, tone]) => h(`span.badge.${tone}`, text);
 
 export const decisionText = (record) => DECISIONS[record.status][0];
 export const decisionBadge = (record) => badge(DECISIONS[record.status]);
+
+/** Under a grant, `decidedBy` made the grant and never saw this call. */
+export const decider = ({ decidedBy, grantId }) =>
+  decidedBy && [grantId ? " under a standing grant by " : " by ", prose(decidedBy)];
 
 /** Only a call that was let through has an outcome apart from its decision. */
 export const outcomeBadge = (record) =>
