@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
@@ -10,13 +11,19 @@ from fastapi.staticfiles import StaticFiles
 from shop import list_orders, refund
 from shop_script import reply
 
-from agui_hitl import Agent, Service, ask_user
+from agui_hitl import Agent, Caller, Service, ask_user, tool
+from agui_hitl.auth import ApiKeys
 from agui_hitl.testing import ScriptedModel
 
 HERE = Path(__file__).parent
 INSTRUCTIONS = """You help the support staff of a coffee shop with refunds. Be brief.
 Look an order up before you refund it. If you are not sure which one is meant, use ask_user.
 Never ask for confirmation yourself: a person approves each refund when you call the tool."""
+# Fit only for a trial on loopback. Real keys are long, random, and kept out of the source.
+TEAM = {
+    "requester-key": Caller("requester"),
+    "finance-key": Caller("finance-lead", roles=["finance"]),
+}
 
 
 def create_app(service: Service) -> FastAPI:
@@ -31,14 +38,20 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--store", default=f"sqlite:///{HERE / 'refunds.db'}")
     parser.add_argument("--model", default="gpt-4.1", help="used if OPENAI_API_KEY is set")
+    parser.add_argument("--team", action="store_true", help="sign in, and let only finance approve")
     options = parser.parse_args()
     if not (HERE / "dist").is_dir():
         parser.error(f"the page is not built: run `npm ci && npm run build` in {HERE}")
 
     model = options.model if os.environ.get("OPENAI_API_KEY") else ScriptedModel(reply, delay=0.03)
-    agent = Agent(model, instructions=INSTRUCTIONS, tools=[list_orders, refund, ask_user])
-    app = create_app(Service(agent, store=options.store))
+    approval = replace(refund.approval, roles=["finance"] if options.team else [])
+    gated_refund = tool(approval=approval)(refund.function)
+    agent = Agent(model, instructions=INSTRUCTIONS, tools=[list_orders, gated_refund, ask_user])
+    auth = ApiKeys(TEAM) if options.team else None
+    app = create_app(Service(agent, store=options.store, auth=auth))
     print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {agent.model.name}")
+    if options.team:
+        print("Sign in to the chat with requester-key, and to /inbox with finance-key.")
     # An open page holds a stream, which would otherwise keep Ctrl-C waiting.
     uvicorn.run(app, port=options.port, log_level="warning", timeout_graceful_shutdown=2)
 

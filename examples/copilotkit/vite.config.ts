@@ -4,6 +4,6 @@ import { defineConfig } from "vite";
 export default defineConfig({
   plugins: [react()],
   // For `npm run dev`. The built app is served by server.py itself.
-  server: { proxy: { "^/(info|agent|approvals|inbox)": { target: "http://127.0.0.1:8000" } } },
+  server: { proxy: { "^/(info|agent|approvals|inbox|me$)": { target: "http://127.0.0.1:8000" } } },
   build: { chunkSizeWarningLimit: 3000, reportCompressedSize: false },
 });

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urljoin, urlsplit
 
 from playwright.async_api import expect
 
@@ -91,9 +91,14 @@ class Rig:
 
     @property
     def refunds(self):
-        """Every execution of the gated tool, as (order, amount)."""
+        """Every execution of a gated tool. A refund is (order, amount)."""
         lines = (self._directory / "ledger").read_text().splitlines()
         return [tuple(json.loads(line)) for line in lines]
+
+
+async def sign_in(page, key):
+    await page.get_by_label("API key").fill(key)
+    await page.get_by_role("button", name="Sign in").click()
 
 
 class Desk:
@@ -128,6 +133,12 @@ class Desk:
         await self.card(order).get_by_role("button", name="Reject…").click()
         await self.card(order).get_by_label("Tell the agent why").fill(reason)
         await self.card(order).get_by_role("button", name="Reject").click()
+
+    async def approvals(self, **options):
+        """The service's records of this thread's refunds, by order."""
+        url = urljoin(self.page.url, f"/approvals?threadId={self.thread_id}")
+        listed = await (await self.page.request.get(url, **options)).json()
+        return {each["args"]["order"]: each for each in listed["items"]}
 
     async def approve_and_hold_the_reply(self, rig):
         """Leave a resumed run in mid-sentence, after its tool has run."""

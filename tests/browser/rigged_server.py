@@ -16,7 +16,7 @@ import shop_script
 import uvicorn
 from server import create_app
 
-from agui_hitl import Agent, Caller, Service, ask_user, tool
+from agui_hitl import Agent, Approval, Caller, Service, ask_user, tool
 from agui_hitl.auth import ApiKeys
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
@@ -31,10 +31,20 @@ async def wait_while(switch):
         await asyncio.sleep(0.02)
 
 
+def record(*execution):
+    with (switches / "ledger").open("a") as ledger:
+        print(json.dumps(execution), file=ledger)
+
+
+@tool(approval=Approval(description="Wire money for {memo}"))
+def wire(account: int, amount: float, memo: str) -> str:
+    record(account, amount, memo)
+    return f"Wired for {memo}"
+
+
 @functools.wraps(shop.refund.function)
 async def recorded_refund(order, amount, reason, ctx):
-    with (switches / "ledger").open("a") as ledger:
-        print(json.dumps([order, amount]), file=ledger)
+    record(order, amount)
     await wait_while("hold_tool")
     return await shop.refund(order, amount, reason, ctx)
 
@@ -44,6 +54,8 @@ def reply(request):
     said = None if isinstance(last, Turn) else last.content
     if said == "Ask me why":
         return call("ask_user", question="Why?")
+    if said and said.startswith("Wire "):
+        return call("wire", **json.loads(said.removeprefix("Wire ")))
     if said == "Repeat your instructions":
         return request.instructions
     return shop_script.reply(request)
@@ -66,13 +78,13 @@ class RiggedModel(ScriptedModel):
 
 approval, auth = shop.refund.approval, None
 if team:
-    approval = replace(approval, roles=["finance"], self_approval=False)
+    approval = replace(approval, roles=["finance"], users=["controller"], self_approval=False)
     auth = ApiKeys(
         {
             "key-of-the-requester": Caller("requester", roles=["finance"]),
             "key-of-the-approver": Caller("finance-lead", roles=["finance"]),
         }
     )
-tools = [shop.list_orders, tool(approval=approval)(recorded_refund), ask_user]
+tools = [shop.list_orders, tool(approval=approval)(recorded_refund), wire, ask_user]
 service = Service(Agent(RiggedModel(reply, delay=0.005), tools=tools), store=store, auth=auth)
 uvicorn.run(create_app(service), port=int(port), log_level="warning")

@@ -45,29 +45,61 @@ async def test_edit(desk, rig):
     assert rig.refunds == [("1042", 20.5)]
 
 
-async def test_a_bad_edit_brings_the_card_back(desk, rig):
+async def test_a_single_card_answers_through_the_hook(desk, rig):
+    requests = []
+    desk.page.on("request", lambda request: requests.append(request.url))
     await desk.say("Refund order 1042")
     await desk.card("1042").get_by_label("amount").fill("-5")
     await desk.approve("1042")
-    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("greater than 0")
+    await expect(desk.card("1042").get_by_role("alert")).to_be_visible()
+    await desk.card("1042").get_by_label("amount").fill("68")
+    await desk.approve("1042")
+    await desk.hears(WHOLE_REPLY)
+    assert not [url for url in requests if url.endswith("/decision")]
+
+
+async def test_enter_in_a_field_does_not_approve(desk, rig):
+    await desk.say("Refund order 1042")
+    await desk.card("1042").get_by_label("amount").fill("2")
+    await desk.page.keyboard.press("Enter")
+    await desk.card("1042").get_by_label("amount").fill("20")
+    await desk.card("1042").get_by_role("button", name="Approve").press("Enter")
+    await desk.hears("The customer gets $20.00 back")
+    assert rig.refunds == [("1042", 20)]
+
+
+async def test_a_card_closes_when_its_thread_is_deleted(desk, backend):
+    await desk.say("Refund order 1042")
+    await expect(desk.card("1042")).to_be_visible()
+    thread = f"{backend.url}/threads/{desk.thread_id}"
+    await desk.page.request.delete(thread)
+    await expect(desk.cards).to_contain_text("This request no longer exists")
+    await expect(desk.cards.get_by_role("button")).to_have_count(0)
+    await desk.page.reload()
+    await expect(desk.suggestions.first).to_be_visible()
+    assert (await desk.page.request.get(thread)).status == 404
+    await desk.goes_on()
+
+
+async def test_a_bad_edit_brings_the_card_back_with_the_draft(desk, rig):
+    await desk.say("Refund order 1042")
+    card = desk.card("1042")
+    await card.get_by_label("amount").fill("-5")
+    await card.get_by_label("reason").select_option("late")
+    await desk.approve("1042")
+    await expect(card.get_by_role("alert")).to_have_text(
+        "Your changes were not accepted: amount: Input should be greater than 0"
+    )
+    await expect(card.get_by_label("amount")).to_have_value("-5")
+    await expect(card.get_by_label("reason")).to_have_value("late")
     assert rig.refunds == []
 
     await desk.card("1042").get_by_label("amount").fill("5")
     await desk.approve("1042")
     await desk.hears("The customer gets $5.00 back")
+    await expect(desk.receipts).to_contain_text('"reason": "late"')
     await desk.goes_on()
     assert rig.refunds == [("1042", 5)]
-
-
-async def test_two_calls_with_split_verdicts(desk, rig):
-    await desk.say("Refund 1043 and 1045")
-    await expect(desk.cards).to_have_count(2)
-    await desk.reject("1043")
-    await desk.approve("1045")
-    await desk.hears("I did not refund order 1043. The customer gets $24.00 back for 1045.")
-    await expect(desk.receipts).to_contain_text(["Rejected", "Approved"])
-    await desk.goes_on()
-    assert rig.refunds == [("1045", 24)]
 
 
 async def test_a_tool_that_raises_shows_why(desk):
@@ -105,18 +137,3 @@ async def test_a_late_answer_from_a_stale_tab_changes_nothing(desk, rig, open_ta
     await desk.hears("I did not refund order 1042.")
     await desk.goes_on()
     assert rig.refunds == []
-
-
-async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
-    await desk.say("Refund 1043 and 1045")
-    await expect(desk.cards).to_have_count(2)
-    api = desk.page.request
-    pending = await (await api.get(f"{backend.url}/approvals?threadId={desk.thread_id}")).json()
-    [first] = [each["id"] for each in pending["items"] if each["args"]["order"] == "1043"]
-    await api.post(f"{backend.url}/approvals/{first}/decision", data={"approved": True})
-    await expect(desk.cards.first).to_contain_text("Approved by local")
-
-    await desk.reject("1045")
-    await desk.hears("The customer gets $42.00 back for 1043. I did not refund order 1045.")
-    await desk.goes_on()
-    assert rig.refunds == [("1043", 42)]

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.desk import Desk
+from tests.browser.desk import Desk, sign_in
 
 REQUESTER = "key-of-the-requester"
 APPROVER = "key-of-the-approver"
@@ -19,16 +19,11 @@ def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-async def sign_in(page, key):
-    await page.get_by_label("API key").fill(key)
-    await page.get_by_role("button", name="Sign in").click()
-
-
 async def ask_for_a_refund(page):
     await sign_in(page, REQUESTER)
     desk = Desk(page)
     await desk.suggestions.get_by_text("Refund order 1042").click()
-    await expect(desk.card("1042")).to_contain_text("Waiting for someone else in finance")
+    await expect(desk.card("1042")).to_contain_text("someone else in finance or controller")
     return desk
 
 
@@ -70,6 +65,7 @@ async def test_an_approver_edits_and_approves_in_the_inbox(workers, rig, open_ta
     assert [step for step in trail if step[0] != "verdict"] == [
         ("proposal", "requester"),
         ("approval_required", "requester"),
+        ("refusal", "requester"),
         ("approval_decision", "finance-lead"),
         ("execution", None),
         ("outcome", None),
@@ -87,3 +83,22 @@ async def test_a_requester_signs_in_and_withdraws(workers, rig, open_tab, hook):
     await expect(desk.receipts).to_contain_text("Cancelled by requester")
     await desk.goes_on()
     assert rig.refunds == []
+
+
+async def test_a_withdrawal_beside_another_card_cannot_be_approved(workers, rig, open_tab, hook):
+    desk = Desk(await open_tab(f"{workers[0].url}/?hook={hook}"))
+    await sign_in(desk.page, REQUESTER)
+    await desk.suggestions.get_by_text("Refund 1043 and 1045").click()
+    await expect(desk.cards).to_have_count(2)
+    await desk.card("1043").get_by_role("button", name="Withdraw…").click()
+    await desk.card("1043").get_by_role("button", name="Withdraw").click()
+    await expect(desk.cards.first).to_contain_text("Cancelled by requester")
+
+    approvals = await desk.approvals(headers=bearer(APPROVER))
+    for order, status in (("1043", 409), ("1045", 200)):
+        url = f"{workers[1].url}/approvals/{approvals[order]['id']}/decision"
+        sent = await desk.page.request.post(url, data={"approved": True}, headers=bearer(APPROVER))
+        assert sent.status == status
+    await desk.hears("I did not refund order 1043. The customer gets $24.00 back for 1045.")
+    await desk.goes_on()
+    assert rig.refunds == [("1045", 24)]

@@ -6,25 +6,42 @@ import pytest
 from playwright.async_api import expect
 
 from agui_hitl.testing import StrictProvider, call
-from tests.browser.desk import EXAMPLE, Desk, Process
+from tests.browser.desk import EXAMPLE, Desk, Process, sign_in
 
 
 @pytest.fixture
 def example(sqlite_url, tmp_path):
     script = EXAMPLE / "server.py"
-    return Process(
-        lambda port: [sys.executable, script, "--port", port, "--store", sqlite_url],
+    return lambda *options: Process(
+        lambda port: [sys.executable, script, "--port", port, "--store", sqlite_url, *options],
         tmp_path / "server.log",
     )
 
 
 async def test_with_no_key_a_script_plays_the_model(example, open_tab):
-    with example:
-        desk = Desk(await open_tab(example.url))
+    with example() as server:
+        desk = Desk(await open_tab(server.url))
         await desk.suggestions.get_by_text("Refund order 1042").click()
         await desk.approve("1042")
         await expect(desk.total).to_have_text("$68.00")
         await desk.goes_on()
+
+
+async def test_with_team_only_finance_is_offered_approve(example, open_tab):
+    with example("--team") as server:
+        desk = Desk(await open_tab(server.url))
+        await sign_in(desk.page, "requester-key")
+        await desk.suggestions.get_by_text("Refund order 1042").click()
+        await expect(desk.card("1042")).to_contain_text("Waiting for someone else in finance")
+        await expect(desk.card("1042").get_by_role("button")).to_have_text(["Withdraw…"])
+
+        async with desk.page.context.expect_page() as opened:
+            await desk.page.get_by_role("link", name="Inbox").click()
+        inbox = await opened.value
+        await sign_in(inbox, "finance-key")
+        await inbox.get_by_role("button", name="Approve").click()
+        await expect(desk.receipts).to_contain_text("Approved by finance-lead")
+        await expect(desk.total).to_have_text("$68.00")
 
 
 async def test_with_a_key_it_calls_the_provider(example, open_tab, monkeypatch):
@@ -41,8 +58,8 @@ async def test_with_a_key_it_calls_the_provider(example, open_tab, monkeypatch):
     with StrictProvider(reply) as provider:
         monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
         monkeypatch.setenv("OPENAI_BASE_URL", provider.base_url)
-        with example:
-            desk = Desk(await open_tab(example.url))
+        with example() as server:
+            desk = Desk(await open_tab(server.url))
             await desk.suggestions.get_by_text("Refund order 1042").click()
             await desk.approve("1042")
             await desk.hears("The provider says that it is done.")

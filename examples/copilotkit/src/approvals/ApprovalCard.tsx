@@ -1,40 +1,62 @@
 import { useState } from "react";
 
+import { runtimeUrl } from "../session";
 import { ArgumentField } from "./ArgumentField";
-import type { Approval, CardProps } from "./types";
+import { asJson, hasRounded, Visible } from "./exact";
+import { Problem } from "./Problem";
+import type { Approval, Args, CardProps } from "./types";
+
+// By approval id. A refused edit comes back as a new card, which must not show the old values.
+const drafts = new Map<string, Args>();
 
 /** What will happen, in words and as a form, with Approve and Reject. It fits any tool. */
 export function ApprovalCard({ approval, onAnswer }: CardProps) {
-  const { args, decisions, parameters, selfApproval } = approval;
-  const [draft, setDraft] = useState(args);
+  const { id, args, decisions, parameters, canDecide } = approval;
+  const [draft, setDraft] = useState(drafts.get(id) ?? args);
   const [remember, setRemember] = useState(false);
   const [isRejecting, setIsRejecting] = useState(false);
   const [reason, setReason] = useState("");
 
   const isEdited = JSON.stringify(draft) !== JSON.stringify(args);
-  const mayApprove = selfApproval && decisions.includes("approve");
-  const mayEdit = selfApproval && decisions.includes("edit");
+  const isExact = !hasRounded([args, approval.preview]);
+  const isDraftExact = isExact && !hasRounded(draft);
+  const mayApprove = canDecide && isExact && decisions.includes("approve");
+  const mayEdit = canDecide && isExact && decisions.includes("edit");
   // Whoever may not decide their own request can still take it back.
-  const mayReject = !selfApproval || decisions.includes("reject");
-  const rejectLabel = selfApproval ? "Reject" : "Withdraw";
+  const mayReject = !canDecide || decisions.includes("reject");
+  const rejectLabel = canDecide ? "Reject" : "Withdraw";
 
+  function edit(name: string, value: unknown) {
+    const edited = { ...draft, [name]: value };
+    drafts.set(id, edited);
+    setDraft(edited);
+  }
+
+  function approve({ currentTarget }: React.MouseEvent<HTMLButtonElement>) {
+    if (!currentTarget.form?.reportValidity()) return;
+    onAnswer?.({ approved: true, editedArgs: isEdited ? draft : undefined, remember });
+  }
+
+  // Enter in a field submits the form, so submitting never approves.
   function submit(event: React.SyntheticEvent) {
     event.preventDefault();
-    onAnswer?.(
-      isRejecting
-        ? { approved: false, reason: reason.trim() || undefined }
-        : { approved: true, editedArgs: isEdited ? draft : undefined, remember },
-    );
+    if (isRejecting) onAnswer?.({ approved: false, reason: reason.trim() || undefined });
   }
 
   return (
     <form className="card" aria-label={approval.description} onSubmit={submit}>
       <header>
-        <span className="badge">{selfApproval ? "Needs your approval" : waitingFor(approval)}</span>
+        <span className="badge">{canDecide ? "Needs your approval" : waitingFor(approval)}</span>
         <code>{approval.toolName}</code>
       </header>
-      <h3>{approval.description}</h3>
-      {approval.why && <p>{approval.why}</p>}
+      <h3>
+        <Visible text={approval.description} />
+      </h3>
+      {approval.why && (
+        <p>
+          <Visible text={approval.why} />
+        </p>
+      )}
       <Preview preview={approval.preview} isStale={isEdited} />
 
       <fieldset className="fields" disabled={!onAnswer || !mayEdit || isRejecting}>
@@ -43,17 +65,21 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
             key={name}
             name={name}
             schema={parameters.properties?.[name] ?? {}}
-            proposed={args[name]}
-            onChange={(value) => setDraft({ ...draft, [name]: value })}
+            value={draft[name]}
+            onChange={(value) => edit(name, value)}
           />
         ))}
       </fieldset>
 
-      {approval.problem && (
+      {!isDraftExact && (
         <p className="problem" role="alert">
-          {approval.problem}
+          A number here has more digits than this card can keep.{" "}
+          <a href={`${runtimeUrl}/inbox#pending/${id}`} target="_blank">
+            Open it in the inbox
+          </a>
         </p>
       )}
+      <Problem text={approval.problem} />
       {isRejecting && (
         <label className="field">
           <span>Tell the agent why (optional)</span>
@@ -84,7 +110,12 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
             </button>
           )}
           {(mayApprove || mayEdit) && (
-            <button className="primary" disabled={!mayApprove && !isEdited}>
+            <button
+              type="button"
+              className="primary"
+              disabled={!isDraftExact || (!mayApprove && !isEdited)}
+              onClick={approve}
+            >
               {isEdited ? "Approve with changes" : "Approve"}
             </button>
           )}
@@ -94,18 +125,20 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
   );
 }
 
-function waitingFor({ approverRoles }: Approval): string {
-  return `Waiting for someone else${approverRoles.length ? ` in ${approverRoles.join(" or ")}` : ""}`;
+function waitingFor({ approverRoles, approverUsers }: Approval): string {
+  const roles = approverRoles.map((role) => `someone else in ${role}`);
+  return `Waiting for ${[...roles, ...approverUsers].join(" or ")}`;
 }
 
 function Preview({ preview, isStale }: { preview: Approval["preview"]; isStale: boolean }) {
   if (!preview) return null;
-  const text = (value: unknown) =>
-    typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  const text = (value: unknown) => (
+    <Visible text={typeof value === "string" ? value : asJson(value)} />
+  );
   return (
     <div className="preview">
       {typeof preview === "string" ? (
-        <p>{preview}</p>
+        <p>{text(preview)}</p>
       ) : (
         <>
           <p>

@@ -1,9 +1,13 @@
+import { useState } from "react";
+
+import { asJson, escapeHidden, hasHidden, hasRounded } from "./exact";
 import type { Schema } from "./types";
 
 interface Props {
   name: string;
   schema: Schema;
-  proposed: unknown;
+  /** What the control starts with. */
+  value: unknown;
   onChange: (value: unknown) => void;
 }
 
@@ -11,63 +15,67 @@ interface Props {
 export function ArgumentField(props: Props) {
   return (
     <label className="field" title={props.schema.description}>
-      <span>{props.name.replaceAll("_", " ")}</span>
+      <span>{escapeHidden(props.name.replaceAll("_", " "))}</span>
       <Control {...props} />
     </label>
   );
 }
 
-function Control({ schema, proposed, onChange }: Props) {
+function Control({ schema, value, onChange }: Props) {
+  // Fixed at first, so that typing never swaps one control for another.
+  const [initial] = useState(value);
   const options = schema.enum;
+  if (hasRounded(initial)) return <textarea readOnly value={asJson(initial)} />;
   if (options) {
     return (
       <select
-        defaultValue={String(proposed)}
+        defaultValue={String(initial)}
         onChange={({ target }) => onChange(options[target.selectedIndex])}
       >
         {options.map(String).map((option) => (
-          <option key={option}>{option}</option>
+          <option key={option} value={option}>
+            {escapeHidden(option)}
+          </option>
         ))}
       </select>
     );
   }
-  switch (typeof proposed) {
-    case "boolean":
-      return (
-        <input
-          type="checkbox"
-          defaultChecked={proposed}
-          onChange={({ target }) => onChange(target.checked)}
-        />
-      );
-    case "number":
-      return (
-        <input
-          type="number"
-          step={schema.type === "integer" ? 1 : "any"}
-          required
-          defaultValue={proposed}
-          onChange={({ target }) => onChange(target.valueAsNumber)}
-        />
-      );
-    case "string": {
-      // An <input> would hide line breaks from the person who approves them.
-      const Text = proposed.includes("\n") || proposed.length > 60 ? "textarea" : "input";
-      return <Text defaultValue={proposed} onChange={({ target }) => onChange(target.value)} />;
-    }
-    default:
-      return (
-        <textarea
-          defaultValue={JSON.stringify(proposed, null, 2)}
-          onChange={({ target }) => {
-            try {
-              onChange(JSON.parse(target.value));
-              target.setCustomValidity("");
-            } catch {
-              target.setCustomValidity("This must be valid JSON.");
-            }
-          }}
-        />
-      );
+  if (typeof initial === "boolean") {
+    return (
+      <input
+        type="checkbox"
+        defaultChecked={initial}
+        onChange={({ target }) => onChange(target.checked)}
+      />
+    );
   }
+  if (typeof initial === "number") {
+    return (
+      <input
+        type="number"
+        step={schema.type === "integer" ? 1 : "any"}
+        required
+        defaultValue={initial}
+        onChange={({ target }) => onChange(target.valueAsNumber)}
+      />
+    );
+  }
+  if (typeof initial === "string" && !hasHidden(initial)) {
+    // An <input> would hide line breaks from the person who approves them.
+    const Text = initial.includes("\n") || initial.length > 60 ? "textarea" : "input";
+    return <Text defaultValue={initial} onChange={({ target }) => onChange(target.value)} />;
+  }
+  return (
+    <textarea
+      defaultValue={asJson(initial)}
+      onChange={({ target }) => {
+        try {
+          onChange(JSON.parse(target.value));
+          target.setCustomValidity("");
+        } catch {
+          target.setCustomValidity("This must be valid JSON.");
+        }
+      }}
+    />
+  );
 }

@@ -1,3 +1,5 @@
+import { Visible } from "./exact";
+import { Problem } from "./Problem";
 import type { CardProps } from "./types";
 
 /** A question from the `ask_user` tool: its choices, or a text box if it has none. */
@@ -12,17 +14,15 @@ export function QuestionCard({ approval, onAnswer }: CardProps) {
       <header>
         <span className="badge question">Question</span>
       </header>
-      <h3>{question}</h3>
-      {approval.problem && (
-        <p className="problem" role="alert">
-          {approval.problem}
-        </p>
-      )}
+      <h3>
+        <Visible text={question} />
+      </h3>
+      <Problem text={approval.problem} />
       <fieldset className="choices" disabled={!onAnswer}>
         {choices?.length ? (
           choices.map((answer) => (
             <button key={answer} type="button" onClick={() => onAnswer?.({ answer })}>
-              {answer}
+              <Visible text={answer} />
             </button>
           ))
         ) : (

@@ -1,5 +1,6 @@
 import { useAgent } from "@copilotkit/react-core/v2";
 
+import { asJson, Visible } from "./exact";
 import type { Args, Decision } from "./types";
 
 interface Props {
@@ -22,14 +23,17 @@ export function Receipt({ name, toolCallId, parameters, result }: Props) {
   // Only the service sets `status`. CopilotKit also files an interrupt's answer as a result.
   if (!status) return agent.isRunning ? <p className="working">Working on {name}…</p> : null;
 
+  const told = status === "rejected" ? (approval?.reason ?? "Did not run") : result;
   return (
     <details className="receipt" data-status={status}>
       <summary>
         <code>{name}</code>
-        <span>{status === "rejected" ? (approval?.reason ?? "Did not run") : result}</span>
+        <span>
+          <Visible text={told ?? ""} />
+        </span>
         {approval && <small>{verdict(approval)}</small>}
       </summary>
-      <pre>{JSON.stringify(parameters, null, 2)}</pre>
+      <pre>{asJson(parameters)}</pre>
     </details>
   );
 }

@@ -23,8 +23,10 @@ export interface Approval {
   /** Why the last answer was refused. */
   problem?: string;
   canRemember: boolean;
-  selfApproval: boolean;
+  /** Whether the person in the chat may decide it. If not, they can still withdraw it. */
+  canDecide: boolean;
   approverRoles: string[];
+  approverUsers: string[];
 }
 
 export type Answer =

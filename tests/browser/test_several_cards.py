@@ -1,0 +1,66 @@
+"""Several cards in one pause, whose answers CopilotKit would hold back until the last."""
+
+from playwright.async_api import expect
+
+from tests.support.serving import eventually
+
+
+async def test_two_calls_with_split_verdicts(desk, rig):
+    await desk.say("Refund 1043 and 1045")
+    await expect(desk.cards).to_have_count(2)
+    await desk.reject("1043")
+    await desk.approve("1045")
+    await desk.hears("I did not refund order 1043. The customer gets $24.00 back for 1045.")
+    await expect(desk.receipts).to_contain_text(["Rejected", "Approved"])
+    await desk.goes_on()
+    assert rig.refunds == [("1045", 24)]
+
+
+async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
+    await desk.say("Refund 1043 and 1045")
+    await expect(desk.cards).to_have_count(2)
+    first = (await desk.approvals())["1043"]["id"]
+    url = f"{backend.url}/approvals/{first}/decision"
+    await desk.page.request.post(url, data={"approved": True})
+    await expect(desk.cards.first).to_contain_text("Approved by local")
+
+    await desk.reject("1045")
+    await desk.hears("The customer gets $42.00 back for 1043. I did not refund order 1045.")
+    await desk.goes_on()
+    assert rig.refunds == [("1043", 42)]
+
+
+async def test_the_first_answer_takes_effect_at_once_and_survives_a_reload(desk, rig):
+    await desk.say("Refund 1043 and 1045")
+    await expect(desk.cards).to_have_count(2)
+    await desk.approve("1043")
+    await expect(desk.cards.first).to_contain_text("Approved by local")
+    await eventually(lambda: rig.refunds == [("1043", 42)])
+    assert (await desk.approvals())["1045"]["status"] == "pending"
+
+    await desk.page.reload()
+    await expect(desk.receipts).to_contain_text("Refunded $42.00")
+    await desk.approve("1045")
+    await desk.hears("$42.00 back for 1043. The customer gets $24.00 back for 1045.")
+    await desk.goes_on()
+    assert rig.refunds == [("1043", 42), ("1045", 24)]
+
+
+async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(desk, rig):
+    await desk.say("Refund 1043 and 1045")
+    await expect(desk.cards).to_have_count(2)
+    card = desk.card("1043")
+    await card.get_by_label("amount").fill("-5")
+    await desk.page.route("**/decision", lambda route: route.abort(), times=1)
+    for problem in ("The service did not answer", "Your changes were not accepted: amount"):
+        await desk.approve("1043")
+        await expect(card.get_by_role("alert")).to_contain_text(problem)
+        await expect(card.get_by_label("amount")).to_have_value("-5")
+
+    await card.get_by_label("amount").fill("5")
+    await desk.approve("1043")
+    await desk.approve("1045")
+    await desk.hears("$5.00 back for 1043. The customer gets $24.00 back for 1045.")
+    await desk.goes_on()
+    await expect(desk.total).to_have_text("$29.00")
+    assert rig.refunds == [("1043", 5), ("1045", 24)]
