@@ -32,7 +32,7 @@ async def test_only_an_approver_decides(here, there, office, tool, decider, refu
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize(
     ("who", "tool", "problem"),
-    [("approver", "refund", "someone else"), ("requester", "discount", "role:finance")],
+    [("approver", "refund", "someone else"), ("requester", "discount", "role finance")],
 )
 async def test_a_yes_in_the_chat_does_not_count(here, there, office, dialect, who, tool, problem):
     chat = here(who).chat(dialect)
@@ -48,7 +48,7 @@ async def test_a_yes_in_the_chat_does_not_count(here, there, office, dialect, wh
     await there("second-approver").decide(card["id"])
     await eventually(lambda: office.ran == [f"{tool} it"])
     trail = [(entry["type"], entry["actor"]) for entry in await here(who).items("/audit")]
-    assert trail.count(("refusal", who)) == 2
+    assert trail.count(("refusal", who)) == 3
     assert ("approval_decision", "second-approver") in trail
 
 

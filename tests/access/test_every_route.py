@@ -115,8 +115,17 @@ async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
     await chat.say(f"refund {REFUND}")
     approval = chat.cards[0]["id"]
     own = await Client(http, who).ask("note of my own")
-    before = await service.threads.get(THREAD), await service.audit.list(thread_id=THREAD)
-    assert STATE in before[0].model_dump_json()
+
+    async def stored():
+        """An operator sees the approval, so their refused decision is audited. Nothing else is."""
+        trail = (await service.audit.list(thread_id=THREAD)).items
+        thread = (await service.threads.get(THREAD)).model_dump_json(exclude={"updated_at"})
+        return thread, [
+            each for each in trail if (each.type, each.actor) != ("refusal", "operator")
+        ]
+
+    before = await stored()
+    assert STATE in before[0]
 
     async def send(method, path, body, accept):
         """A stream is read up to the caller's own approval, which is the last event there is."""
@@ -144,5 +153,5 @@ async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
                 audits = who == "operator" and route.startswith("GET /audit")
                 assert audits or "a private record" not in text, route
 
-    assert before == (await service.threads.get(THREAD), await service.audit.list(thread_id=THREAD))
+    assert before == await stored()
     assert office.ran == []

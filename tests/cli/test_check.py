@@ -79,8 +79,8 @@ def test_a_stream_gives_its_last_state():
 def test_a_capture_that_ends_inside_a_frame_loses_only_that_frame():
     cut = stream([STARTED, {"type": "MESSAGES_SNAPSHOT", "messages": [user("Go", "m")]}])
     result = run("check", "-", "-o", "-", input=cut + 'data: {"type": "RUN_FIN')
-    assert '"Go"' in result.stdout
-    assert "left out" in result.stderr
+    assert '"Go"' in result.out
+    assert "left out" in result.err
 
 
 def test_an_approval_that_poses_as_a_result():

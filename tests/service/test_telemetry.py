@@ -40,7 +40,8 @@ def collected():
     trace.set_tracer_provider(tracers)
     metrics.set_meter_provider(MeterProvider([reader]))
     yield spans, reader
-    tracers.shutdown()
+    # A global provider cannot be unset, and one that is shut down warns of each later span.
+    spans.shutdown()
 
 
 async def test_a_run_is_measured_without_its_content(serve, agent_with, collected, caplog):
