@@ -1,5 +1,6 @@
 """What a transcript is made of. Entries come by the thousand and form no cycles, so no GC."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypeGuard
 
 import msgspec
@@ -35,7 +36,7 @@ class Turn(Struct, tag="turn", omit_defaults=True, gc=False):
 
     id: str
     text: str = ""
-    calls: list[Call] = []
+    calls: Sequence[Call] = ()
     reasoning: str = ""
     reasoning_id: str | None = None
     """The reasoning's message id, if a client chose it."""
