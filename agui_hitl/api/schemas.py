@@ -185,7 +185,7 @@ class AgentRecord(Schema):
 class Health(Schema):
     alive: bool = True
     ready: bool
-    store: Literal["ok", "unavailable"]
+    store: Literal["ok", "refusing_writes", "unavailable"]
 
 
 class Identity(Schema):

@@ -20,6 +20,7 @@ from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.terminal import hanging, one_line
 
 _STALL_SECONDS = 3.0
+_OPEN_FILES = 65_536
 
 
 class _Connection(HttpToolsProtocol):
@@ -56,6 +57,7 @@ class _LogFormat(logging.Formatter):
 
 def run(options: Options) -> None:
     service = configured_service(options)
+    _allow_many_sockets()
     is_open = service._backend.settings.auth is None
     with listen(options.host, options.port, not is_open or options.allow_unauthenticated) as sock:
         config = uvicorn.Config(
@@ -101,6 +103,18 @@ def listen(host: str, port: int, may_be_public: bool = False) -> socket.socket:
 def url_of(sock: socket.socket) -> str:
     host, port = sock.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit of 1,024 files would drop connections long before ours give a 503."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _worker_app(options: Options) -> FastAPI:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import aiohttp
 import standardwebhooks
 
 from agui_hitl.api.schemas import ApprovalEvent
@@ -60,6 +59,8 @@ def hook_subscriber(hook: Hook) -> Subscriber:
 
 
 def webhook_subscriber(webhook: Webhook) -> Subscriber:
+    import aiohttp  # Slow to load, and most services have no webhook.
+
     signer = standardwebhooks.Webhook(_key_of(webhook.secret))
     timeout = aiohttp.ClientTimeout(_POST_SECONDS)
 

@@ -20,7 +20,8 @@ from agui_hitl.runner.generation import Generation
 from agui_hitl.runner.tenure import LeaseLost, Tenure
 from agui_hitl.runner.watcher import shutting_down
 
-Change = Callable[[Thread, float], None]
+Conclusion = Callable[[Thread, float], None]
+"""Writes an effect's outcome into the thread."""
 
 _FLUSH_SECONDS = 1.0
 """How far the log, and so a follower, may lag behind the client that started the run."""
@@ -96,9 +97,9 @@ class Loop:
     def _thread(self) -> Thread:
         return self._tenure.thread
 
-    async def _commit(self, change: Change) -> Effect:
+    async def _commit(self, conclude: Conclusion) -> Effect:
         def step(thread: Thread, now: float) -> Effect:
-            change(thread, now)
+            conclude(thread, now)
             lease = thread.head.lease
             if lease and self._leaving and steps.next_step(thread) not in ("pause", "finish"):
                 lease.until, lease.recoveries = HANDED_OVER, lease.recoveries - 1
@@ -110,19 +111,20 @@ class Loop:
             tell(self._listener, self._thread, emitted)
         return effect
 
-    async def _execute(self, call: Call) -> Change:
+    async def _execute(self, call: Call) -> Conclusion:
         tool = gate.tool_for(self._agents.get(self._thread.head.agent), call)
         assert tool is not None
         try:
             await self._tenure.secure(replicate=bool(call.ask or tool.approval.when))
         except StoreError as error:
+            telemetry.log(logging.WARNING, self._thread, "%s was not run. %s", call.name, error)
             outcome = Outcome("failed", f"Not run: the store could not secure the call. {error}")
         else:
             outcome = await execute(self._thread, tool, call)
             self.late = call, outcome
         return lambda thread, now: outcome.record(thread, call.id, self._limits, now)
 
-    async def _generate(self) -> Change:
+    async def _generate(self) -> Conclusion:
         generation = Generation(self._thread, self._agents[self._thread.head.agent], self._emit)
         try:
             async with asyncio.timeout(0 if self._leaving else None) as self._generating:
@@ -135,7 +137,7 @@ class Loop:
             self._generating = None
         return generation.record
 
-    def _failure(self, error: Exception) -> Change:
+    def _failure(self, error: Exception) -> Conclusion:
         if not isinstance(error, Error):
             telemetry.log_exception(self._thread, "The model", error)
             error = Error(f"The model raised {type(error).__name__}. See the server's log.")

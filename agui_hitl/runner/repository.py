@@ -12,6 +12,7 @@ from agui_hitl.core.events import Logged, read_logged
 from agui_hitl.core.thread import Changes, Thread
 from agui_hitl.runner import layout, telemetry
 from agui_hitl.runner.layout import JournalLine, thread_key
+from agui_hitl.runner.outage import Outage
 from agui_hitl.runner.watcher import JOURNAL, Watcher
 from agui_hitl.stores.base import Store, VersionConflict
 
@@ -28,10 +29,11 @@ class Repository:
     def __init__(self, store: Store, retention: float | None = None) -> None:
         self.store = store
         self.watcher = Watcher(store)
+        self.outage = Outage()
         self._retention = retention
 
     async def load(self, thread_id: str, patience: float = 0) -> Thread | None:
-        document = await _patiently(lambda: self.store.load(thread_key(thread_id)), patience)
+        document = await self._patiently(lambda: self.store.load(thread_key(thread_id)), patience)
         return layout.read_thread(document) if document else None
 
     async def save(self, thread: Thread, now: float, patience: float = REQUEST_PATIENCE) -> bool:
@@ -41,7 +43,7 @@ class Repository:
         journal = layout.journal_lines(thread, now)
         commit = layout.next_commit(thread, journal, self._wake_at(thread))
         try:
-            await _patiently(lambda: self.store.commit(commit), patience)
+            await self._patiently(lambda: self.store.commit(commit), patience, writing=True)
         except VersionConflict:
             # A commit whose reply was lost conflicts with itself when it is repeated.
             stored = await self.load(thread.id, patience)
@@ -114,19 +116,22 @@ class Repository:
         return min(filter(None, [*expiries, self.removal_time(thread)]), default=None)
 
     def _committed(self, thread: Thread, journal: list[JournalLine]) -> None:
+        self.outage.wrote()
         telemetry.count_facts(thread)
         thread.changes = Changes()
         self.watcher.notify(thread_key(thread.id))
         if journal:
             self.watcher.notify(JOURNAL)
 
-
-async def _patiently(operation: Callable[[], Awaitable[T]], patience: float) -> T:
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            return await operation()
-        except StoreError:
-            if time.monotonic() >= deadline:
-                raise
-        await asyncio.sleep(0.2)
+    async def _patiently(
+        self, operation: Callable[[], Awaitable[T]], patience: float, writing: bool = False
+    ) -> T:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return await operation()
+            except StoreError as error:
+                self.outage.failed(error, writing)
+                if time.monotonic() >= deadline:
+                    raise
+            await asyncio.sleep(0.2)

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from agui_hitl.core import decisions, history
-from agui_hitl.core.errors import Error, NotFound, Unavailable
+from agui_hitl.core.errors import Error, NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import Thread
 from agui_hitl.runner.layout import THREAD_PREFIX
 from agui_hitl.runner.telemetry import logger
@@ -19,9 +19,11 @@ async def sweep_forever(worker: Worker) -> None:
         attended = 0
         try:
             attended = await sweep(worker)
+        except StoreError as error:
+            worker.repository.outage.failed(error)
+            worker.spare_leases()
         except Error as error:
-            worker.note_outage()
-            logger.debug("The sweep cannot read the store: %s", error)
+            logger.error("The sweep cannot use the store. %s", error)
         if attended < _BATCH:
             await asyncio.sleep(min(1.0, worker.lease_seconds / 4))
 

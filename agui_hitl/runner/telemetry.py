@@ -18,11 +18,19 @@ logger = logging.getLogger("agui_hitl")
 
 _tracer = trace.get_tracer("agui_hitl")
 _meter = metrics.get_meter("agui_hitl")
-_model_seconds = _meter.create_histogram("gen_ai.client.operation.duration", "s")
-_tokens = _meter.create_histogram("gen_ai.client.token.usage", "{token}")
-_run_seconds = _meter.create_histogram("agui_hitl.run.duration", "s")
-_tool_seconds = _meter.create_histogram("agui_hitl.tool.duration", "s")
-_wait_seconds = _meter.create_histogram("agui_hitl.approval.wait.duration", "s")
+
+
+def _histogram(name: str, unit: str, first: float, factor: int) -> metrics.Histogram:
+    """With 14 growing buckets, as the conventions advise. The default ones suit milliseconds."""
+    bounds = [first * factor**step for step in range(14)]
+    return _meter.create_histogram(name, unit, explicit_bucket_boundaries_advisory=bounds)
+
+
+_model_seconds = _histogram("gen_ai.client.operation.duration", "s", 0.01, 2)
+_tokens = _histogram("gen_ai.client.token.usage", "{token}", 1, 4)
+_run_seconds = _histogram("agui_hitl.run.duration", "s", 0.1, 2)
+_tool_seconds = _histogram("agui_hitl.tool.duration", "s", 0.01, 2)
+_wait_seconds = _histogram("agui_hitl.approval.wait.duration", "s", 1, 3)
 _waiting = _meter.create_up_down_counter("agui_hitl.approvals.waiting", "{approval}")
 
 

@@ -107,7 +107,7 @@ class Worker:
             return False
         return lease.until == HANDED_OVER or max(lease.until, self._patient_until) <= now
 
-    def note_outage(self) -> None:
+    def spare_leases(self) -> None:
         """Nobody can renew a lease while the store is down, so give holders time to, afterwards."""
         self._patient_until = time.time() + self.lease_seconds
 
@@ -143,8 +143,9 @@ class Worker:
             tool = gate.tool_for(self.agents.get(thread.head.agent), call)
             return tool is not None and tool.idempotent
 
+        handed_over = thread.head.lease is not None and thread.head.lease.until == HANDED_OVER
         steps.recover(thread, self._new_lease(), may_repeat, now)
-        if await self._launch(thread, now, None):
+        if await self._launch(thread, now, None) and not handed_over:
             telemetry.log(logging.WARNING, thread, "Took over a run whose lease had lapsed.")
 
     async def _launch(

@@ -32,7 +32,9 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         except StoreError:
             found = Health(ready=False, store="unavailable")
         else:
-            found = Health(ready=not worker.draining, store="ok")
+            # Still ready: reading and deleting threads is how a full store gets room again.
+            refuses = worker.repository.outage.refuses_writes
+            found = Health(ready=not worker.draining, store="refusing_writes" if refuses else "ok")
         response.status_code = 200 if found.ready else 503
         return found
 

@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -214,3 +215,15 @@ def test_help_lists_every_verb_without_loading_one():
         assert f"\n  {verb} " in done.stdout
         assert "Usage:" in run(verb, "--help").out
     assert not {"uvicorn", "httpx2", "openai"} & set(done.stderr.split())
+
+
+def test_the_limit_on_open_files_is_raised(tmp_path):
+    (tmp_path / "app.py").write_text("from agui_hitl import Agent\nagent = Agent('gpt-4.1')\n")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+    try:
+        with Served("app:agent", cwd=tmp_path) as server:
+            raised, _ = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert raised == min(hard, 65_536)

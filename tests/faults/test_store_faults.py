@@ -6,10 +6,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from agui_hitl import Agent, Service
+from agui_hitl.testing import ScriptedModel
 from tests.faults.proxy import Proxy
 from tests.faults.reading import Reading
 from tests.support.chat import Chat
-from tests.support.serving import eventually
+from tests.support.serving import eventually, serving
 
 YES = {"approved": True}
 LEASE = 6
@@ -195,3 +197,17 @@ async def test_an_outage_longer_than_the_lease_costs_no_live_workers_result(
     ledger.release("A")
     await reading.run()
     assert chat.statuses == ["done"]
+
+
+async def test_a_full_redis_shows_in_the_log_and_in_health(own_redis, caplog):
+    service = Service(Agent(ScriptedModel("Hello.")), store=own_redis.url)
+    async with serving(service) as http:
+        chat = Chat(http)
+        with full(own_redis):
+            assert (await chat.post(chat.saying("Hi."))).status_code == 503
+            health = (await http.get("/health")).json()
+        assert (health["ready"], health["store"]) == (True, "refusing_writes")
+        await chat.say("Hi.")
+        assert (await http.get("/health")).json()["store"] == "ok"
+    assert caplog.text.count("The store is failing") == 1
+    assert "takes writes again" in caplog.text

@@ -77,6 +77,7 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
     assert chat_span.attributes["gen_ai.usage.input_tokens"] == 7
     assert agent.attributes["gen_ai.conversation.id"] == chat.thread_id
     assert points()["agui_hitl.approvals.waiting"][0].value == 0
+    assert points()["gen_ai.client.operation.duration"][0].explicit_bounds[0] == 0.01
     assert sum(point.sum for point in points()["gen_ai.client.token.usage"]) == 20
 
     assert (caplog.records[-1].thread_id, caplog.records[-1].run_id) == (chat.thread_id, "second")
