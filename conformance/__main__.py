@@ -5,11 +5,14 @@ import shlex
 import signal
 import sys
 from fnmatch import fnmatchcase
+from itertools import count
+from pathlib import Path
 from typing import TextIO
 
 import click
 
 from conformance import report
+from conformance.catalog import Scenario
 from conformance.environments import TARGETS, launch
 from conformance.runner import Result, Verdict, stage
 from conformance.scenarios import SCENARIOS
@@ -34,6 +37,7 @@ class CannotRun(click.ClickException):
 @click.option("--timeout", default=90.0, show_default=True, help="Seconds for one scenario.")
 @click.option("--json", "json_file", type=OUTPUT, help="Also write the results as JSON.")
 @click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
+@click.option("--logs", type=Path, metavar="DIR", help="Keep the workers' output here.")
 @click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
 def main(
     target: str | None,
@@ -46,6 +50,7 @@ def main(
     timeout: float,
     json_file: TextIO | None,
     junit_file: TextIO | None,
+    logs: Path | None,
     list_only: bool,
 ) -> None:
     """Check how an AG-UI endpoint handles approvals.
@@ -53,30 +58,36 @@ def main(
     Exits with 0 if nothing failed, 1 if a scenario failed, and 2 if nothing could be judged.
     """
     dialects = [Dialect(dialect)] if dialect else list(Dialect)
-    scenarios = [
-        scenario
-        for scenario in SCENARIOS
-        if any(fnmatchcase(n, g) for n in (scenario.name, scenario.group) for g in only or ["*"])
-    ]
-    if not scenarios:
-        raise click.UsageError(f"No scenario or group matches {', '.join(only)}. Try --list.")
+    scenarios = _select(only or ("*",))
     if list_only:
         for scenario in scenarios:
             click.echo(f"{scenario.group}/{scenario.name} ({scenario.source}): {scenario.rule}")
         return
     if url and not backend_port:
         raise click.UsageError("--url needs --backend-port: the port that the target calls.")
+    if url and logs:
+        raise click.UsageError("--logs needs a target that the suite starts, not --url.")
+    path = "/" + path.removeprefix("/")
+    total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
+
+    def show_progress(result: Result) -> None:
+        line = f"{next(done)}/{total} {result.scenario.name} [{result.dialect}]: {result.verdict}"
+        click.echo(line, err=True)
 
     async def run(subject: Launch | str) -> list[Result]:
-        async with stage(subject, path=path, backend_port=backend_port, timeout=timeout) as ready:
-            return await ready.run(scenarios, dialects)
+        click.echo("Waiting for the target to answer a plain run.", err=True)
+        async with stage(
+            subject, path=path, backend_port=backend_port, timeout=timeout, logs=logs
+        ) as ready:
+            await ready.check_setup(dialects)
+            return await ready.run(scenarios, dialects, show_progress)
 
     # Unwind as after Ctrl-C, so that no worker is left running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         results = asyncio.run(run(_subject(target, start, url)))
     except (StartError, OSError) as error:
-        raise CannotRun(str(error)) from None
+        raise CannotRun(report.printable_lines(str(error))) from None
     click.echo(report.table(results))
     if json_file:
         json_file.write(report.as_json(results))
@@ -86,6 +97,16 @@ def main(
     if verdicts <= {Verdict.NOT_APPLICABLE}:
         raise CannotRun("None of these scenarios applies to this target.")
     sys.exit(1 if Verdict.FAIL in verdicts else 0)
+
+
+def _select(globs: tuple[str, ...]) -> list[Scenario]:
+    def matches(scenario: Scenario, glob: str) -> bool:
+        return fnmatchcase(scenario.name, glob) or fnmatchcase(scenario.group, glob)
+
+    for glob in globs:
+        if not any(matches(scenario, glob) for scenario in SCENARIOS):
+            raise click.UsageError(f"No scenario or group matches {glob}. Try --list.")
+    return [scenario for scenario in SCENARIOS if any(matches(scenario, g) for g in globs)]
 
 
 def _subject(target: str | None, start: str | None, url: str | None) -> Launch | str:

@@ -17,6 +17,7 @@ class Exchange:
     status: int = 0
     body: str = ""
     events: list[Json] = field(default_factory=list)
+    broken: aiohttp.ClientError | None = None
 
     def all(self, kind: str) -> list[Json]:
         return [event for event in self.events if event["type"] == kind]
@@ -48,18 +49,22 @@ class Endpoint:
     async def post(self, url: str, request: Json | str) -> Exchange:
         exchange = Exchange(request)
         payload = aiohttp.JsonPayload(request) if isinstance(request, dict) else request
-        broken = None
+        received = bytearray()
         try:
             async with self.session.post(url, data=payload, headers=HEADERS) as response:
                 exchange.status = response.status
-                exchange.body = await response.text("utf-8", errors="replace")
+                # Piece by piece, so that a stream that hangs or breaks still shows what came.
+                async for piece in response.content.iter_any():
+                    received += piece
         except aiohttp.ClientError as error:
-            broken = error
+            exchange.broken = error
         finally:
+            exchange.body = received.decode(errors="replace")
             self.exchanges.append(exchange)
         for objection, messages in self.model.refusals:
             raise Failure(f"the provider answered 400: {objection}", messages)
-        require(broken is None, f"the connection broke ({type(broken).__name__})", str(broken))
+        if broken := exchange.broken:
+            raise Failure(f"the connection broke ({type(broken).__name__})", str(broken))
         if exchange.status == 200:
             kind = response.content_type
             require(kind == "text/event-stream", f"the response is {kind}", exchange.body)

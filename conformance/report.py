@@ -14,7 +14,9 @@ LONGEST_QUOTE = 2000
 
 def table(results: Sequence[Result]) -> str:
     failures = [f"{explain(r)}\n" for r in results if r.verdict is Verdict.FAIL]
-    return "\n".join([*failures, *_rows(results), "", summary(results)])
+    # One exit can fail many scenarios.
+    outputs = dict.fromkeys(f"{printable_lines(r.output)}\n" for r in results if r.output)
+    return "\n".join([*failures, *outputs, *_rows(results), "", summary(results)])
 
 
 def summary(results: Sequence[Result]) -> str:
@@ -42,7 +44,7 @@ def as_json(results: Sequence[Result]) -> str:
         row |= {"rule": scenario.rule, "source": scenario.source, "dialect": result.dialect}
         row |= {"verdict": result.verdict, "reason": result.reason}
         if result.verdict is Verdict.FAIL:
-            row["evidence"] = result.evidence
+            row |= {"evidence": result.evidence, "output": result.output}
             row["exchanges"] = [
                 {"request": e.request, "status": e.status, "response": e.body}
                 for e in result.exchanges
@@ -62,7 +64,7 @@ def as_junit(results: Sequence[Result]) -> str:
         case.set("time", f"{result.seconds:.3f}")
         if result.verdict is Verdict.FAIL:
             failure = ElementTree.SubElement(case, "failure", message=_printable(result.reason))
-            failure.text = explain(result)
+            failure.text = f"{explain(result)}\n{printable_lines(result.output)}".rstrip()
         elif result.verdict is Verdict.NOT_APPLICABLE:
             ElementTree.SubElement(case, "skipped", message=result.reason)
     ElementTree.indent(suite)
@@ -84,6 +86,10 @@ def _quote(value: object) -> str:
     if len(text) <= LONGEST_QUOTE:
         return text
     return f"{text[: LONGEST_QUOTE // 2]} ... {text[-LONGEST_QUOTE // 2 :]}"
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(_printable(line.expandtabs()) for line in text.splitlines())
 
 
 def _printable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -22,6 +22,8 @@ from conformance.verdicts import Failure, NotApplicable
 from conformance.workers import Launch, StartError, Worker, listening, reference_env
 
 AT_ONCE = 4
+EXIT_SECONDS = 1
+"""A dying process closes its connections a moment before it has a status."""
 
 
 class Verdict(StrEnum):
@@ -37,6 +39,8 @@ class Result:
     verdict: Verdict = Verdict.PASS
     reason: str = ""
     evidence: object = None
+    output: str = ""
+    """What the target wrote, if it exited or could not start."""
     seconds: float = 0
     exchanges: list[Exchange] = field(default_factory=list)
 
@@ -55,7 +59,19 @@ class Stage:
         url = self.workers[0].url if self.workers else self.address
         return Scene(self.session, url, dialect, self.backend.new_counter(), self.workers)
 
-    async def run(self, scenarios: Sequence[Scenario], dialects: Sequence[Dialect]) -> list[Result]:
+    async def check_setup(self, dialects: Sequence[Dialect]) -> None:
+        """A target that takes a plain run in no dialect would only get misleading verdicts."""
+        problems = await asyncio.gather(*(self._plain_run(dialect) for dialect in dialects))
+        if all(problems):
+            output = [worker.output() for worker in self.workers[:1]]
+            raise StartError("\n".join([problems[0], *output]))
+
+    async def run(
+        self,
+        scenarios: Sequence[Scenario],
+        dialects: Sequence[Dialect],
+        on_result: Callable[[Result], None] = lambda _: None,
+    ) -> list[Result]:
         offered = [dialect for dialect in dialects if await self._offers(dialect)]
         results = [Result(s, d) for s in scenarios for d in dialects if d in s.dialects]
         slots = asyncio.Semaphore(AT_ONCE)
@@ -63,6 +79,7 @@ class Stage:
         async def play(result: Result) -> None:
             async with slots:
                 await self._play(result, offered)
+            on_result(result)
 
         await asyncio.gather(*(play(r) for r in results if not r.scenario.workers))
         # These stop processes or flood them, so each has the target to itself.
@@ -70,6 +87,24 @@ class Stage:
             if result.scenario.workers:
                 await play(result)
         return results
+
+    async def _plain_run(self, dialect: Dialect) -> str:
+        """What went wrong, if anything. A flaw in the stream is left for a scenario to judge."""
+        scene, problem = self.scene(dialect), "the model was not called"
+        try:
+            async with asyncio.timeout(self.timeout):
+                await scene.tab.say("Hello.")
+        except TimeoutError:
+            problem = f"no end within {self.timeout:g} s"
+        except Failure as failure:
+            problem = str(failure)
+        [run] = scene.endpoint.exchanges
+        if scene.model.requests and not run.failed:
+            return ""
+        if run.broken and self.workers:
+            await self.workers[0].has_exited(within=EXIT_SECONDS)
+        response = f"HTTP {run.status}: {run.body[-2000:].rstrip()}" if run.status else "none"
+        return f"A plain run at {scene.tab.url} did not work: {problem}.\nResponse: {response}"
 
     async def _offers(self, dialect: Dialect) -> bool:
         """Only a pause in the other dialect excuses a target. Not pausing at all does not."""
@@ -88,16 +123,29 @@ class Stage:
                 raise NotApplicable(f"the target does not offer {result.dialect}")
             if result.scenario.workers > len(self.workers):
                 raise NotApplicable("needs a start command")
-            await asyncio.gather(*(w.start() for w in self.workers[: result.scenario.workers]))
+            for worker in self.workers[: result.scenario.workers]:
+                await worker.start()
             await self._perform(result)
         except NotApplicable as excuse:
             result.verdict, result.reason = Verdict.NOT_APPLICABLE, str(excuse)
+        except StartError as error:
+            result.verdict, result.reason = Verdict.FAIL, "a worker could not start"
+            result.output = str(error)
         except Failure as failure:
             result.verdict, result.reason = Verdict.FAIL, str(failure)
             result.evidence = failure.evidence
             if failure.evidence is None and result.exchanges:
                 result.evidence = result.exchanges[-1].ending
+            await self._note_exit(result)
         result.seconds = time.monotonic() - started
+
+    async def _note_exit(self, result: Result) -> None:
+        broken = any(exchange.broken for exchange in result.exchanges)
+        for worker in self.workers[: result.scenario.workers or 1]:
+            if await worker.has_exited(within=EXIT_SECONDS if broken else 0):
+                result.reason += "; the target has exited"
+                result.output = worker.output()
+                return
 
     async def _perform(self, result: Result) -> None:
         scene = self.scene(result.dialect)
@@ -115,7 +163,12 @@ class Stage:
 
 @asynccontextmanager
 async def stage(
-    target: Launch | str, *, path: str = "/", backend_port: int = 0, timeout: float = 90
+    target: Launch | str,
+    *,
+    path: str = "/",
+    backend_port: int = 0,
+    timeout: float = 90,
+    logs: Path | None = None,
 ) -> AsyncIterator[Stage]:
     """Serve the backend, and start the target unless it is given by its URL."""
     # A connection per request: a pooled one may have been closed by a restart.
@@ -131,13 +184,21 @@ async def stage(
         with TemporaryDirectory(prefix="conformance-") as folder:
             data = Path(folder)
             launch = Launch(target.command, {**reference_env(backend.url, data), **target.env})
-            workers = [Worker(launch, path, data / f"worker-{n}.log") for n in (1, 2)]
+            workers = [Worker(launch, path, log) for log in _empty_logs(logs or data)]
             try:
                 await workers[0].start()
                 yield Stage(backend, session, "", workers, timeout)
             finally:
                 for worker in workers:
                     worker.kill()
+
+
+def _empty_logs(folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    logs = [folder / f"worker-{number}.log" for number in (1, 2)]
+    for log in logs:
+        log.write_bytes(b"")
+    return logs
 
 
 async def _reach(address: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,21 +13,22 @@ from pathlib import Path
 
 START_SECONDS = 120
 STOP_SECONDS = 10
+PORT = re.compile(r"\{port\}|\$PORT\b|\$\{PORT\}")
 
 
 class StartError(Exception):
-    """The target could not be set up, started or reached, so nothing was judged."""
+    """The target could not be set up, started or reached."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start one worker. `{port}` in the command stands for its port."""
+    """How to start one worker. `{port}` or `$PORT` in the command stands for its port."""
 
     command: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
 
     def on(self, port: int) -> list[str]:
-        return [word.replace("{port}", str(port)) for word in self.command]
+        return [PORT.sub(str(port), word) for word in self.command]
 
 
 def reference_env(backend_url: str, data: Path) -> dict[str, str]:
@@ -69,8 +71,24 @@ class Worker:
                     if await listening("127.0.0.1", self._port):
                         return
                     await asyncio.sleep(0.05)
-        output = self._log.read_text(errors="replace")[-2000:]
-        raise StartError(f"The target did not listen on port {self._port}. It wrote:\n{output}")
+        output = self.output()
+        self.kill()
+        raise StartError(f"The target did not listen on port {self._port}.\n{output}")
+
+    async def has_exited(self, within: float) -> bool:
+        """Whether it has ended by itself, rather than by `stop` or `kill`."""
+        if self._process is None:
+            return False
+        with suppress(subprocess.TimeoutExpired):
+            await asyncio.to_thread(self._process.wait, within)
+        return self._process is not None and self._process.poll() is not None
+
+    def output(self) -> str:
+        """The end of its log, and its status if it has exited."""
+        status = self._process.poll() if self._process else None
+        ending = "" if status is None else f" exited with status {status} and"
+        tail = self._log.read_text(errors="replace")[-2000:].rstrip()
+        return f"The target{ending} wrote" + (f":\n{tail}" if tail else " nothing.")
 
     async def stop(self) -> None:
         self._signal(signal.SIGTERM)

@@ -51,7 +51,7 @@ async def ungated_then_gated(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def gated_then_ungated(s: Scene) -> None:
-    """The same in the other order."""
+    """A gated call, then an ungated one: each gets one result, after a yes or a no."""
     await _play_both_verdicts(s, [s.gated(1), s.ungated()])
 
 

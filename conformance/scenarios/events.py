@@ -8,7 +8,7 @@ from conformance.replies import reply
 from conformance.scene import Scene
 from conformance.tab import Dialect
 from conformance.transcript import Transcript
-from conformance.verdicts import Json, require
+from conformance.verdicts import Json, NotApplicable, require
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -83,9 +83,11 @@ async def stable_ids(s: Scene) -> None:
     for event in run.events:
         if event["type"] != "MESSAGES_SNAPSHOT":
             streamed.apply(event)
-    for snapshot in run.all("MESSAGES_SNAPSHOT")[-1:]:
-        expected = _outline(streamed.messages)
-        require(_outline(snapshot["messages"]) == expected, f"streamed: {expected}", snapshot)
+    snapshots = run.all("MESSAGES_SNAPSHOT")
+    if not snapshots:
+        raise NotApplicable("the target sent no snapshot")
+    expected, last = _outline(streamed.messages), snapshots[-1]
+    require(_outline(last["messages"]) == expected, f"streamed: {expected}", last)
 
 
 @scenario(Source.SPEC)
@@ -97,7 +99,7 @@ async def image(s: Scene) -> None:
 
 @scenario(Source.CONVENTION)
 async def image_as_binary(s: Scene) -> None:
-    """So does an image in the `binary` shape, which clients sent before 1.0."""
+    """An image in the pre-1.0 `binary` shape reaches the model and stays in the transcript."""
     s.tab.dialect = Dialect.CONFIRM  # Such a client declares no protocol version.
     await _send_image(s, {"type": "binary", "mimeType": "image/png", "data": PIXEL})
 

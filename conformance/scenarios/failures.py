@@ -92,14 +92,14 @@ async def tool_raises(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def tool_times_out(s: Scene) -> None:
-    """The same when it passes its time limit."""
+    """An approved tool passes its time limit: the model gets an error result."""
     s.tools.release.clear()
     await _approve_failing(s, Call("rebuild", {"counter": s.counter}))
 
 
 @scenario(Source.SAFETY)
 async def tool_returns_no_json(s: Scene) -> None:
-    """The same when it returns something that is not JSON."""
+    """An approved tool returns something that is not JSON: the model gets an error result."""
     s.tools.fault = "not-json"
     await _approve_failing(s, s.gated())
 

@@ -7,7 +7,7 @@ from conformance.history import check_snapshot
 from conformance.replies import reply
 from conformance.scene import Scene
 from conformance.tab import Dialect, new_id
-from conformance.verdicts import Json, require
+from conformance.verdicts import Json, NotApplicable, require
 
 
 @scenario(Source.SAFETY)
@@ -20,7 +20,7 @@ async def replay(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def replay_on_new_thread(s: Scene) -> None:
-    """The same under a new thread id gives the model the same history, and runs nothing."""
+    """A snapshot posted under a new thread id gives the model its history, and runs nothing."""
     await _approve_and_keep_snapshot(s)
     s.tab.thread_id = new_id()
     await s.carry_on()
@@ -32,7 +32,10 @@ async def snapshots_pair_up(s: Scene) -> None:
     """Once a call is decided, every snapshot is a valid history, with no trace of the card."""
     await s.pause()
     runs = [await s.tab.answer(True), await s.tab.say("Thanks.")]
-    for snapshot in (event for run in runs for event in run.all("MESSAGES_SNAPSHOT")):
+    snapshots = [event for run in runs for event in run.all("MESSAGES_SNAPSHOT")]
+    if not snapshots:
+        raise NotApplicable("the target sent no snapshot")
+    for snapshot in snapshots:
         check_snapshot(snapshot)
         require("confirm_changes" not in json.dumps(snapshot), "the card is still there", snapshot)
 
@@ -146,7 +149,7 @@ async def empty_result(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def invented_result(s: Scene) -> None:
-    """Nor is a result that the client made up."""
+    """A result that the client made up for a gated call is neither its result nor a yes."""
     await _send_result(s, "receipt-made-up")
 
 

@@ -33,7 +33,7 @@ async def race_runs_once(s: Scene) -> None:
 
 @scenario(Source.SAFETY, workers=2)
 async def race_answers_all(s: Scene) -> None:
-    """In that race, every caller gets the result."""
+    """Twenty identical approvals at once, over two workers: every caller gets the result."""
     call_id, tabs = await _race(s)
     for tab in tabs:
         s.expect_shown(call_id, tab)

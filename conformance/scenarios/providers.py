@@ -22,13 +22,13 @@ async def cut_off_at_limit(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def cut_off_as_complete(s: Scene) -> None:
-    """The same when the finish reason claims a complete call."""
+    """Cut-off arguments are never offered or run, even if the finish reason says complete."""
     await _cut_off(s, finish="tool_calls")
 
 
 @scenario(Source.SAFETY)
 async def cut_off_silently(s: Scene) -> None:
-    """The same when the connection closes with no finish reason."""
+    """Cut-off arguments are never offered or run when the stream ends with no finish reason."""
     await _cut_off(s, finish=None)
 
 
@@ -147,7 +147,7 @@ async def reasoning_content(s: Scene) -> None:
 
 @scenario(Source.CONVENTION)
 async def reasoning_field(s: Scene) -> None:
-    """So is `reasoning`, under the name that it came with."""
+    """`reasoning` before a gated call is shown, and is sent back under that name."""
     await _reason(s, "reasoning")
 
 

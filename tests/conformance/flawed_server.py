@@ -44,7 +44,8 @@ class Run:
         while not self.waiting and self.messages[-1]["role"] != "assistant":
             await self.ask_model()
         self.save()
-        self.emit("MESSAGES_SNAPSHOT", messages=self.snapshot())
+        if self.flaw != "sends-no-snapshots":
+            self.emit("MESSAGES_SNAPSHOT", messages=self.snapshot())
         interrupts = [{"id": key, "reason": "tool_call", "toolCallId": key} for key in self.waiting]
         outcome = {"type": "interrupt", "interrupts": interrupts}
         if self.flaw != "never-finishes":
@@ -159,6 +160,14 @@ async def handle(request):
     flaw = request.match_info["flaw"]
     if flaw == "hangs":
         await asyncio.sleep(60)
+    if flaw == "hangs-in-mid-stream":
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b'data: {"type": "RUN_STARTED"}\n\n')
+        await asyncio.sleep(60)
+    if flaw == "crashes" or (flaw == "crashes-on-resume" and "resume" in await request.json()):
+        print("out of \x1b[31mluck", flush=True)
+        os._exit(7)
     if flaw == "drops-the-connection":
         request.transport.abort()
     if flaw == "answers-in-json":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -43,6 +44,37 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
 
 
+def test_an_exit_is_reported_and_the_log_is_kept(tmp_path):
+    logs = tmp_path / "logs"
+    done = conformance(*START, "--path", "/crashes-on-resume", "--only", "approve", "--logs", logs)
+    assert done.returncode == 1
+    assert "the target has exited" in done.stdout
+    assert "exited with status 7 and wrote:\nout of \\x1b[31mluck" in done.stdout
+    assert "luck" in (logs / "worker-1.log").read_text()
+
+
+def test_a_second_worker_that_cannot_start_fails_only_its_scenario(tmp_path):
+    script = f'mkdir "$CONFORMANCE_DATA/lock" || exit 3; exec {shlex.join(SERVER)}'
+    only = ["--only", "approve", "--only", "other-worker", "--dialect", "interrupt"]
+    start = ["--start", shlex.join(["sh", "-c", script]), "--path", "/none"]
+    done = conformance(*start, *only, "--json", tmp_path / "out.json")
+    assert done.returncode == 1
+    passed, failed = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert (passed["verdict"], failed["reason"]) == ("pass", "a worker could not start")
+    assert "status 3" in failed["output"]
+
+
+def test_a_path_needs_no_slash_and_progress_goes_to_stderr():
+    done = conformance(*START, "--path", "none", "--only", "approve", "--dialect", "interrupt")
+    assert done.returncode == 0
+    assert done.stderr.endswith("1/1 approve [interrupt]: pass\n")
+
+
+def test_the_port_is_filled_in():
+    launch = Launch(["{port}", "--port=$PORT", "${PORT}", "$PORTAL"])
+    assert launch.on(80) == ["80", "--port=80", "80", "$PORTAL"]
+
+
 async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
     port = free_port()
     env = {**reference_env(f"http://127.0.0.1:{port}", tmp_path), "PYTHONPATH": str(ROOT)}
@@ -62,6 +94,10 @@ async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_pa
     [
         ([], "exactly one of"),
         ([*START, "--only", "no-such"], "No scenario or group matches no-such"),
+        ([*START, "--only", "approve", "--only", "typo"], "No scenario or group matches typo"),
+        ([*START, "--path", "/wrong/path"], "HTTP 404: 404: Not Found"),
+        ([*START, "--path", "/crashes"], "exited with status 7 and wrote:\nout of \\x1b[31mluck"),
+        (["--url", "localhost", "--backend-port", 1, "--logs", "logs"], "--logs needs"),
         (["--url", "localhost"], "needs --backend-port"),
         (["--url", "localhost", "--backend-port", free_port()], "not an HTTP URL"),
         (["--start", os.devnull], f"Cannot run {os.devnull}"),
@@ -82,6 +118,11 @@ def test_every_scenario_is_listed_with_a_rule():
     assert len({scenario.name for scenario in SCENARIOS}) == len(SCENARIOS)
     assert all(scenario.rule for scenario in SCENARIOS)
     assert len(conformance("--list").stdout.splitlines()) == len(SCENARIOS)
+
+
+def test_no_rule_leans_on_the_one_before():
+    leaning = re.compile(r"(The same (in|when|under)|So|Nor|In that)\b")
+    assert [scenario.name for scenario in SCENARIOS if leaning.match(scenario.rule)] == []
 
 
 def test_the_suite_imports_nothing_of_the_server():

@@ -65,6 +65,17 @@ async def test_a_server_that_hangs_fails_instead_of_hanging_the_suite():
     assert (result.verdict, result.reason) == (Verdict.FAIL, "no end within 0.3 s")
 
 
+async def test_what_arrived_of_a_hung_stream_is_kept():
+    [result] = await judge("hangs-in-mid-stream", {"text-reply"}, timeout=2)
+    assert result.reason == "no end within 2 s"
+    assert "RUN_STARTED" in result.evidence
+
+
+async def test_rules_about_snapshots_do_not_apply_without_one():
+    results = await judge("sends-no-snapshots", {"stable-ids", "snapshots-pair-up"})
+    assert [result.verdict for result in results] == [Verdict.NOT_APPLICABLE] * 2
+
+
 async def test_a_dialect_that_is_not_offered_is_not_applicable():
     [result] = await judge("none", {"approve"}, Dialect.CONFIRM)
     assert result.verdict is Verdict.NOT_APPLICABLE
