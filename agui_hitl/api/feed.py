@@ -32,13 +32,11 @@ class Feed:
             if not self.stream.outbox.closed:
                 self._follower = asyncio.create_task(self._follow(worker, thread, run.first_event))
 
-        def is_ours_alone(now: Thread) -> bool:
-            joined = now.head.lease and now.head.lease.joined
-            return (
-                not joined
-                and now.last_run is not None
-                and now.last_run.started_at == run.started_at
-            )
+        def is_ours_alone(stored: Thread) -> bool:
+            lease = stored.head.lease
+            if lease is None or lease.joined:
+                return False
+            return steps.current_run(stored).started_at == run.started_at
 
         async def stop() -> None:
             # In a deploy it is the server, or a proxy, that drops the connection.

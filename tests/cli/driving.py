@@ -13,6 +13,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import httpx
+import psutil
 from click.testing import CliRunner
 
 from agui_hitl.cli import main
@@ -115,8 +116,12 @@ class Terminal:
         self._master, slave = pty.openpty()
         self._raw, self._seen = b"", 0
         settings = {"TERM": "dumb", "COLUMNS": str(columns), **(env or {})}
-        # Ctrl-C reaches only a process whose controlling terminal this is.
-        login = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+        # Ctrl-C reaches only a process whose controlling terminal this is, and which has not
+        # inherited the ignoring of SIGINT from a test run in the background.
+        login = (
+            "import os, signal, sys; os.login_tty(0); signal.signal(signal.SIGINT, signal.SIG_DFL)"
+            "; os.execv(sys.argv[1], sys.argv[1:])"
+        )
         self.process = subprocess.Popen(
             [sys.executable, "-c", login, *COMMAND, *arguments],
             stdin=slave,
@@ -147,6 +152,12 @@ class Terminal:
 
     def type(self, keys):
         os.write(self._master, keys.encode())
+
+    def interrupt(self):
+        """Ctrl-C, once it waits: Python misses one that falls between a prompt and its read."""
+        process = psutil.Process(self.process.pid)
+        until(lambda: process.status() == psutil.STATUS_SLEEPING)
+        self.type("\x03")
 
     def answer(self, prompt, line):
         shown = self.expect(prompt)

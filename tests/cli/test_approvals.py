@@ -90,7 +90,7 @@ def test_watch_survives_a_crash_and_the_lost_call_is_resolved(tmp_path):
             "done",
             "It left.",
         )
-        watch.type("\x03")
+        watch.interrupt()
         assert watch.wait() == 130
         assert watch.screen.count("pending") == 1
 

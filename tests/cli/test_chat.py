@@ -78,7 +78,7 @@ def test_ctrl_c_stops_a_reply_and_an_error_does_not_end_the_chat(shop):
     with Terminal("chat", shop.url, "--agent", "slow") as chat:
         chat.answer("> ", "ramble")
         chat.expect("word word")
-        chat.type("\x03")
+        chat.interrupt()
         chat.answer("\n> ", "fail")
         assert "The provider is down." in chat.answer("\n> ", "Hello")
         chat.expect("Echo: Hello\n> ")

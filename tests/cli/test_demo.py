@@ -59,7 +59,7 @@ def test_a_terminal_is_asked(answer, ending):
 def test_ctrl_c_at_the_question_cleans_up(tmp_path):
     with Terminal("demo", env={"TMPDIR": str(tmp_path)}) as terminal:
         terminal.expect("[y/n]")
-        terminal.type("\x03")
+        terminal.interrupt()
         assert terminal.wait() == 130
     assert list(tmp_path.iterdir()) == []
 
