@@ -33,6 +33,7 @@ from tests.support.chat import DIALECTS, Chat, calls_in, parse, tool_message, us
 LEASE = 1000
 PLANS = st.lists(st.sampled_from(["pay", "pay", "look", "cut", "fail"]), max_size=3)
 ANSWERS = st.sampled_from(["yes", "yes", "edit", "no", "unclear", "bad edit", "skip"])
+THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
 TAB = st.integers(0, 1)
 CRASH = st.none() | st.tuples(st.integers(0, 3), st.booleans())
 
@@ -161,8 +162,14 @@ class Approvals(RuleBasedStateMachine):
         self.plan = plan
         self.send(self.tabs[tab], self.tabs[tab].saying("Go."), crash)
 
+    @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH)
+    def ask_for_a_payment_and_answer(self, tab, kinds, crash):
+        """Left to chance, few examples would get as far as an answer."""
+        self.say(tab, ["pay", "look", "pay"], None)
+        self.answer(tab, kinds, crash)
+
     @precondition(lambda self: any(chat.cards for chat in self.tabs))
-    @rule(tab=TAB, kinds=st.lists(ANSWERS, min_size=3, max_size=3), crash=CRASH)
+    @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH)
     def answer(self, tab, kinds, crash):
         chat = self.tabs[tab] if self.tabs[tab].cards else self.tabs[1 - tab]
         payloads = []
@@ -180,7 +187,8 @@ class Approvals(RuleBasedStateMachine):
                     "skip": ...,
                 }[kind]
             )
-        self.send(chat, chat.answering(*payloads), crash)
+        if payloads:
+            self.send(chat, chat.answering(*payloads), crash)
 
     def thread_of(self, card):
         record = self.loop.run(self.store.record(f"approval:{card['id']}"))
@@ -255,5 +263,5 @@ def check_pairing(snapshot):
 
 TestApprovals = Approvals.TestCase
 TestApprovals.settings = settings(
-    max_examples=150, stateful_step_count=25, deadline=None, derandomize=True, database=None
+    max_examples=200, stateful_step_count=25, deadline=None, derandomize=True, database=None
 )
