@@ -21,7 +21,7 @@ class Agent:
         name: Names the agent in routes and in stored threads.
         description: Tells clients, and a router, what the agent is for.
         policy: One policy or several. The strictest verdict wins.
-        max_turns: Model calls in one run.
+        max_turns: Model calls for one user message, across its pauses.
         window: How many of the latest messages the model sees. A call and its result count as one.
         models: Other models that a client may choose for its runs.
         extra_instructions: Whether a client may add instructions to its runs.

@@ -42,6 +42,11 @@ class Decision(Struct, omit_defaults=True):
     grant: str | None = None
     """The earlier approval whose standing grant made this one."""
 
+    @property
+    def original_args(self) -> dict[str, Any] | None:
+        original = self.original_arguments
+        return msgspec.json.decode(original, type=dict[str, Any]) if original else None
+
 
 class Ask(Struct, omit_defaults=True):
     """What a person is asked, under the rules that held when the call was proposed."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any, Literal
 
-from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Ask, Call, Decision, Status
 from agui_hitl.core.entries import Turn, is_user
 from agui_hitl.core.errors import Conflict
@@ -145,7 +144,6 @@ def ask_of(call: Call) -> Ask:
 def _record(thread: Thread, call: Call, decision: Decision) -> None:
     ask = ask_of(call)
     ask.decision, ask.problem = decision, None
-    original = decision.original_arguments
     thread.record(
         "approval_decision",
         call,
@@ -153,7 +151,7 @@ def _record(thread: Thread, call: Call, decision: Decision) -> None:
         status=decision.ruling,
         reason=decision.reason,
         args=call.args,
-        originalArgs=jsontext.loads_object(original) if original else None,
+        originalArgs=decision.original_args,
         digest=call.digest,
         grantId=decision.grant,
     )

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgspec
-
 from agui_hitl.core import access
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.decisions import ask_of
@@ -56,7 +54,6 @@ def verdict(call: Call) -> dict[str, Any]:
 
 def approval(thread: Thread, call: Call) -> dict[str, Any]:
     ask, decision = ask_of(call), call.decision
-    original = decision.original_arguments if decision else None
     outcome = _without_none(
         status=call.status,
         result=None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS),
@@ -69,7 +66,7 @@ def approval(thread: Thread, call: Call) -> dict[str, Any]:
         digest=call.digest,
         requestedBy=thread.head.owner,
         requestedAt=timestamp(ask.at),
-        originalArgs=msgspec.json.decode(original) if original else None,
+        originalArgs=decision.original_args if decision else None,
         remember=bool(decision and decision.remember),
         outcome=None if call.status == "waiting" else outcome,
     )

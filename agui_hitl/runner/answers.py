@@ -90,7 +90,7 @@ async def _approved_arguments(
             if verdict.action == "deny":
                 message = f"editedArgs: the policy denies these arguments. {verdict.reason}"
                 raise InvalidInput(message, code="denied_by_policy")
-            thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
+            gate.record_verdict(thread, call, verdict)
             ask.why = verdict.reason
             await gate.describe(thread, tool, proposal, ask)
             return edited.json

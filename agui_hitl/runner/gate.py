@@ -67,7 +67,7 @@ def add_turn(thread: Thread, turn: Turn, judged: list[Judged], now: float) -> No
     for call, each in zip(turn.calls, judged, strict=True):
         thread.record("proposal", call, thread.head.owner, args=call.args)
         if each.verdict:
-            thread.record("verdict", call, action=each.verdict.action, reason=each.verdict.reason)
+            record_verdict(thread, call, each.verdict)
         rememberable = call.ask and call.ask.rememberable
         if rememberable and (granted := decisions.by_standing_grant(thread, call, now)):
             decisions.approve(thread, call, granted, call.arguments)
@@ -75,6 +75,10 @@ def add_turn(thread: Thread, turn: Turn, judged: list[Judged], now: float) -> No
             thread.record("approval_required", call, thread.head.owner)
         elif not call.is_open:
             thread.announce_result(call)
+
+
+def record_verdict(thread: Thread, call: Call, verdict: Verdict) -> None:
+    thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
 
 
 def tool_for(agent: Agent | None, call: Call) -> Tool[..., Any] | None:
@@ -140,12 +144,15 @@ async def review(thread: Thread, agent: Agent | None) -> None:
             proposal = proposal_of(thread, tool, tool.parameters.validate(call.arguments))
         except InvalidInput:
             continue  # Running it fails in the same way, and says why.
-        verdict = await _verdict(thread, agent, tool, proposal, approved=call.ask is not None)
-        if verdict.action != "allow":
-            thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
-            thread.settle(
-                call, "cancelled", _denied(verdict) if verdict.action == "deny" else _GATED
-            )
+        if call.ask:
+            verdict = await policy_verdict(thread, agent, proposal)
+        else:
+            verdict = await _verdict(thread, agent, tool, proposal)
+        # An approved call has had its yes, so only a denial stops it.
+        if verdict.action == "deny" or (verdict.action == "ask" and not call.ask):
+            record_verdict(thread, call, verdict)
+            result = _denied(verdict) if verdict.action == "deny" else _GATED
+            thread.settle(call, "cancelled", result)
 
 
 async def _judge(
@@ -189,11 +196,9 @@ def _denied(verdict: Verdict) -> str:
 
 
 async def _verdict(
-    thread: Thread, agent: Agent, tool: Tool[..., Any], proposal: Proposal, approved: bool = False
+    thread: Thread, agent: Agent, tool: Tool[..., Any], proposal: Proposal
 ) -> Verdict:
     verdict = await policy_verdict(thread, agent, proposal)
-    if approved:
-        return verdict if verdict.action == "deny" else allow()
     if verdict.action == "allow" and await _tool_asks(thread, tool, proposal):
         return ask()
     return verdict
