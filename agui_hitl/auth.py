@@ -14,10 +14,10 @@ import jwt
 from fastapi import Depends
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
-from agui_hitl.core.access import LOCAL
+from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.errors import Unauthenticated, Unavailable
 from agui_hitl.core.values import Caller
-from agui_hitl.runner.telemetry import logger
+from agui_hitl.telemetry import logger
 
 __all__ = ["JWT", "ApiKeys"]
 

@@ -10,14 +10,14 @@ from fastapi import APIRouter
 
 from agui_hitl import notify
 from agui_hitl.agent import Agent
-from agui_hitl.api import direct
-from agui_hitl.api.backend import Backend
-from agui_hitl.api.routing import Router
-from agui_hitl.api.settings import Settings
-from agui_hitl.core.access import LOCAL
+from agui_hitl.agui.request import Pause
+from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller
-from agui_hitl.protocol.request import Pause
+from agui_hitl.operations import direct
+from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.routing import Router
+from agui_hitl.operations.settings import Settings
 from agui_hitl.web import build_router
 
 

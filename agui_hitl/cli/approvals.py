@@ -4,11 +4,12 @@ from typing import Any, get_args
 
 import click
 
-from agui_hitl.api.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord, Json
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import Client, segment
 from agui_hitl.cli.following import follow
 from agui_hitl.cli.terminal import age, fitted, note, one_line, print_json, print_table
+from agui_hitl.core.jsontext import Json
+from agui_hitl.types import ApprovalEvent, ApprovalFilter, ApprovalRecord
 
 
 @click.group()

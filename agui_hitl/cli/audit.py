@@ -2,10 +2,10 @@
 
 import click
 
-from agui_hitl.api.schemas import AuditEntry
 from agui_hitl.cli import options
 from agui_hitl.cli.client import Client
 from agui_hitl.cli.terminal import note, one_line, print_json, print_table
+from agui_hitl.types import AuditEntry
 
 
 @click.command()

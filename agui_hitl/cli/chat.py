@@ -6,13 +6,14 @@ from contextlib import suppress
 
 import click
 
-from agui_hitl.api.schemas import ApprovalRecord, Identity
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import Client, segment
 from agui_hitl.cli.conversation import Conversation, user_message
 from agui_hitl.cli.exits import PAUSED, Failed
 from agui_hitl.cli.terminal import note
 from agui_hitl.cli.transcript import Transcript
+from agui_hitl.operations.schemas import Identity
+from agui_hitl.types import ApprovalRecord
 
 _POLL_SECONDS = 1.0
 _RESULT_CHARS = 2_000

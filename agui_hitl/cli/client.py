@@ -11,9 +11,11 @@ import click
 import httpx2
 from pydantic import TypeAdapter, ValidationError
 
-from agui_hitl.api.schemas import Json, Page, Problem
 from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.sse import Frame, read_frames
+from agui_hitl.core.jsontext import Json
+from agui_hitl.operations.schemas import Problem
+from agui_hitl.types import Page
 from agui_hitl.web.origins import is_loopback
 
 T = TypeVar("T")

@@ -7,10 +7,11 @@ from typing import Any
 
 from ag_ui.core import PROTOCOL_VERSION
 
-from agui_hitl.api.schemas import Json, ThreadRecord
 from agui_hitl.cli.client import Client, segment
 from agui_hitl.cli.exits import Failed, Unreachable
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import new_id
+from agui_hitl.types import ThreadRecord
 
 
 class Conversation:

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 
 import click
 
-from agui_hitl.api.schemas import Json
 from agui_hitl.cli import cards
 from agui_hitl.cli.client import Client
 from agui_hitl.cli.conversation import user_message
@@ -17,6 +16,7 @@ from agui_hitl.cli.demo_agent import Counter, script, served
 from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.terminal import fitted, one_line
 from agui_hitl.cli.transcript import as_text
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL, new_id
 from agui_hitl.models import OpenAIModel
 from agui_hitl.testing import StrictProvider

@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
+from agui_hitl import Approval, tool
 from agui_hitl.agent import Agent
 from agui_hitl.cli.app import build_app
 from agui_hitl.cli.server import listen, url_of
 from agui_hitl.models import Model, ModelCall
 from agui_hitl.service import Service
 from agui_hitl.testing import ProviderRequest, call
-from agui_hitl.tools import Approval, tool
 
 _INSTRUCTIONS = (
     "You look after one number. Change it only with apply_delta, and call that at once: the "

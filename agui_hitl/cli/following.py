@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from agui_hitl.api.schemas import Problem
 from agui_hitl.cli.client import Client
 from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.terminal import note
 from agui_hitl.core.errors import NotFound
+from agui_hitl.operations.schemas import Problem
 
 T = TypeVar("T")
 

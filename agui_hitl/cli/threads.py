@@ -6,7 +6,6 @@ from typing import get_args
 
 import click
 
-from agui_hitl.api.schemas import ThreadEvent, ThreadExport, ThreadRecord, ThreadSummary
 from agui_hitl.cli import options
 from agui_hitl.cli.approvals import print_approvals
 from agui_hitl.cli.client import Client, segment
@@ -16,6 +15,7 @@ from agui_hitl.cli.history.reader import read_history
 from agui_hitl.cli.terminal import fitted, note, one_line, print_fields, print_json, print_table
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.core.thread import ThreadStatus
+from agui_hitl.types import ThreadEvent, ThreadExport, ThreadRecord, ThreadSummary
 
 _new_id = click.option("--as", "new_id", metavar="ID", help="The id of the new thread.")
 

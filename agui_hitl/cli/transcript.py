@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from agui_hitl.api.schemas import Json
 from agui_hitl.cli.terminal import hanging, one_line
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
 _INDENT = 11

@@ -10,6 +10,9 @@ from pydantic_core import to_json
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import well_formed
 
+Json = dict[str, Any]
+"""A JSON object."""
+
 DEFAULT_DEPTH = 64
 DEFAULT_VALUES = 500_000
 

@@ -92,7 +92,7 @@ Part = State | Setup | Run | Message | Turn
 
 
 @dataclass(slots=True)
-class Fact:
+class AuditEvent:
     """A line for the audit trail."""
 
     type: str
@@ -108,7 +108,7 @@ class Changes:
     parts: set[int] = field(default_factory=set)
     """By `id()`."""
     events: list[Event] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
+    facts: list[AuditEvent] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.parts or self.events or self.facts)
@@ -220,7 +220,7 @@ class Thread:
 
     def record(self, type: str, call: Call, actor: str | None = None, /, **detail: Any) -> None:
         """Mark a call as changed, and say how in the audit trail."""
-        self.changes.facts.append(Fact(type, call, actor, detail))
+        self.changes.facts.append(AuditEvent(type, call, actor, detail))
         for part in reversed(self.parts):
             if isinstance(part, Turn) and any(each is call for each in part.calls):
                 self.touch(part)

@@ -1,11 +1,12 @@
 """Small values that every layer shares."""
 
 import hashlib
+import re
 import secrets
 import string
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +14,12 @@ from pydantic_core import ValidationError
 
 CONFIRM_TOOL = "confirm_changes"
 """The pseudo tool of one pause dialect. No real tool, and no call of the model, has this name."""
+
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+"""The names of tools that every provider accepts. Agents and toolsets are named alike."""
+
+Duration = float | timedelta
+"""A length of time: a number of seconds, or a `timedelta`."""
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 
@@ -48,6 +55,10 @@ class Usage(Struct, omit_defaults=True, rename="camel"):
     total_tokens: int | None = None
     reasoning_tokens: int | None = None
     cached_input_tokens: int | None = None
+
+
+def seconds(duration: Duration) -> float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
 
 
 def new_id() -> str:

@@ -2,7 +2,6 @@
 
 import functools
 
-from agui_hitl.api.settings import Job
 from agui_hitl.notify import courier
 from agui_hitl.notify.subscribers import (
     Hook,
@@ -11,6 +10,7 @@ from agui_hitl.notify.subscribers import (
     hook_subscriber,
     webhook_subscriber,
 )
+from agui_hitl.operations.settings import Job
 
 __all__ = ["Hook", "Webhook", "jobs"]
 

@@ -10,8 +10,8 @@ from agui_hitl.core.values import timestamp
 from agui_hitl.notify.delivery import Delivery, wait_for
 from agui_hitl.notify.ledger import Ledger, Progress
 from agui_hitl.notify.subscribers import Subscriber, cause
-from agui_hitl.runner.repository import Repository
-from agui_hitl.runner.telemetry import logger
+from agui_hitl.storage.repository import Repository
+from agui_hitl.telemetry import logger
 
 _SAVE_GAP_SECONDS = 0.1
 """A burst of deliveries shares one commit."""

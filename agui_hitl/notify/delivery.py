@@ -4,13 +4,13 @@ import asyncio
 import time
 from contextlib import aclosing, suppress
 
-from agui_hitl.api.viewer import Viewer
 from agui_hitl.notify.ledger import Progress, Retry
 from agui_hitl.notify.subscribers import Subscriber, cause
-from agui_hitl.runner import layout
-from agui_hitl.runner.layout import JournalLine
-from agui_hitl.runner.repository import Repository
-from agui_hitl.runner.telemetry import logger
+from agui_hitl.operations.viewer import Viewer
+from agui_hitl.storage import layout
+from agui_hitl.storage.layout import JournalLine
+from agui_hitl.storage.repository import Repository
+from agui_hitl.telemetry import logger
 
 _FIRST_DELAY_SECONDS = 1.0
 _LONGEST_DELAY_SECONDS = 300.0

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import standardwebhooks
 
-from agui_hitl.api.schemas import ApprovalEvent
-from agui_hitl.runner.invoke import invoke_callback
-from agui_hitl.runner.telemetry import logger
+from agui_hitl.callbacks import invoke_callback
+from agui_hitl.operations.schemas import ApprovalEvent
+from agui_hitl.telemetry import logger
 
 Hook = Callable[[ApprovalEvent], object]
 

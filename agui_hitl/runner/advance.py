@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Literal
 
 from agui_hitl.agent import Agent
-from agui_hitl.core import decisions, events, steps
+from agui_hitl.approvals import decisions
+from agui_hitl.core import events, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import IllegalMove, TooLarge

@@ -3,9 +3,10 @@
 from typing import Any
 
 from agui_hitl.agent import Agent
-from agui_hitl.core import access, decisions, jsontext
+from agui_hitl.approvals import access, decisions
+from agui_hitl.approvals.decisions import Answer, ask_of
+from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Ask, Call, Choice, Decision
-from agui_hitl.core.decisions import Answer, ask_of
 from agui_hitl.core.errors import Forbidden, InvalidInput
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten

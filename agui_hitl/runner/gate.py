@@ -4,8 +4,11 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
+from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.core import decisions, events, jsontext
+from agui_hitl.approvals import decisions
+from agui_hitl.callbacks import invoke_callback
+from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Ask, Call
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import InvalidInput
@@ -13,8 +16,6 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec, new_call_id, new_id, shorten, well_formed
 from agui_hitl.models.base import ModelCall
 from agui_hitl.policy import Proposal, Verdict, allow, ask, deny
-from agui_hitl.runner import telemetry
-from agui_hitl.runner.invoke import invoke_callback
 from agui_hitl.tools import Tool
 from agui_hitl.tools.parameters import Arguments
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Protocol
 
+from agui_hitl import telemetry
 from agui_hitl.agent import Agent
 from agui_hitl.core import steps
 from agui_hitl.core.calls import Call
@@ -13,12 +14,12 @@ from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.core.events import Event
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.thread import HANDED_OVER, Run, Thread
-from agui_hitl.runner import gate, telemetry
+from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Effect, advance
-from agui_hitl.runner.execution import Outcome, execute
-from agui_hitl.runner.generation import Generation
-from agui_hitl.runner.tenure import LeaseLost, Tenure
-from agui_hitl.runner.watcher import shutting_down
+from agui_hitl.runner.lease import HeldLease, LeaseLost
+from agui_hitl.runner.model_turn import ModelTurn
+from agui_hitl.runner.tool_call import Outcome, execute
+from agui_hitl.storage.watcher import shutting_down
 
 Conclusion = Callable[[Thread, float], None]
 """Writes an effect's outcome into the thread."""
@@ -45,7 +46,7 @@ class Loop:
 
     def __init__(
         self,
-        tenure: Tenure,
+        tenure: HeldLease,
         agents: Mapping[str, Agent],
         limits: Limits,
         listener: Listener | None,
@@ -125,7 +126,7 @@ class Loop:
         return lambda thread, now: outcome.record(thread, call.id, self._limits, now)
 
     async def _generate(self) -> Conclusion:
-        generation = Generation(self._thread, self._agents[self._thread.head.agent], self._emit)
+        generation = ModelTurn(self._thread, self._agents[self._thread.head.agent], self._emit)
         try:
             async with asyncio.timeout(0 if self._leaving else None) as self._generating:
                 await generation.run()

@@ -4,12 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 
-from agui_hitl.core import decisions, history
+from agui_hitl.approvals import decisions
 from agui_hitl.core.errors import Error, NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import Thread
-from agui_hitl.runner.layout import THREAD_PREFIX
-from agui_hitl.runner.telemetry import logger
 from agui_hitl.runner.worker import Worker
+from agui_hitl.storage.layout import THREAD_PREFIX
+from agui_hitl.telemetry import logger
 
 _BATCH = 50
 
@@ -43,7 +43,7 @@ async def _attend(worker: Worker, thread_id: str) -> bool:
             return False
         removal = repository.removal_time(thread)
         if thread.head.lease is None and removal and removal <= now:
-            history.cut(thread, 0, "The thread passed its retention time.", None, now)
+            decisions.cut(thread, 0, "The thread passed its retention time.", None, now)
             await repository.delete(thread, now)
         elif thread.head.lease or decisions.expire(thread, now):
             with suppress(NotFound):

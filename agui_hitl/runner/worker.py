@@ -9,19 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.core import decisions, steps
+from agui_hitl.approvals import decisions
+from agui_hitl.core import steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Error, NotFound, Unavailable
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
 from agui_hitl.core.values import Caller, new_id, shorten, well_formed
-from agui_hitl.runner import gate, telemetry
+from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Effect, advance
+from agui_hitl.runner.lease import HeldLease
 from agui_hitl.runner.loop import Listener, Loop, tell
-from agui_hitl.runner.repository import Repository
-from agui_hitl.runner.tenure import Tenure
-from agui_hitl.runner.watcher import shutting_down
+from agui_hitl.storage.repository import Repository
+from agui_hitl.storage.watcher import shutting_down
 
 Change = Callable[[Thread, float], Awaitable[bool]]
 """Changes a thread, and says whether it should run. It is repeated after a conflict."""
@@ -167,7 +169,7 @@ class Worker:
         if thread.head.lease is None:
             return Entered(thread)
         token = thread.head.lease.token
-        tenure = Tenure(self.repository, thread, self.lease_seconds)
+        tenure = HeldLease(self.repository, thread, self.lease_seconds)
         self._loops[token] = Loop(tenure, self.agents, self.limits, listener)
         return Entered(thread, self.spawn(self._drive(thread.id, token, effect)))
 

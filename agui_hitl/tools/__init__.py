@@ -1,6 +1,6 @@
 """What a user declares about a tool."""
 
-from agui_hitl.tools.approval import Approval
+from agui_hitl.approvals.rules import Approval
 from agui_hitl.tools.context import ToolContext
 from agui_hitl.tools.tool import Tool, ask_user, tool
 

@@ -9,9 +9,9 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import docstring_parser
 
+from agui_hitl.approvals.rules import Approval, Predicate
 from agui_hitl.core.calls import Kind
 from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec
-from agui_hitl.tools.approval import Approval, Predicate
 from agui_hitl.tools.parameters import Parameters
 
 P = ParamSpec("P")

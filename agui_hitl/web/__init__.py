@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from agui_hitl.api.backend import Backend
+from agui_hitl.operations.backend import Backend
 from agui_hitl.web import approvals, inbox, runs, status, threads
 from agui_hitl.web.guard import Guard
 from agui_hitl.web.route import PROBLEMS, route_class

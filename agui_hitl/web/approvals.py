@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from agui_hitl.api.backend import Backend
-from agui_hitl.api.paging import DEFAULT_LIMIT, MAX_LIMIT
-from agui_hitl.api.schemas import (
+from agui_hitl.core.values import Caller
+from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.paging import DEFAULT_LIMIT, MAX_LIMIT
+from agui_hitl.operations.schemas import (
     ApprovalFilter,
     ApprovalRecord,
     AuditEntry,
@@ -17,7 +18,6 @@ from agui_hitl.api.schemas import (
     OutcomeBody,
     Page,
 )
-from agui_hitl.core.values import Caller
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
 

@@ -11,9 +11,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 
-from agui_hitl.api.settings import Settings
+from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core import jsontext
-from agui_hitl.core.access import LOCAL
 from agui_hitl.core.errors import (
     Forbidden,
     InvalidInput,
@@ -23,6 +22,7 @@ from agui_hitl.core.errors import (
     Unavailable,
 )
 from agui_hitl.core.values import Caller, explain
+from agui_hitl.operations.settings import Settings
 from agui_hitl.web import origins
 
 M = TypeVar("M", bound=BaseModel)

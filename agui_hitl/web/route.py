@@ -14,9 +14,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from agui_hitl.api.schemas import Problem
 from agui_hitl.core import errors
 from agui_hitl.core.values import name_fields, well_formed
+from agui_hitl.operations.schemas import Problem
 
 _STATUS: dict[type[errors.Error], int] = {
     errors.Unauthenticated: 401,

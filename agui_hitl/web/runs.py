@@ -7,11 +7,11 @@ from ag_ui.core import RunAgentInput
 from fastapi import APIRouter, Path, Request, Response
 from starlette.convertors import StringConvertor, register_url_convertor
 
-from agui_hitl.api import direct
-from agui_hitl.api.backend import Backend
-from agui_hitl.api.schemas import RunResult
+from agui_hitl.agui.request import RunRequest, read_request
 from agui_hitl.core.values import Caller
-from agui_hitl.protocol.request import RunRequest, read_request
+from agui_hitl.operations import direct
+from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.schemas import RunResult
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.sse import STREAMS, EventStream, RunSource
 

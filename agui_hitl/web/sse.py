@@ -9,10 +9,10 @@ from fastapi import Response
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
-from agui_hitl.api.feed import Feed
-from agui_hitl.api.schemas import Problem
+from agui_hitl.agui.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
 from agui_hitl.core.errors import Error
-from agui_hitl.protocol.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
+from agui_hitl.operations.feed import Feed
+from agui_hitl.operations.schemas import Problem
 from agui_hitl.web.guard import Guard
 
 STREAMS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from agui_hitl.api import catalog
-from agui_hitl.api.backend import Backend
-from agui_hitl.api.schemas import AgentRecord, Health, Identity, Page
 from agui_hitl.core.errors import StoreError
 from agui_hitl.core.values import Caller
+from agui_hitl.operations import catalog
+from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.schemas import AgentRecord, Health, Identity, Page
 from agui_hitl.web.guard import Guard
 
 

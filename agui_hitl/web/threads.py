@@ -5,9 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from agui_hitl.api.backend import Backend
-from agui_hitl.api.paging import DEFAULT_LIMIT
-from agui_hitl.api.schemas import (
+from agui_hitl.core.thread import ThreadStatus
+from agui_hitl.core.values import Caller
+from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.paging import DEFAULT_LIMIT
+from agui_hitl.operations.schemas import (
     ForkBody,
     Page,
     ThreadEvent,
@@ -15,8 +17,6 @@ from agui_hitl.api.schemas import (
     ThreadRecord,
     ThreadSummary,
 )
-from agui_hitl.core.thread import ThreadStatus
-from agui_hitl.core.values import Caller
 from agui_hitl.web.approvals import LastEventId, Limit
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.runs import ThreadId

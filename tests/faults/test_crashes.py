@@ -6,7 +6,7 @@ import time
 from contextlib import asynccontextmanager, closing
 from datetime import datetime
 
-from agui_hitl.runner.repository import Repository
+from agui_hitl.storage.repository import Repository
 from agui_hitl.stores import open_store
 from tests.faults.reading import Reading
 from tests.support.chat import DIALECTS, Chat

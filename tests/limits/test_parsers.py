@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agui_hitl import Limits
+from agui_hitl.agui import payload, repair, snapshot
+from agui_hitl.agui.messages import read_messages
+from agui_hitl.agui.request import read_request
 from agui_hitl.core import jsontext
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import InvalidInput
@@ -15,9 +18,6 @@ from agui_hitl.models import ModelRequest
 from agui_hitl.models.chat_request import chat_body
 from agui_hitl.models.replay import Replay
 from agui_hitl.models.validity import problems
-from agui_hitl.protocol import payload, repair, snapshot
-from agui_hitl.protocol.messages import read_messages
-from agui_hitl.protocol.request import read_request
 
 seeded = settings(
     derandomize=True,

@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from agui_hitl import Limits
+from agui_hitl.agui import outbox
 from agui_hitl.core.errors import ModelError
 from agui_hitl.models import Reply, TextDelta
-from agui_hitl.protocol import outbox
 from agui_hitl.testing import call
 from tests.support.chat import Chat, parse
 from tests.support.serving import eventually

@@ -13,19 +13,19 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from agui_hitl import Agent, Limits, ToolContext, tool
-from agui_hitl.api.runs import Runs
-from agui_hitl.core.access import LOCAL
+from agui_hitl.agui.outbox import frames
+from agui_hitl.agui.request import read_request
+from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.models import ModelCall
 from agui_hitl.models.chat_request import chat_body
 from agui_hitl.models.replay import Replay
 from agui_hitl.models.validity import problems
-from agui_hitl.protocol.outbox import frames
-from agui_hitl.protocol.request import read_request
-from agui_hitl.runner.repository import Repository
+from agui_hitl.operations.runs import Runs
 from agui_hitl.runner.sweep import sweep
 from agui_hitl.runner.worker import Worker
+from agui_hitl.storage.repository import Repository
 from agui_hitl.stores.memory import MemoryStore
 from agui_hitl.testing import ScriptedModel, call
 from tests.support.chat import DIALECTS, Chat, calls_in, parse, tool_message, user

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple
 
-from agui_hitl.api.schemas import Json
+from agui_hitl.agui.payload import poses_as_result
 from agui_hitl.cli.history.spelling import either, is_openai
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL
 from agui_hitl.models.validity import problems
-from agui_hitl.protocol.payload import poses_as_result
 
 _NEVER_SENT = ("reasoning", "activity")
 _REFERENCE = re.compile(r"(?<= in messages\[)\d+(?=\]\.$)")

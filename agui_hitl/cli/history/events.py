@@ -4,8 +4,8 @@ from typing import Any
 
 import jsonpatch
 
-from agui_hitl.api.schemas import Json
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
 
 
 class Fold:

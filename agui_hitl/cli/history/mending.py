@@ -2,9 +2,9 @@
 
 import hashlib
 
-from agui_hitl.api.schemas import Json
 from agui_hitl.cli.history.reader import History
 from agui_hitl.cli.history.spelling import CAMEL_CASE, as_ag_ui, either, is_openai
+from agui_hitl.core.jsontext import Json
 from agui_hitl.models.replay import safe_name
 from agui_hitl.models.validity import MAX_CALL_ID
 

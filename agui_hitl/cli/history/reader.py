@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agui_hitl.api.schemas import Json
+from agui_hitl.agui import repair, snapshot
+from agui_hitl.agui.messages import read_messages
 from agui_hitl.cli.exits import Unreadable
 from agui_hitl.cli.history.events import Fold
 from agui_hitl.cli.history.spelling import as_ag_ui
 from agui_hitl.cli.history.values import Value, read_values
 from agui_hitl.cli.terminal import note
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.limits import Limits
-from agui_hitl.protocol import repair, snapshot
-from agui_hitl.protocol.messages import read_messages
 
 _EVENT_TYPE = re.compile(r"[A-Z][A-Z_]+")
 _NO_LIMITS = Limits(messages=sys.maxsize, id_chars=sys.maxsize)

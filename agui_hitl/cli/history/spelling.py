@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from agui_hitl.api.schemas import Json
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
 
 CAMEL_CASE = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 

@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Response
 
-from agui_hitl.api.backend import Backend
 from agui_hitl.core.errors import NotFound
+from agui_hitl.operations.backend import Backend
 from agui_hitl.web.guard import Guard
 
 # Not `mimetypes`: on some systems it calls JavaScript plain text, and modules then fail to load.

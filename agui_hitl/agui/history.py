@@ -1,0 +1,163 @@
+"""What a client's copy of the history may change in the stored thread."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from agui_hitl.approvals import decisions
+from agui_hitl.approvals.decisions import Answer
+from agui_hitl.core.calls import Content
+from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.core.thread import Setup, Thread
+from agui_hitl.core.values import shorten
+
+
+@dataclass(frozen=True, slots=True)
+class ClientResult:
+    """A tool message from the client. It counts only for a waiting front-end call."""
+
+    message_id: str
+    content: Content
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Submission:
+    """A run request, in no dialect."""
+
+    thread_id: str
+    run_id: str
+    entries: list[Entry] = field(default_factory=list)
+    """The client's history, repaired: every call in it is closed."""
+    message_ids: list[str] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    results: dict[str, ClientResult] = field(default_factory=dict)
+    """By call id."""
+    setup: Setup = field(default_factory=Setup)
+    state: Any = None
+    resumes: bool = False
+    """It has `resume` entries, whether or not they match anything."""
+    keeps_pause: bool = False
+    """A new message waits behind an open approval instead of cancelling it."""
+
+    @property
+    def reads_only(self) -> bool:
+        return not self.message_ids and not self.resumes
+
+
+def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
+    """What the client adds. Only an empty thread takes calls and results from it."""
+    shown = {entry.id for entry in thread.transcript}
+    unknown = [entry for entry in submission.entries if entry.id not in shown]
+    added = _not_left_behind(thread, unknown) if unknown else []
+    if not thread.transcript:
+        # After a clear, a history that ends with a question is meant to be run again.
+        return added or (submission.entries if _final_question(submission) else [])
+    return [
+        entry if isinstance(entry, Message) else Turn(entry.id, entry.text)
+        for entry in added
+        if isinstance(entry, Message) or entry.text
+    ]
+
+
+def rewind_point(thread: Thread, submission: Submission) -> Message | None:
+    """The known user message that a regenerate or an edit ends with, as the client has it."""
+    last = _final_question(submission)
+    stored = last and next((e for e in reversed(thread.transcript) if e.id == last.id), None)
+    if last is None or not isinstance(stored, Message):
+        return None
+    retried = any(run.id == submission.run_id for run in thread.runs)
+    if stored.content != last.content:
+        return None if retried and last.digest in stored.former else last
+    being_answered = thread.head.lease and stored is _last_user_message(thread)
+    return None if retried or being_answered or stored is thread.transcript[-1] else last
+
+
+def is_up_to_date(thread: Thread, submission: Submission) -> bool:
+    """Whether the request is about the thread's latest exchange, unlike one from a stale tab."""
+    latest = _last_user_message(thread)
+    if latest and latest.id in submission.message_ids:
+        return True
+    answered = {answer.ask_id for answer in submission.answers}
+    return any(call.ask and call.ask.id in answered for call in thread.open_calls)
+
+
+def rewind(thread: Thread, message: Message, by: str, now: float) -> None:
+    position = [entry.id for entry in thread.transcript].index(message.id)
+    decisions.cut(thread, position + 1, "The user went back to an earlier message.", by, now)
+    stored = thread.transcript[position]
+    assert isinstance(stored, Message)
+    if stored.content != message.content:
+        stored.reword(message.content)
+        thread.touch(stored)
+
+
+def take_results(thread: Thread, submission: Submission, result_chars: int) -> bool:
+    taken = False
+    for call in thread.waiting_calls:
+        if call.kind == "client" and (result := submission.results.get(call.id)):
+            taken = True
+            if submission.message_ids.count(result.message_id) == 1:
+                call.result_id = result.message_id
+            if result.error:
+                call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
+            content = result.content
+            content = shorten(content, result_chars) if isinstance(content, str) else content
+            thread.settle(call, "done", content)
+    return taken
+
+
+def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: float) -> None:
+    asking = any(call.ask for call in thread.waiting_calls)
+    if any(map(is_user, entries)) and not (asking and keeps_pause):
+        decisions.cancel_pause(thread, "The user sent a new message instead.", by, now)
+    has_open_turn = bool(thread.open_calls)
+    for entry in entries:
+        if isinstance(entry, Message) or not has_open_turn:
+            thread.append(entry)
+
+
+def take_state(thread: Thread, submission: Submission) -> bool:
+    """Adopt the client's state, unless it is empty or older than a tool's change to it."""
+    if not submission.state:
+        return False
+    changed_by = thread.state.changed_by
+    if changed_by and changed_by not in submission.message_ids:
+        held = set(submission.message_ids)
+        still_shown = any(
+            call.message_id == changed_by
+            for entry in thread.transcript
+            if isinstance(entry, Turn)
+            for call in entry.calls
+        )
+        # A client that sends no history at all cannot be judged, and is believed.
+        if still_shown and any(entry.id in held for entry in thread.transcript):
+            return False
+    return thread.set_state(submission.state)
+
+
+def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:
+    """Without what a stale client still shows: cut messages, and turns that were never stored."""
+    former: dict[str, tuple[str, ...]] = {}
+    for part in thread.parts:
+        if isinstance(part, Message | Turn) and part.cut:
+            said = part.former if isinstance(part, Message) else ()
+            former[part.id] = former.get(part.id, ()) + said
+
+    def is_stale(entry: Entry) -> bool:
+        if isinstance(entry, Turn):
+            return entry.id in former or entry.id.startswith(f"{thread.head.nonce}-")
+        return entry.id in former and entry.digest in former[entry.id]
+
+    return [entry for entry in entries if not is_stale(entry)]
+
+
+def _final_question(submission: Submission) -> Message | None:
+    """The user message that a request ends with, unless it answers a pause."""
+    if submission.resumes or not submission.entries:
+        return None
+    last = submission.entries[-1]
+    return last if is_user(last) and submission.message_ids[-1] == last.id else None
+
+
+def _last_user_message(thread: Thread) -> Entry | None:
+    return next(filter(is_user, reversed(thread.transcript)), None)

@@ -1,0 +1,106 @@
+"""What an answer says, in either dialect. Only a clear yes is a yes."""
+
+from typing import Any
+
+from agui_hitl.approvals.decisions import Answer, ask_of
+from agui_hitl.core import jsontext
+from agui_hitl.core.calls import Call
+from agui_hitl.core.errors import InvalidInput
+
+_VERDICT_KEYS = ("approved", "accepted")
+# Missing an edit would run the arguments that the person meant to replace.
+_EDIT_KEYS = ("editedArgs", "edited_args", "function_arguments")
+_ANSWER_KEYS = {*_VERDICT_KEYS, *_EDIT_KEYS, "steps", "reason", "context", "remember", "answer"}
+_YES_WORDS = ("yes", "approve", "approved", "accept", "accepted")
+_UNCLEAR = 'The answer was not a clear yes, such as {"approved": true}.'
+
+
+def read_text(ask_id: str, text: str, round: int | None = None) -> Answer:
+    """An answer in a tool message: JSON, or whatever text the app chose."""
+    try:
+        payload = jsontext.loads(text, "The answer")
+    except InvalidInput:
+        payload = text
+    return read(ask_id, payload if isinstance(payload, dict | bool | str) else text, round)
+
+
+def read(ask_id: str, payload: Any, round: int | None = None) -> Answer:
+    if isinstance(payload, bool):
+        payload = {"approved": payload}
+    if not isinstance(payload, dict):
+        text = _text(payload) or None
+        if text and text.strip().lower() in _YES_WORDS:
+            return Answer(ask_id, "yes", text=text, round=round)
+        return Answer(ask_id, "no", reason=_UNCLEAR, text=text, round=round)
+    verdicts = [payload[key] for key in _VERDICT_KEYS if key in payload]
+    yes = bool(verdicts) and all(verdict is True for verdict in verdicts)
+    reason = _text(payload.get("reason"))
+    if yes and _switched_off(payload.get("steps")):
+        yes, reason = False, reason or "The call's step was switched off."
+    elif not yes and not any(verdict is False for verdict in verdicts):
+        reason = reason or _UNCLEAR
+    return Answer(
+        ask_id,
+        "yes" if yes else "no",
+        edited_args=next((payload[k] for k in _EDIT_KEYS if payload.get(k) is not None), None),
+        reason=reason,
+        context=payload.get("context"),
+        remember=payload.get("remember") is True,
+        text=_text(payload.get("answer")) if yes or not verdicts else None,
+        round=round,
+        unknown={key: value for key, value in payload.items() if key not in _ANSWER_KEYS},
+    )
+
+
+def poses_as_result(text: str, asked: bool = False) -> bool:
+    """Whether a tool message is an answer, or a runtime's filler, rather than a result.
+
+    A real tool may return a verdict with a reason, so that counts only if a person was `asked`.
+    """
+    if len(text) > 20_000 or not text.startswith("{"):
+        return False
+    payload = jsontext.loads_object(text) or {}
+    if payload == {"status": "cancelled"} or payload.get("reason") == "missing_terminal_event":
+        return True
+    keys = _ANSWER_KEYS if asked else {*_VERDICT_KEYS, *_EDIT_KEYS, "steps"}
+    return set(payload) <= keys and any(key in payload for key in _VERDICT_KEYS)
+
+
+def schema(call: Call) -> dict[str, Any]:
+    """The answers that `read` takes for this call."""
+    ask = ask_of(call)
+    if call.kind == "question":
+        choices = call.args.get("choices")
+        reply = {"type": "string", "enum": choices} if choices else {"type": "string"}
+        return {"type": "object", "properties": {"answer": reply}, "required": ["answer"]}
+    properties: dict[str, Any] = {
+        "approved": {"type": "boolean"},
+        "reason": {"type": "string"},
+        "context": {},
+    }
+    described = {"type": "object", "properties": properties, "required": ["approved"]}
+    if "edit" in ask.choices:
+        properties["editedArgs"] = edited = dict(ask.parameters)
+        # References are resolved from the root of the whole schema.
+        if "$defs" in edited:
+            described["$defs"] = edited.pop("$defs")
+    if ask.rememberable:
+        properties["remember"] = {"type": "boolean"}
+    return described
+
+
+def _switched_off(steps: Any) -> bool:
+    """A card has one step, so with it off nothing is left to run. Some apps drop such steps."""
+    if steps is None:
+        return False
+    if not isinstance(steps, list) or not steps:
+        return True
+    return any(
+        step.get("status", "enabled") != "enabled" or step.get("enabled") is False
+        for step in steps
+        if isinstance(step, dict)
+    )
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else jsontext.dumps(value)

@@ -1,0 +1,73 @@
+"""A transcript as AG-UI messages."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from agui_hitl.approvals import views
+from agui_hitl.core import jsontext
+from agui_hitl.core.calls import Call
+from agui_hitl.core.entries import Entry, Message, Turn
+
+Json = dict[str, Any]
+
+
+def messages(transcript: Iterable[Entry]) -> list[Json]:
+    """Each settled call is followed by its result. No field is ever null: clients throw on one."""
+    found: list[Json] = []
+    for entry in transcript:
+        if isinstance(entry, Message):
+            found.append(_said(entry))
+            continue
+        if entry.reasoning:
+            thought = {"id": entry.reasoning_message_id, "role": "reasoning"}
+            found.append(thought | {"content": entry.reasoning})
+        if entry.text or entry.calls or entry.reasoning:
+            found.append(_turn(entry))
+            if entry.calls:
+                found += [_result(call) for call in entry.calls if not call.is_open]
+    return found
+
+
+def _said(entry: Message) -> Json:
+    message: Json = {"id": entry.id, "role": entry.role, "content": entry.content}
+    if entry.name:
+        message["name"] = entry.name
+    if entry.metadata:
+        message["metadata"] = entry.metadata
+    return message
+
+
+def _turn(turn: Turn) -> Json:
+    message: Json = {"id": turn.id, "role": "assistant"}
+    if turn.text or not turn.calls:
+        message["content"] = turn.text
+    if turn.calls:
+        message["toolCalls"] = [_call(call) for call in turn.calls]
+    if turn.echo:
+        message["encryptedValue"] = jsontext.dumps(turn.echo)
+    return message
+
+
+def _call(call: Call) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
+    described: Json = {"id": call.id, "type": "function", "function": function}
+    # Carried along, so that a replay on a new thread gives the provider the same history.
+    if call.echo:
+        described["encryptedValue"] = jsontext.dumps(call.echo)
+    return described
+
+
+def _result(call: Call) -> Json:
+    metadata: Json = {"status": call.status}
+    if call.note:
+        metadata["note"] = call.note
+    if call.ask:
+        metadata["approval"] = views.verdict(call)
+    message = {
+        "id": call.message_id,
+        "role": "tool",
+        "toolCallId": call.id,
+        "content": call.result,
+        "metadata": metadata,
+    }
+    return message if call.status == "done" else message | {"error": call.status}

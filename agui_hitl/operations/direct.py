@@ -1,0 +1,109 @@
+"""Runs without a stream, and without HTTP."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from functools import cache
+from typing import Any
+
+import msgspec
+from ag_ui import core as ag_ui
+from pydantic import TypeAdapter
+
+from agui_hitl.agui import snapshot
+from agui_hitl.agui.request import RunRequest, read_request
+from agui_hitl.callbacks import invoke
+from agui_hitl.core import events, jsontext
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.values import Caller, new_id
+from agui_hitl.operations.feed import Feed
+from agui_hitl.operations.runs import Runs
+from agui_hitl.operations.schemas import ApprovalRecord, Json, Problem, RunResult
+from agui_hitl.operations.settings import Settings
+from agui_hitl.operations.threads import open_approvals
+
+Reply = bool | str | Mapping[str, Any] | None
+Callback = Callable[[ApprovalRecord], Reply | Awaitable[Reply]]
+"""Gives an answer's payload, or None to leave the call waiting."""
+
+
+async def result_of(feed: Feed, request: RunRequest, caller: Caller) -> RunResult:
+    while await feed.stream.outbox.take() is not None:
+        pass
+    thread, terminal = feed.stream.ending or (None, None)
+    outcome, error = "finished", None
+    if isinstance(terminal, events.RunError):
+        outcome, error = "failed", Problem(code=terminal.code, detail=terminal.message)
+    elif thread and thread.open_calls:
+        outcome = "paused"
+    elif not isinstance(terminal, events.RunFinished) or "reason" in (terminal.metadata or {}):
+        outcome = "stopped"
+    return RunResult.model_validate(
+        {
+            "thread_id": request.submission.thread_id,
+            "run_id": request.submission.run_id,
+            "outcome": outcome,
+            "messages": snapshot.messages(thread.transcript) if thread else [],
+            "state": thread.state.value if thread else {},
+            "approvals": open_approvals(thread, caller) if thread else [],
+            "error": error,
+        }
+    )
+
+
+def first_body(given: str | Mapping[str, Any] | None, thread_id: str | None) -> Json:
+    if isinstance(given, Mapping):
+        body = dict(given)
+    else:
+        messages = [] if given is None else [{"id": new_id(), "role": "user", "content": given}]
+        body = {"messages": messages, "protocolVersion": ag_ui.PROTOCOL_VERSION}
+    body["threadId"] = thread_id or body.get("threadId") or new_id()
+    return {"runId": new_id(), "messages": []} | body
+
+
+async def converse(
+    runs: Runs,
+    settings: Settings,
+    body: Json,
+    agent: str | None,
+    caller: Caller,
+    callbacks: Mapping[str, Callback | None],
+) -> AsyncGenerator[ag_ui.Event, None]:
+    """One run, and one more each time that the callbacks answer a pause."""
+    while True:
+        plain = jsontext.plain(body, "The input", settings.limits.depth)
+        request = read_request(plain, settings.pause, settings.limits)
+        feed = await runs.start(request, caller, agent, stops_on_leave=True)
+        try:
+            while (batch := await feed.stream.outbox.take()) is not None:
+                for event in batch:
+                    yield _event_type().validate_json(msgspec.json.encode(event))
+        finally:
+            feed.close()
+        thread, terminal = feed.stream.ending or (None, None)
+        if thread is None or isinstance(terminal, events.RunError):
+            return
+        approvals = open_approvals(thread, caller)
+        if not (resume := await _ask(approvals, callbacks)):
+            return
+        if resume == body.get("resume") and (
+            refused := [a.problem for a in approvals if a.problem]
+        ):
+            raise InvalidInput(f"A callback repeated an answer that was refused. {refused[0]}")
+        messages = snapshot.messages(thread.transcript)
+        state = thread.state.value
+        body |= {"runId": new_id(), "messages": messages, "state": state, "resume": resume}
+
+
+async def _ask(
+    approvals: list[ApprovalRecord], callbacks: Mapping[str, Callback | None]
+) -> list[Json]:
+    resume = []
+    for approval in approvals:
+        callback = callbacks[approval.kind] if approval.can_decide else None
+        if callback and (payload := await invoke(callback, approval)) is not None:
+            resume.append({"interruptId": approval.id, "status": "resolved", "payload": payload})
+    return resume
+
+
+@cache
+def _event_type() -> TypeAdapter[ag_ui.Event]:
+    return TypeAdapter(ag_ui.Event)

@@ -1,0 +1,95 @@
+"""A stream, and what keeps it fed until its run ends."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+
+from agui_hitl import telemetry
+from agui_hitl.agui.stream import Stream
+from agui_hitl.core import events, steps
+from agui_hitl.core.errors import Error, NotFound
+from agui_hitl.core.thread import Thread
+from agui_hitl.runner.worker import Entered, Worker
+from agui_hitl.storage.repository import REQUEST_PATIENCE
+
+
+class Feed:
+    """A response only follows its run. Read `stream.outbox`, then call `close`."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self._follower: asyncio.Task[None] | None = None
+        self._on_leave: Callable[[], object] | None = None
+
+    def attach(self, worker: Worker, entered: Entered, stops_on_leave: bool) -> None:
+        thread = entered.thread
+        if thread.head.lease is None:
+            self.stream.end(thread, None)
+            return
+        run = steps.current_run(thread)
+
+        def follow(_: object = None) -> None:
+            if not self.stream.outbox.closed:
+                self._follower = asyncio.create_task(self._follow(worker, thread, run.first_event))
+
+        def is_ours_alone(stored: Thread) -> bool:
+            lease = stored.head.lease
+            if lease is None or lease.joined:
+                return False
+            return steps.current_run(stored).started_at == run.started_at
+
+        async def stop() -> None:
+            # In a deploy it is the server, or a proxy, that drops the connection.
+            if not worker.draining:
+                with suppress(Error):
+                    await worker.stop(thread.id, is_ours_alone)
+
+        if entered.task is None:
+            self.stream.sync(thread)
+            follow()
+            return
+        # This worker feeds the stream from memory. If it loses the run, the log takes over.
+        entered.task.add_done_callback(follow)
+        if stops_on_leave:
+            self._on_leave = lambda: worker.spawn(stop())
+
+    def close(self) -> None:
+        if self._on_leave and not self.stream.outbox.closed:
+            self._on_leave()
+        self.stream.outbox.close()
+        if self._follower:
+            self._follower.cancel()
+
+    async def _follow(self, worker: Worker, thread: Thread, first_event: int) -> None:
+        try:
+            await self._relay(worker, thread, first_event)
+        except Error as error:
+            self.stream.abort(error)
+        except Exception as error:
+            telemetry.log_exception(thread, "Following a run", error)
+            self.stream.abort(Error("The server failed to follow the run. See its log."))
+
+    async def _relay(self, worker: Worker, thread: Thread, first_event: int) -> None:
+        repository = worker.repository
+        # A run that was lost here may have left changes in memory that were never committed.
+        thread = _same(thread, await repository.load(thread.id, REQUEST_PATIENCE))
+        async with aclosing(repository.follow(thread, first_event)) as batches:
+            async for batch in batches:
+                for logged in batch:
+                    ends = isinstance(logged.event, events.RunFinished | events.RunError)
+                    if not (ends or isinstance(logged.event, events.CallResult)):
+                        self.stream.event(logged.event)
+                        continue
+                    if thread.head.events < logged.seq or (ends and thread.head.lease):
+                        thread = _same(thread, await repository.load(thread.id, REQUEST_PATIENCE))
+                    if ends:
+                        run = next(run for run in thread.runs if run.first_event == first_event)
+                        return self.stream.end(thread, run)
+                    self.stream.sync(thread)
+        return None
+
+
+def _same(earlier: Thread, thread: Thread | None) -> Thread:
+    if thread is None or thread.head.nonce != earlier.head.nonce:
+        raise NotFound("The thread has been deleted.")
+    return thread

@@ -1,0 +1,1 @@
+"""How threads, approvals and the audit trail are kept in a store."""
