@@ -1,7 +1,9 @@
-"""Reading JSON that someone else wrote."""
+"""Reading and writing JSON that came from a client, a model or a user's code."""
 
 import json
+import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -19,17 +21,34 @@ DEFAULT_VALUES = 500_000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
+class ExactNumber(float):
+    """A JSON number with the text that it was written as, which a float would not give back.
+
+    `dumps` writes that text, so `19.90` can reach a `Decimal` with every digit.
+    """
+
+    __slots__ = ("text",)
+    text: str
+
+
 def loads(
     data: bytes | bytearray | str,
     what: str,
     max_depth: int = DEFAULT_DEPTH,
     max_values: int = DEFAULT_VALUES,
+    *,
+    exact: bool = False,
 ) -> Any:
-    """Parse strict JSON into values that can be stored and sent again, or raise InvalidInput."""
-    if len(data) > max_values and _count_values(data, max_values) > max_values:
+    """Parse strict JSON into values that can be stored and sent again, or raise InvalidInput.
+
+    Args:
+        what: Names the input in an error's message.
+        exact: Keep the digits of numbers, as `ExactNumber`. Only `dumps` can write those.
+    """
+    if has_more_values(data, max_values):
         raise InvalidInput(f"{what} has more than {max_values} values.", code="too_many_values")
     try:
-        value = _parse(data)
+        value = _parse(data, exact)
     except RecursionError:
         raise _too_deep(what, max_depth) from None
     except ValueError as error:
@@ -38,35 +57,52 @@ def loads(
     return value
 
 
-def plain(value: Any, what: str, max_depth: int = DEFAULT_DEPTH) -> Any:
-    """A copy of a Python value that holds only JSON's types, or InvalidInput."""
+def loads_object(text: str, *, exact: bool = False) -> Json | None:
+    """Parse the JSON object in `text`. The result is None if it holds anything else."""
     try:
-        return loads(to_json(value, inf_nan_mode="null", by_alias=True), what, max_depth)
-    except ValueError as error:
-        raise InvalidInput(f"{what} is not JSON: {error}") from None
-
-
-def dumps(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def loads_object(text: str) -> dict[str, Any] | None:
-    """The JSON object in `text`, or None if it holds anything else."""
-    try:
-        value = loads(text, "The text")
+        value = loads(text, "The text", exact=exact)
     except InvalidInput:
         return None
     return value if isinstance(value, dict) else None
 
 
-def _count_values(data: bytes | bytearray | str, enough: int) -> int:
-    """Before parsing, because `[[],[],...]` takes twenty times its size in memory."""
+def dumps(value: Any) -> str:
+    """Write a value as compact JSON."""
+    return _encode(value).decode()
+
+
+def plain(value: Any, what: str, max_depth: int = DEFAULT_DEPTH, *, exact: bool = False) -> Any:
+    """Copy a Python value into one that holds only JSON's types, or raise InvalidInput."""
+    try:
+        data = _encode_exactly(value) if exact else _encode_loosely(value)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{what} is not JSON: {error}") from None
+    return loads(data, what, max_depth, exact=exact)
+
+
+def copy(value: Any) -> Any:
+    """Copy a value that holds only JSON's types, many times faster than `copy.deepcopy` does."""
+    return msgspec.json.decode(_encode(value))
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether two values are the same JSON. Python's `==` would take True for 1."""
+    return _encode(one) == _encode(other)
+
+
+def has_more_values(data: bytes | bytearray | str, limit: int) -> bool:
+    """Whether JSON text holds more than `limit` members and items.
+
+    They are counted without parsing, because `[[],[],...]` takes twenty times its size in memory.
+    """
+    if len(data) <= limit:
+        return False
     text = data.encode(errors="replace") if isinstance(data, str) else data
-    if (at_most := sum(map(text.count, b",[{"))) <= enough:
-        return at_most
+    if sum(map(text.count, b",[{")) <= limit:
+        return False
     # An object's member has two strings. Past this many, the count is too high anyway.
-    outside_strings = _STRING.sub(b"", text, count=2 * enough)
-    return sum(map(outside_strings.count, b",[{"))
+    outside_strings = _STRING.sub(b"", text, count=2 * limit)
+    return sum(map(outside_strings.count, b",[{")) > limit
 
 
 def _check_depth(value: Any, what: str, max_depth: int) -> None:
@@ -84,15 +120,64 @@ def _check_depth(value: Any, what: str, max_depth: int) -> None:
         raise _too_deep(what, max_depth)
 
 
-def _parse(data: bytes | bytearray | str) -> Any:
+def _parse(data: bytes | bytearray | str, exact: bool) -> Any:
     try:
-        return msgspec.json.decode(data)
+        return (_decode_exactly if exact else msgspec.json.decode)(data)
     except ValueError:
         # A browser that cuts an emoji in half sends a lone surrogate with every later request,
         # so refusing it would end the chat. The standard parser also gives better positions.
-        mended = json.dumps(json.loads(data), ensure_ascii=False, allow_nan=False)
-        return msgspec.json.decode(well_formed(mended))
+        number: Callable[[str], float] = _exact_number if exact else _finite_number
+        return _well_formed(json.loads(data, parse_float=number, parse_constant=_finite_number))
+
+
+def _well_formed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {well_formed(key): _well_formed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_well_formed(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def _finite_number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a number that JSON can carry")
+    return number
+
+
+def _exact_number(text: str) -> float:
+    number = _finite_number(text)
+    if repr(number) == text:
+        return number
+    exact = ExactNumber(number)
+    exact.text = text
+    return exact
+
+
+def _exact_text(value: Any) -> msgspec.Raw:
+    if not isinstance(value, ExactNumber):
+        raise TypeError(f"{type(value).__name__} is not one of JSON's types.")
+    return msgspec.Raw(value.text)
+
+
+def _encode_loosely(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="null", by_alias=True)
+
+
+def _encode_exactly(value: Any) -> bytes:
+    """Pydantic would round an `ExactNumber`, so it gets only the values that hold no others."""
+    if isinstance(value, ExactNumber):
+        return value.text.encode()
+    if type(value) is list:
+        return b"[%b]" % b",".join(map(_encode_exactly, value))
+    if type(value) is dict and all(isinstance(key, str) for key in value):
+        members = (_encode_loosely(k) + b":" + _encode_exactly(v) for k, v in value.items())
+        return b"{%b}" % b",".join(members)
+    return _encode_loosely(value)
 
 
 def _too_deep(what: str, max_depth: int) -> InvalidInput:
     return InvalidInput(f"{what} is nested more than {max_depth} levels deep.", code="too_deep")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_exact_text).encode
+_decode_exactly = msgspec.json.Decoder(float_hook=_exact_number).decode
