@@ -1,11 +1,12 @@
 """What an earlier release stored still opens whole, and its pause can be answered."""
 
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+import pytest
 
-from agui_hitl import tool
+from agui_hitl import Agent, Service, tool
+from agui_hitl.testing import ScriptedModel
+from tests.storage.saved import STORED, restore_sqlite
 from tests.support.chat import Chat
+from tests.support.serving import serving
 
 
 @tool(approval=True)
@@ -13,11 +14,20 @@ async def pay(amount: int) -> str:
     return f"paid {amount}"
 
 
-async def test_format_1_opens_and_goes_on(serve, agent_with, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "saved.db")) as database:
-        database.executescript((Path(__file__).parent / "stored/format_1.sql").read_text())
-    http = await serve(agent_with("Done.", tools=[pay]), store=f"sqlite:///{tmp_path}/saved.db")
-    service, chat = http.service, Chat(http, "interrupt", thread_id="saved")
+@pytest.fixture
+def service(sqlite_url):
+    restore_sqlite(sqlite_url, (STORED / "format_1.sql").read_text())
+    return Service(Agent(ScriptedModel("Done."), tools=[pay]), store=sqlite_url)
+
+
+@pytest.fixture
+async def http(service):
+    async with serving(service) as http:
+        yield http
+
+
+async def test_format_1_opens_and_goes_on(service, http):
+    chat = Chat(http, "interrupt", thread_id="saved")
 
     waiting, edited = (await service.approvals.list()).items
     assert (waiting.status, waiting.preview) == ("pending", {"before": 0, "after": 3})
