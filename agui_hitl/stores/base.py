@@ -1,113 +1,203 @@
-"""The protocol between the loop and a database.
+"""The `Store` interface, which the service needs from a database, and the values that it takes.
 
-A store holds no rules. It keeps documents, each with a head, a list of parts and an event log,
-and changes one atomically if its version is the expected one. Leases are fields of the head, so
-that one compare-and-set also fences a worker that has lost its lease. Every payload is UTF-8 JSON
-that the store never reads; keys and tags are any Unicode text.
+A store knows nothing of agents or approvals. It keeps *documents*, one for each thread. A document
+has a *head*, a list of *parts* and a log of *events*, and it owns *records* that can be searched by
+tag. All documents append to one *journal*.
+
+A commit changes one document atomically, and only if the document still has the version that the
+writer loaded. A worker's lease on a thread is a field of the head, so the same check also refuses
+the writes of a worker that has lost its lease.
+
+Every payload is UTF-8 JSON that the store never reads. Keys and tags are any Unicode text.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 FORMAT = 1
-"""Stamped on each database. A store refuses one that a later release wrote."""
+"""The number of the stored layout, stamped on each database. A store refuses a higher stamp."""
 
 
 class VersionConflict(Exception):
-    """The document is not at the expected version. Nothing was written."""
+    """Raised when a document does not have the version that the caller expected.
+
+    Nothing was written. Load the document again and decide afresh.
+    """
 
 
 @dataclass(slots=True)
 class Document:
+    """The current state of one stored document, as `Store.load` returns it."""
+
     version: str
+    """The version that the last commit gave it. Pass it as `expected` in the next commit."""
     head: bytes
+    """The payload that every commit replaces."""
     parts: list[bytes]
+    """The payloads that commits replace or append one by one, in order of position."""
 
 
 @dataclass(slots=True)
 class Record:
-    """A small searchable payload that belongs to one document."""
+    """A small payload that belongs to one document and can be found by its id or its tags.
+
+    A commit that holds a record with a known id replaces that record's body and tags.
+    """
 
     id: str
-    """Unique in the store."""
+    """The name by which `Store.record` finds the record. It is unique in the store."""
     order: str
-    """Printable ASCII, unique in the store, and fixed for the record's life."""
+    """The sort key for `Store.find`: printable ASCII, unique in the store, and never changed."""
     tags: Sequence[str]
-    """Replaces the record's earlier tags."""
+    """All the tags under which `Store.find` lists the record."""
     body: bytes
+    """The payload."""
 
 
 @dataclass(slots=True)
 class Commit:
+    """A set of changes to one document, which `Store.commit` applies together or not at all."""
+
     key: str
+    """The name of the document."""
     expected: str | None
-    """The version that was loaded, or None for a document that must not exist yet."""
+    """The version that was loaded, or None if the document must not exist yet."""
     version: str
-    """Random, so that a document deleted and made again never repeats one."""
+    """The new version. It is random, so a document deleted and made again never repeats one."""
     head: bytes
+    """The new head, which replaces the old one."""
     parts: Mapping[int, bytes] = field(default_factory=dict)
-    """By position. New positions continue the list without a gap."""
+    """The parts to write, by position. New positions must continue the list without a gap."""
     events: Sequence[bytes] = ()
-    """Appended to the document's log."""
+    """The events to append to the document's log."""
     records: Sequence[Record] = ()
+    """The records to add or replace. The document's other records stay."""
     journal: Sequence[bytes] = ()
-    """Appended to the journal, which all documents share and nothing deletes."""
+    """The entries to append to the journal, which all documents share and nothing deletes."""
     wake_at: float | None = None
-    """When `due` starts to report the document. None takes it off the schedule."""
+    """The time from which `Store.due` reports the document. None takes it off the schedule."""
 
 
 @dataclass(slots=True)
 class JournalEntry:
+    """One entry of the journal with its position, as `Store.journal` returns it."""
+
     cursor: str
-    """Printable ASCII. Reading after it gives exactly the entries that follow."""
+    """The position, in printable ASCII. Reading after it gives exactly the entries that follow."""
     body: bytes
+    """The payload that was committed."""
 
 
 @runtime_checkable
 class Store(Protocol):
-    """Any method may raise StoreError, and does so within a few seconds."""
+    """A database that keeps documents, their records and the journal for any number of workers.
+
+    If the database fails or stays silent, any method raises `StoreError` within a few seconds.
+    A write that raised it may or may not have been applied.
+    """
 
     async def open(self) -> None:
-        """Connect, check the format, and log a warning for settings that could lose a write."""
+        """Connect to the database and check that this release can read its format.
+
+        Logs a warning for each setting of the database that could lose a write.
+        """
 
     async def close(self) -> None:
-        """Release connections. The store may be opened again, on any event loop."""
+        """Release the connections. The store may be opened again, on any event loop."""
 
-    async def ping(self) -> None: ...
+    async def ping(self) -> None:
+        """Check that the database answers, and raise `StoreError` if it does not."""
 
-    async def load(self, key: str) -> Document | None: ...
+    async def load(self, key: str) -> Document | None:
+        """Return the document with this key, or None if there is none."""
 
     async def versions(self, keys: Sequence[str]) -> list[str | None]:
-        """The current version of each document, cheaply: followers poll this."""
+        """Return the current version of each document, or None for one that does not exist.
+
+        The result is in the order of `keys`. This must be cheap, because workers poll it to learn
+        of changes to the threads that they follow.
+        """
 
     async def commit(self, commit: Commit) -> None:
-        """Apply all of it durably, or raise VersionConflict and apply none."""
+        """Apply all of a commit's changes, atomically and durably.
+
+        Raises `VersionConflict` and applies none if the version is not `commit.expected`.
+        """
 
     async def replicate(self, key: str, version: str) -> None:
-        """Return once the replicas that the store was told to wait for hold this version.
+        """Wait until the database's replicas hold this version of a document.
 
-        Returns at once if there are none. Raises VersionConflict if the document has another.
+        Returns at once if the store was not told to wait for replicas. Otherwise it raises
+        `VersionConflict` if the document has another version, and `StoreError` if too few confirm.
         """
 
     async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
-        """Remove a document with its log, records and schedule, or raise VersionConflict."""
+        """Remove a document with its events, its records and its place on the schedule.
+
+        Its journal entries stay, and those in `journal` are appended in the same atomic step.
+        Raises `VersionConflict` and changes nothing if the version is not `expected`.
+        """
 
     async def events(self, key: str, after: int, limit: int) -> list[bytes]:
-        """The document's events that follow the first `after` of them."""
+        """Return up to `limit` of a document's events in order, skipping the first `after`."""
 
-    async def record(self, record_id: str) -> bytes | None: ...
+    async def record(self, record_id: str) -> bytes | None:
+        """Return the body of the record with this id, or None if there is none."""
 
-    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
-        """Records with any of the tags and an order below `before`: each once, highest first."""
+    async def find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[bytes]:
+        """Return the bodies of the records that have any of `tags`: each once, highest order first.
+
+        The search walks the index of `tags`, and loads no record that does not match.
+
+        Args:
+            tags: A record must have at least one of these.
+            before: If given, a record's order must be below it.
+            limit: The most records to return.
+            also: If given, a record must have at least one of these too. So an empty list
+                matches nothing.
+        """
 
     async def journal(
-        self, after: str | None, limit: int, key: str | None = None
+        self,
+        after: str | None,
+        limit: int,
+        key: str | None = None,
+        tags: Sequence[str] | None = None,
     ) -> list[JournalEntry]:
-        """Entries oldest first, of all documents or of one. A bad cursor raises InvalidInput."""
+        """Return journal entries, each once and oldest first.
+
+        Args:
+            after: The cursor to read after, or None for the start. A cursor from any read serves
+                any other, whatever their filters. A malformed one raises `InvalidInput`.
+            limit: The most entries to return. Fewer than this means that there are no more.
+            key: If given, return only the entries of this document.
+            tags: If given, return only the entries that have any of these tags, and those that
+                `index_journal` has not reached yet. The caller must filter the latter itself.
+                The bodies of the entries that the tags rule out are not loaded.
+        """
+
+    async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
+        """Store the tags of the next journal entries that are not indexed, and return their number.
+
+        Entries get their tags after the commit, because older releases append entries without any.
+        A stored *watermark* says how far the index reaches, and never passes an entry that has not
+        been indexed. With nothing to index, this writes nothing.
+
+        Any number of workers may call this at once, and may repeat a call that failed. A batch that
+        is already stored when this call comes to write it is not counted, so 0 does not prove that
+        the index is complete.
+
+        Args:
+            tags_of: Gives the tags, possibly none, for an entry's body. It runs on the event loop
+                and must give the same tags on every worker. If it raises, nothing is stored.
+            limit: The most entries to index. A sharded store applies it to each shard.
+        """
 
     async def journal_end(self) -> str:
-        """A cursor after every entry so far. It changes only when one is added."""
+        """Return a cursor after the journal's last entry. It changes only when one is added."""
 
     async def due(self, now: float, limit: int) -> list[str]:
-        """Keys whose `wake_at` has come, earliest first."""
+        """Return the keys of up to `limit` documents with `wake_at <= now`, earliest first."""

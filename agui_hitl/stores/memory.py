@@ -1,6 +1,6 @@
 """A store in this process's memory, for tests and throwaway runs. Searches scan everything."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nlargest, nsmallest
 from itertools import islice
@@ -26,6 +26,8 @@ class MemoryStore:
         self._documents: dict[str, _Stored] = {}
         self._records: dict[str, Record] = {}
         self._journal: list[tuple[str, bytes]] = []
+        # The tags of each entry that has been indexed, so the list's length is the watermark.
+        self._journal_tags: list[frozenset[str]] = []
 
     async def open(self) -> None:
         pass
@@ -76,25 +78,33 @@ class MemoryStore:
         record = self._records.get(record_id)
         return record.body if record else None
 
-    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
-        wanted = set(tags)
+    async def find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[bytes]:
+        wanted, also_wanted = set(tags), set(also or ())
         matches = (
             (record.order, record.body)
             for record in self._records.values()
-            if wanted.intersection(record.tags) and (before is None or record.order < before)
+            if not wanted.isdisjoint(record.tags)
+            and (before is None or record.order < before)
+            and (also is None or not also_wanted.isdisjoint(record.tags))
         )
         return [body for _, body in nlargest(limit, matches)]
 
     async def journal(
-        self, after: str | None, limit: int, key: str | None = None
+        self,
+        after: str | None,
+        limit: int,
+        key: str | None = None,
+        tags: Sequence[str] | None = None,
     ) -> list[JournalEntry]:
-        start = journal_position(after)
-        entries = (
-            JournalEntry(str(position), body)
-            for position, (owner, body) in enumerate(self._journal[start:], start + 1)
-            if key is None or owner == key
-        )
-        return list(islice(entries, limit))
+        return list(islice(self._entries(journal_position(after), key, tags), limit))
+
+    async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
+        start = len(self._journal_tags)
+        batch = [frozenset(tags_of(body)) for _, body in self._journal[start : start + limit]]
+        self._journal_tags += batch
+        return len(batch)
 
     async def journal_end(self) -> str:
         return str(len(self._journal))
@@ -106,6 +116,17 @@ class MemoryStore:
             if stored.wake_at is not None and stored.wake_at <= now
         )
         return [key for _, key in nsmallest(limit, waking)]
+
+    def _entries(
+        self, start: int, key: str | None, tags: Sequence[str] | None
+    ) -> Iterator[JournalEntry]:
+        wanted = set(tags or ())
+        watermark = 0 if tags is None else len(self._journal_tags)
+        for index in range(start, len(self._journal)):
+            owner, body = self._journal[index]
+            ruled_out = index < watermark and wanted.isdisjoint(self._journal_tags[index])
+            if not ruled_out and (key is None or owner == key):
+                yield JournalEntry(str(index + 1), body)
 
     def _version(self, key: str) -> str | None:
         stored = self._documents.get(key)

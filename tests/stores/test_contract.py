@@ -1,6 +1,7 @@
 """What every store promises, on real servers."""
 
 import asyncio
+import json
 import random
 import secrets
 
@@ -73,6 +74,31 @@ def bodies(entries):
 
 def numbers(values):
     return [b"%d" % value for value in values]
+
+
+def line(number, *tags):
+    return json.dumps([number, *tags]).encode()
+
+
+def tags_of(body):
+    return json.loads(body)[1:]
+
+
+async def index_all(store):
+    total = 0
+    while count := await store.index_journal(tags_of, 1000):
+        total += count
+    return total
+
+
+async def read_pages(store, limit, key=None, tags=None):
+    entries = []
+    while True:
+        page = await store.journal(entries[-1].cursor if entries else None, limit, key, tags)
+        assert len(page) <= limit
+        entries += page
+        if len(page) < limit:
+            return entries
 
 
 def everything(mark):
@@ -197,6 +223,41 @@ async def test_find_merges_tags_and_pages_downwards(store):
     assert await store.record("id-1") == b"1"
 
 
+async def test_find_with_also_needs_a_tag_of_each_list(store):
+    def divisors(n):
+        return [str(divisor) for divisor in (1, 2, 3, 5, 7, 331) if n % divisor == 0]
+
+    for part in range(3):
+        await put(store, f"k{part}", records=[record(n, *divisors(n)) for n in range(part, 999, 3)])
+    searches = [
+        (["2", "3"], ["5", "7", "5", "unused"]),
+        (["1"], ["331"]),
+        (["331"], ["1"]),
+        (["2"], ["2"]),
+        (["1"], ["unused"]),
+        (["1"], []),
+        ([], ["1"]),
+    ]
+    for tags, also in searches:
+        expected = [
+            n for n in range(998, -1, -1) if {*tags} & {*divisors(n)} and {*also} & {*divisors(n)}
+        ]
+        assert await store.find(tags, None, 1000, also) == numbers(expected)
+        for before in (999, 662, 70, 0):
+            for limit in (0, 1, 7, 150):
+                page = [n for n in expected if n < before][:limit]
+                assert await store.find(tags, f"{before:06}", limit, also) == numbers(page)
+
+
+async def test_find_keeps_the_highest_of_many_tags_in_ascii_order(store):
+    orders = sorted([" ", "!", "0", "A", "B", "a", "a ", "a0", "aa", "b", "~", "~~"], reverse=True)
+    await put(store, "a", records=[Record(o, o, [o, "all"], o.encode()) for o in orders])
+    for limit in range(len(orders) + 1):
+        for also in (None, ["all"]):
+            found = await store.find(sorted(orders, key=str.lower), None, limit, also)
+            assert found == [order.encode() for order in orders[:limit]]
+
+
 async def test_orders_compare_as_plain_ascii(store):
     orders = sorted([" ", "!", "0", "A", "B", "a", "a ", "a0", "aa", "b", "~", "~~"], reverse=True)
     for order in orders:
@@ -286,6 +347,123 @@ async def test_every_journal_cursor_works_with_either_kind_of_read(store):
     assert await store.journal(None, 0) == []
 
 
+async def test_a_read_by_tag_gives_matches_and_entries_not_yet_indexed(store):
+    assert await store.index_journal(tags_of, 10) == 0
+    assert await store.journal(None, 10, tags=["x"]) == []
+    lines = [line(0, "x"), line(1), line(2, "y"), line(3, "x", "y", "x"), line(4), line(5, "y")]
+    await put(store, "a", journal=lines)
+    end = await store.journal_end()
+    assert await store.index_journal(tags_of, 0) == 0
+    for count, expected in [(4, [0, 3, 4, 5]), (2, [0, 3]), (0, [0, 3])]:
+        assert await store.index_journal(tags_of, 4) == count
+        for key in (None, "a"):
+            assert bodies(await store.journal(None, 10, key, ["x"])) == [lines[n] for n in expected]
+        assert await store.journal_end() == end
+    await store.delete("a", await put(store, "a"), [line(6)])
+    for key in (None, "a"):
+        assert bodies(await store.journal(None, 10, key, [])) == [line(6)]
+        assert await store.journal(None, 0, key, ["x"]) == []
+    assert await store.journal(None, 10, "b", ["x"]) == []
+    assert bodies(await store.journal(None, 10)) == [*lines, line(6)]
+
+
+async def test_cursors_of_reads_by_tag_work_with_every_kind_of_read(store):
+    chance, owners = random.Random(0), {}
+
+    async def write(span):
+        for n in span:
+            body = line(n, *chance.sample("xyz", chance.randrange(3)))
+            owners[body] = chance.choice("abcdef")
+            await put(store, owners[body], journal=[body])
+
+    await write(range(30))
+    assert await index_all(store) == 30
+    await write(range(30, 38))
+    unfiltered = await store.journal(None, 100)
+    whole = bodies(unfiltered)
+
+    def select(rest, key, tags):
+        return [
+            body
+            for body in rest
+            if key in (None, owners[body])
+            and (tags is None or json.loads(body)[0] >= 30 or {*tags} & {*tags_of(body)})
+        ]
+
+    filters = [(None, ["x", "y"]), ("c", ["z", "x"]), (None, [])]
+    entries = unfiltered[::4]
+    for key, tags in filters:
+        for limit in (1, 4, 100):
+            found = await read_pages(store, limit, key, tags)
+            assert bodies(found) == select(whole, key, tags)
+        entries += found
+    for entry in entries:
+        rest = whole[whole.index(entry.body) + 1 :]
+        for key, tags in [(None, None), *filters]:
+            found = await store.journal(entry.cursor, 100, key, tags)
+            assert bodies(found) == select(rest, key, tags)
+
+
+async def test_a_long_journal_is_indexed_and_searched(store):
+    lines = [line(n, "all", *(["rare"] if n % 450 == 449 else [])) for n in range(1000)]
+    lines.append(line(1000, *map(str, range(9_000))))
+    await put(store, "a", journal=lines)
+    assert await store.index_journal(tags_of, 2000) == 1001
+    for key in (None, "a"):
+        assert bodies(await store.journal(None, 10, key, ["rare"])) == [lines[449], lines[899]]
+        assert bodies(await read_pages(store, 300, key, ["8999", "rare", "all"])) == lines
+
+
+async def test_any_text_is_a_journal_tag_and_an_also_tag(store):
+    lines = [line(n, text) for n, text in enumerate([*AWKWARD, "~"])]
+    records = [record(n, "all", *tags_of(body)) for n, body in enumerate(lines)]
+    await put(store, "a", journal=lines, records=records)
+    await index_all(store)
+    for n, body in enumerate(lines):
+        assert await store.find(["all"], None, 10, tags_of(body)) == [b"%d" % n]
+        for key in (None, "a"):
+            assert bodies(await store.journal(None, 10, key, tags_of(body))) == [body]
+
+
+async def test_racing_indexers_count_each_entry_once(store):
+    for n in range(60):
+        await put(store, f"k{n % 5}", journal=[line(n, str(n % 2))])
+    total = 0
+    while count := sum(await asyncio.gather(*(store.index_journal(tags_of, n) for n in (3, 7, 2)))):
+        total += count
+    assert total == 60
+    found = bodies(await store.journal(None, 100, tags=["1"]))
+    assert sorted(found) == sorted(line(n, "1") for n in range(1, 60, 2))
+
+
+async def test_a_batch_whose_tags_cannot_be_worked_out_is_not_stored(store):
+    await put(store, "a", journal=[line(0), b"7"])
+    with pytest.raises(TypeError):
+        await store.index_journal(tags_of, 10)
+    assert len(await store.journal(None, 10, tags=[])) == 2
+
+
+async def test_a_follower_by_tag_sees_each_match_once_while_others_write_and_index(store):
+    async def write(writer):
+        for n in range(10):
+            await put(store, f"k{writer}", journal=[line(100 * writer + n, str(n % 2))])
+            await store.index_journal(tags_of, 2)
+
+    writing = asyncio.gather(*map(write, range(8)))
+    seen, cursor = [], None
+    while True:
+        finished = writing.done()
+        if page := await store.journal(cursor, 5, tags=["0"]):
+            seen += [json.loads(body)[0] for body in bodies(page) if tags_of(body) == ["0"]]
+            cursor = page[-1].cursor
+        elif finished:
+            break
+        await asyncio.sleep(0)
+    await writing
+    by_writer = sorted(seen, key=lambda number: number // 100)
+    assert by_writer == [100 * writer + n for writer in range(8) for n in range(0, 10, 2)]
+
+
 async def test_the_journal_end_moves_only_with_an_entry(store):
     start = await store.journal_end()
     await put(store, "a", journal=[b"1"])
@@ -324,6 +502,8 @@ async def test_a_bad_cursor_is_refused(store, cursor):
     for key in (None, "a"):
         with pytest.raises(InvalidInput, match="cursor"):
             await store.journal(cursor, 10, key)
+        with pytest.raises(InvalidInput, match="cursor"):
+            await store.journal(cursor, 10, key, ["x"])
 
 
 async def test_replicate_changes_nothing(store):

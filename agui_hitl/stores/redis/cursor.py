@@ -54,16 +54,42 @@ def merge_shards(
     after: Sequence[StreamId], streams: Sequence[list[Any]], limit: int
 ) -> list[JournalEntry]:
     """Interleave each shard's XRANGE reply by id, and then by shard number."""
-    numbered = (
-        [(StreamId.parse(id), shard, body) for id, (_, body) in stream]
-        for shard, stream in enumerate(streams)
-    )
     positions = [str(position) for position in after]
     entries = []
-    for id, shard, body in islice(merge(*numbered), limit):
+    for id, shard, body in islice(merge(*_numbered(streams)), limit):
         positions[shard] = str(id)
         entries.append(JournalEntry(".".join(positions), body))
     return entries
+
+
+def merge_filtered(
+    after: Sequence[StreamId],
+    streams: Sequence[list[Any]],
+    watermarks: Sequence[StreamId],
+    limit: int,
+) -> list[JournalEntry]:
+    """Interleave the shards' replies to a read by tag, in the order of `merge_shards`.
+
+    Each cursor also passes the earlier entries that the tags ruled out. It goes no further in a
+    shard than that shard's reply vouches for, which is its watermark or its last entry.
+    """
+    numbered = _numbered(streams)
+    ends = [
+        max(watermark, stream[-1][0]) if stream else watermark
+        for watermark, stream in zip(watermarks, numbered, strict=True)
+    ]
+    return [
+        JournalEntry(cursor_at(id, shard, after, ends), body)
+        for id, shard, body in islice(merge(*numbered), limit)
+    ]
+
+
+def _numbered(streams: Sequence[list[Any]]) -> list[list[tuple[StreamId, int, bytes]]]:
+    """Turn each shard's XRANGE reply into (id, shard number, body) tuples, which sort in order."""
+    return [
+        [(StreamId.parse(id), shard, body) for id, (_, body) in stream]
+        for shard, stream in enumerate(streams)
+    ]
 
 
 def cursor_at(id: StreamId, shard: int, after: Sequence[StreamId], ends: Sequence[StreamId]) -> str:

@@ -26,6 +26,7 @@ class Shard:
         self.schedule = base + b"schedule"
         self.journal = base + b"journal"
         self.journal_index = base + b"journal-index"
+        self.journal_tags = base + b"journal-tags"
 
     def document(self, key: bytes) -> bytes:
         return self._base + b"document:" + key

@@ -1,6 +1,7 @@
 """The Store protocol on Redis: one round trip for a document, and every shard for a search."""
 
 import asyncio
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from heapq import nlargest, nsmallest
@@ -22,8 +23,13 @@ _COMMIT = script("write", "commit")
 _DELETE = script("write", "delete")
 _TOUCH = script("touch")
 _VERSIONS = script("versions")
-_FIND = script("find")
-_KEY_JOURNAL = script("key_journal")
+_FIND = script("search", "find")
+_KEY_JOURNAL = script("search", "key_journal")
+_TAG_JOURNAL = script("search", "watermark", "tag_journal")
+_KEY_TAG_JOURNAL = script("search", "watermark", "key_tag_journal")
+_JOURNAL_END = script("watermark", "journal_end")
+_UNINDEXED = script("watermark", "unindexed")
+_INDEX_JOURNAL = script("watermark", "index_journal")
 _REPLICA_WAIT_MS = int(TIMEOUT / 2 * 1000)
 
 
@@ -130,26 +136,47 @@ class RedisStore:
         bodies = await self._call_all(lambda shard: ("HGET", shard.records, encode(record_id)))
         return next((body for body in bodies if body is not None), None)
 
-    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
+    async def find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[bytes]:
+        if not limit or (also is not None and not also):
+            return []
         bound = b"\xff" if before is None else encode(before)
-        arguments: Command = (bound, limit, *map(index_prefix, tags))
+        arguments: Command = (bound, limit, len(tags), *map(index_prefix, [*tags, *(also or ())]))
         replies = await self._call_all(
             lambda shard: ("EVALSHA", _FIND, 2, shard.index, shard.records, *arguments)
         )
         return [body for _, body in nlargest(limit, chain(*replies))]
 
     async def journal(
-        self, after: str | None, limit: int, key: str | None = None
+        self,
+        after: str | None,
+        limit: int,
+        key: str | None = None,
+        tags: Sequence[str] | None = None,
     ) -> list[JournalEntry]:
         start = cursor.parse_cursor(after, len(self._layout.shards))
         if not limit:
             return []
         if key is not None:
-            return await self._key_journal(key, start, limit)
+            return await self._key_journal(key, start, limit, tags)
+        if tags is not None:
+            return await self._tag_journal(start, limit, tags)
         streams = await self._call_all(
             lambda shard: ("XRANGE", shard.journal, f"({start[shard.number]}", "+", "COUNT", limit)
         )
         return cursor.merge_shards(start, streams, limit)
+
+    async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
+        if not limit:
+            return 0
+        replies = await self._call_all(lambda shard: _journal_script(_UNINDEXED, shard, limit))
+        writes = {
+            shard: _journal_script(_INDEX_JOURNAL, shard, watermark, *_tag_batch(stream, tags_of))
+            for shard, (watermark, stream) in zip(self._layout.shards, replies, strict=True)
+            if stream
+        }
+        return sum(await self._call_each(writes))
 
     async def journal_end(self) -> str:
         return cursor.format_cursor(await self._journal_ends())
@@ -161,12 +188,29 @@ class RedisStore:
         waking = zip(map(float, flat[1::2]), flat[::2], strict=True)
         return [decode(key) for _, key in nsmallest(limit, waking)]
 
-    async def _key_journal(self, key: str, start: list[StreamId], limit: int) -> list[JournalEntry]:
-        shard = self._layout.shard_of(encode(key))
-        arguments = (index_prefix(key), start[shard.number].sortable(), limit)
-        stream = await self._call(
-            shard, ("EVALSHA", _KEY_JOURNAL, 2, shard.journal, shard.journal_index, *arguments)
+    async def _tag_journal(
+        self, start: list[StreamId], limit: int, tags: Sequence[str]
+    ) -> list[JournalEntry]:
+        prefixes = [index_prefix(tag) for tag in tags]
+        replies = await self._call_all(
+            lambda shard: _journal_script(
+                _TAG_JOURNAL, shard, start[shard.number].sortable(), limit, *prefixes
+            )
         )
+        watermarks = [StreamId.parse(watermark) for watermark, _ in replies]
+        return cursor.merge_filtered(start, [stream for _, stream in replies], watermarks, limit)
+
+    async def _key_journal(
+        self, key: str, start: list[StreamId], limit: int, tags: Sequence[str] | None
+    ) -> list[JournalEntry]:
+        shard = self._layout.shard_of(encode(key))
+        arguments: Command = (index_prefix(key), start[shard.number].sortable(), limit)
+        if tags is None:
+            command = ("EVALSHA", _KEY_JOURNAL, 2, shard.journal, shard.journal_index, *arguments)
+        else:
+            keys = (shard.journal, shard.journal_tags, shard.journal_index)
+            command = ("EVALSHA", _KEY_TAG_JOURNAL, 3, *keys, *arguments, *map(index_prefix, tags))
+        stream = await self._call(shard, command)
         if not stream or len(start) == 1:
             return cursor.merge_shards(start, [stream], limit)
         ends = await self._journal_ends()
@@ -176,10 +220,8 @@ class RedisStore:
         ]
 
     async def _journal_ends(self) -> list[StreamId]:
-        lasts = await self._call_all(
-            lambda shard: ("XREVRANGE", shard.journal, "+", "-", "COUNT", 1)
-        )
-        return [StreamId.parse(last[0][0]) if last else cursor.START for last in lasts]
+        ends = await self._call_all(lambda shard: _journal_script(_JOURNAL_END, shard))
+        return [StreamId.parse(end) for end in ends]
 
     async def _write(self, sha: str, key: str, expected: str, arguments: Command) -> None:
         name = encode(key)
@@ -201,3 +243,19 @@ class RedisStore:
     async def _call_each(self, commands: dict[Shard, Command]) -> list[Any]:
         calls = [self._call(shard, command) for shard, command in commands.items()]
         return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
+
+
+def _journal_script(sha: str, shard: Shard, *arguments: Argument) -> Command:
+    """Build the command that runs a script with the KEYS that lua/watermark.lua expects."""
+    return ("EVALSHA", sha, 2, shard.journal, shard.journal_tags, *arguments)
+
+
+def _tag_batch(stream: list[Any], tags_of: Callable[[bytes], Sequence[str]]) -> Command:
+    """Turn an XRANGE reply into the arguments of lua/index_journal.lua, from the second on."""
+    fingerprints: list[Argument] = []
+    members: list[Argument] = []
+    for id, (_, body) in stream:
+        fingerprints += (id, hashlib.sha1(body, usedforsecurity=False).hexdigest())
+        suffix = StreamId.parse(id).sortable().encode()
+        members += (index_prefix(tag) + suffix for tag in tags_of(body))
+    return (StreamId.parse(stream[-1][0]).sortable(), len(stream), *fingerprints, *members)

@@ -76,6 +76,8 @@ def _connect(path: Path) -> sqlite3.Connection:
             )
         check_format(db.execute("PRAGMA user_version").fetchone()[0])
         db.execute("PRAGMA journal_mode = WAL")
+        if not _has_journal_tags(db):
+            _add_journal_tags(db)
     except BaseException:
         db.close()
         raise
@@ -86,12 +88,29 @@ def _is_empty(db: sqlite3.Connection) -> bool:
     return not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
 
 
+def _has_journal_tags(db: sqlite3.Connection) -> bool:
+    query = "SELECT count(*) FROM sqlite_master WHERE name = 'journal_tags'"
+    return bool(db.execute(query).fetchone()[0])
+
+
 def _create_tables(db: sqlite3.Connection) -> None:
-    schema = files(__package__).joinpath("schema.sql").read_text()
     with db:
         db.execute("BEGIN IMMEDIATE")
         if _is_empty(db):  # Another process may have been quicker.
-            for statement in schema.split(";"):
-                db.execute(statement)
+            _execute_file(db, "schema.sql")
+            _execute_file(db, "journal_tags.sql")
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _add_journal_tags(db: sqlite3.Connection) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if not _has_journal_tags(db):  # Another process may have been quicker.
+            _execute_file(db, "journal_tags.sql")
+
+
+def _execute_file(db: sqlite3.Connection, name: str) -> None:
+    # executescript() would commit the open transaction first.
+    for statement in files(__package__).joinpath(name).read_text().split(";"):
+        db.execute(statement)

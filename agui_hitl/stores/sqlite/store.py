@@ -6,8 +6,8 @@ it back. So long lists are written with one statement and read as one row.
 
 import json
 import sqlite3
-from collections.abc import Sequence
-from heapq import nlargest
+from collections.abc import Callable, Sequence
+from heapq import nlargest, nsmallest
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from agui_hitl.stores.common import MAX_POSITION, decode, encode, journal_positi
 from agui_hitl.stores.sqlite.connection import Connection
 
 _ROWS_PER_STATEMENT = 1000
+_WATERMARK = "SELECT position FROM journal_watermark"
 
 
 class SQLiteStore:
@@ -63,22 +64,36 @@ class SQLiteStore:
         rows = await self._select("SELECT body FROM records WHERE id = ?", encode(record_id))
         return rows[0][0] if rows else None
 
-    async def find(self, tags: Sequence[str], before: str | None, limit: int) -> list[bytes]:
+    async def find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[bytes]:
         bound = b"\xff" if before is None else encode(before)
-        return await self._reader.run(lambda db: _find(db, tags, bound, limit))
+        return await self._reader.run(lambda db: _find(db, tags, bound, limit, also))
 
     async def journal(
-        self, after: str | None, limit: int, key: str | None = None
+        self,
+        after: str | None,
+        limit: int,
+        key: str | None = None,
+        tags: Sequence[str] | None = None,
     ) -> list[JournalEntry]:
-        of_key, values = ("", []) if key is None else ("key = ? AND", [encode(key)])
-        rows = await self._select(
-            f"SELECT position, body FROM journal WHERE {of_key} position > ?"
+        start = journal_position(after)
+        rows = await self._reader.run(lambda db: _journal(db, start, limit, key, tags))
+        return [JournalEntry(str(position), body) for position, body in rows]
+
+    async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
+        batch = await self._select(
+            f"SELECT position, body FROM journal WHERE position > ({_WATERMARK})"
             " ORDER BY position LIMIT ?",
-            *values,
-            journal_position(after),
             limit,
         )
-        return [JournalEntry(str(position), body) for position, body in rows]
+        if not batch:
+            return 0
+        # The tags are worked out before the write, so that the file's lock is held only briefly.
+        rows = [(encode(tag), position) for position, body in batch for tag in set(tags_of(body))]
+        first, last = batch[0][0], batch[-1][0]
+        stored = await self._writer.run(lambda db: _put_journal_tags(db, first, last, rows))
+        return len(batch) if stored else 0
 
     async def journal_end(self) -> str:
         rows = await self._select("SELECT max(position) FROM journal")
@@ -208,16 +223,76 @@ def _delete(db: sqlite3.Connection, key: bytes, expected: str, journal: Sequence
     _append_journal(db, key, journal)
 
 
-def _find(db: sqlite3.Connection, tags: Sequence[str], before: bytes, limit: int) -> list[bytes]:
-    # One query a tag walks the index and stops at the limit. `tag IN (...)` would sort all matches.
+def _put_journal_tags(
+    db: sqlite3.Connection, first: int, last: int, rows: Sequence[tuple[bytes, int]]
+) -> bool:
+    """Store the tags of the entries from `first` to `last`, unless another worker was quicker."""
+    if _value(db, _WATERMARK) >= first:
+        return False
+    _insert(db, "INSERT INTO journal_tags VALUES {}", rows)
+    db.execute("UPDATE journal_watermark SET position = ?", (last,))
+    return True
+
+
+def _journal(
+    db: sqlite3.Connection, after: int, limit: int, key: str | None, tags: Sequence[str] | None
+) -> list[tuple[int, bytes]]:
+    """Return the position and body of each entry that `Store.journal` should give."""
+    if key is None and tags is not None:
+        tagged = _tagged_entries(db, after, limit, tags)
+        watermark = _value(db, _WATERMARK)
+        return tagged + _journal(db, max(after, watermark), limit - len(tagged), None, None)
+    query = "SELECT position, body FROM journal WHERE position > ?"
+    values: list[object] = [after]
+    if key is not None:
+        query += " AND key = ?"
+        values.append(encode(key))
+    if tags is not None:
+        query += (
+            f" AND (position > ({_WATERMARK}) OR EXISTS (SELECT 1 FROM journal_tags"
+            f" WHERE tag IN ({_marks(tags)}) AND position = journal.position))"
+        )
+        values += map(encode, tags)
+    return db.execute(f"{query} ORDER BY position LIMIT ?", (*values, limit)).fetchall()
+
+
+def _tagged_entries(
+    db: sqlite3.Connection, after: int, limit: int, tags: Sequence[str]
+) -> list[tuple[int, bytes]]:
+    """Return the position and body of the first indexed entries that have any of the tags."""
+    query = (
+        "SELECT json_group_array(position) FROM (SELECT position FROM journal_tags"
+        " WHERE tag = ? AND position > ? ORDER BY position LIMIT ?)"
+    )
+    positions: set[int] = set()
+    for tag in tags:
+        positions.update(json.loads(_value(db, query, encode(tag), after, limit)))
+    return db.execute(
+        "SELECT position, body FROM journal"
+        " WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
+        (json.dumps(nsmallest(limit, positions)),),
+    ).fetchall()
+
+
+def _find(
+    db: sqlite3.Connection,
+    tags: Sequence[str],
+    before: bytes,
+    limit: int,
+    also: Sequence[str] | None,
+) -> list[bytes]:
+    # A query for one tag walks the index and stops at the limit. `tag IN (...)` would sort all
+    # the matches.
+    search = "SELECT sort_order, record FROM tags WHERE tag = ? AND sort_order < ?"
+    others = [encode(tag) for tag in also or ()]
+    if also is not None:
+        search += (
+            " AND EXISTS (SELECT 1 FROM tags AS other"
+            f" WHERE other.record = tags.record AND other.tag IN ({_marks(others)}))"
+        )
+    search += " ORDER BY sort_order DESC LIMIT ?"
     matches: set[tuple[bytes, bytes]] = set()
     for tag in tags:
-        matches.update(
-            db.execute(
-                "SELECT sort_order, record FROM tags WHERE tag = ? AND sort_order < ?"
-                " ORDER BY sort_order DESC LIMIT ?",
-                (encode(tag), before, limit),
-            )
-        )
+        matches.update(db.execute(search, (encode(tag), before, *others, limit)))
     query = "SELECT body FROM records WHERE id = ?"
     return [_value(db, query, record_id) for _, record_id in nlargest(limit, matches)]

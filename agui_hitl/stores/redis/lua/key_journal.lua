@@ -1,11 +1,8 @@
--- One document's journal entries, in the shape of XRANGE's reply.
+-- Return one document's journal entries, in the shape of XRANGE's reply. Follows search.lua.
+--
+-- ARGV: the document's key as an index prefix, the id to read after, and the limit.
 local journal, journal_index = KEYS[1], KEYS[2]
-local prefix, after, limit = ARGV[1], ARGV[2], ARGV[3]
-local members = redis.call(
-  'ZRANGEBYLEX', journal_index, '(' .. prefix .. after, '(' .. prefix .. '\255', 'LIMIT', 0, limit)
+local ids = suffixes('ZRANGEBYLEX', journal_index, ARGV[1], ARGV[2], '\255', ARGV[3])
 local entries = {}
-for _, member in ipairs(members) do
-  local id = member:sub(#prefix + 1)
-  entries[#entries + 1] = redis.call('XRANGE', journal, id, id)[1]
-end
+for i, id in ipairs(ids) do entries[i] = redis.call('XRANGE', journal, id, id)[1] end
 return entries
