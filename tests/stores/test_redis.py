@@ -1,6 +1,7 @@
 """One Redis server: faults, settings and secrets."""
 
 import asyncio
+import time
 import traceback
 from contextlib import asynccontextmanager
 
@@ -8,9 +9,12 @@ import pytest
 
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores import FORMAT, Commit, Record
+from agui_hitl.stores.common import TIMEOUT
 from tests.support.redis_servers import HOST, RedisServer
 
 STAMP = "agui-hitl:{all}:format"
+JOURNAL = "agui-hitl:{all}:journal"
+JOURNAL_TAGS = "agui-hitl:{all}:journal-tags"
 
 
 def commit(key, expected=None, version="v1", body=b"1"):
@@ -74,6 +78,111 @@ async def test_a_silent_server_fails_every_caller_and_no_reply_goes_astray(serve
     assert all(isinstance(e, StoreError) and "did not answer" in str(e) for e in errors)
     server.thaw()
     assert await store.load("b") is None
+
+
+async def test_a_blocked_event_loop_is_not_blamed_on_the_server(server, connect):
+    async def commit_after(turns, store):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await store.commit(commit(f"k{id(store)}"))
+
+    # The stall finds each store at another step of connecting, sending or reading.
+    stores = [connect(server.url) for _ in range(20)]
+    for store in stores[::2]:
+        await store.open()
+    server.freeze()
+    writing = asyncio.gather(*(commit_after(n // 2, store) for n, store in enumerate(stores)))
+    for _ in range(10):
+        await asyncio.sleep(0)
+    server.thaw()
+    time.sleep(TIMEOUT + 0.5)
+    await writing
+    assert len(await stores[0].journal(None, 100)) == 20
+
+
+async def test_a_blocked_event_loop_does_not_use_up_the_retries(server, connect, monkeypatch):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    server.kill()
+    faults = []
+
+    def on_fault():
+        faults.append(None)
+        if len(faults) == 2:
+            time.sleep(1.5)
+        elif len(faults) == 3:
+            server.start()
+
+    monkeypatch.setattr(store._client.topology, "forget", on_fault)
+    assert await store.versions(["a"]) == ["v1"]
+
+
+async def test_indexing_whose_reply_is_lost_is_stored_once(server, connect):
+    lose = asyncio.Event()
+
+    def tags_of(body):
+        if body == b"2":
+            lose.set()
+        return [body.decode()]
+
+    async with lossy_proxy(server, lose) as url:
+        store = connect(url)
+        for key in "12":
+            await store.commit(commit(key, body=key.encode()))
+            await store.index_journal(tags_of, 10)
+        assert not lose.is_set()
+        assert [entry.body for entry in await store.journal(None, 10, tags=["2"])] == [b"2"]
+        assert server.call("ZCARD", JOURNAL_TAGS) == 3  # Two tags and the watermark.
+        await store.close()
+
+
+@pytest.mark.parametrize("successors", [[], ["5-0"], ["7-0"], ["9-0"], ["5-0", "7-0"]])
+async def test_a_batch_is_dropped_if_the_journal_lost_its_entries(server, connect, successors):
+    def write_journal(ids, body):
+        server.call("DEL", JOURNAL)
+        server.call("XADD", JOURNAL, "1-0", "body", "0")
+        for id in ids:
+            server.call("XADD", JOURNAL, id, "body", body)
+
+    def lose_the_tail(body):
+        write_journal(successors, "2")
+        return [body.decode()]
+
+    store = connect(server.url)
+    write_journal(["7-0"], "1")
+    assert await store.index_journal(lose_the_tail, 10) == 0
+    assert await store.index_journal(lambda body: [body.decode()], 10) == 1 + len(successors)
+    assert len(await store.journal(None, 10, tags=["2"])) == len(successors)
+    assert await store.journal(None, 10, tags=["1"]) == []
+
+
+async def test_indexing_with_nothing_to_do_is_one_read(server, connect):
+    store = connect(server.url)
+    await store.commit(commit("a"))
+    assert await store.index_journal(lambda body: [], 10) == 1
+    written = server.info("persistence")["rdb_changes_since_last_save"]
+    server.call("CONFIG", "RESETSTAT")
+    assert await store.index_journal(lambda body: [], 10) == 0
+    assert server.info("commandstats")["cmdstat_evalsha"]["calls"] == 1
+    assert server.info("persistence")["rdb_changes_since_last_save"] == written
+
+
+async def test_searches_load_only_the_bodies_that_they_return(server, connect):
+    store = connect(server.url)
+    tags = [str(n) for n in range(10)]
+    bodies = [b"%d" % (n % 10) for n in range(100)]
+    records = [Record(f"{n}", f"{n:03}", [str(n % 10), "all"], b"1") for n in range(100)]
+    await store.commit(Commit("a", None, "v1", b"{}", records=records, journal=bodies))
+    await store.index_journal(lambda body: [body.decode()], 100)
+    for command, search in [
+        ("hget", lambda: store.find(tags, None, 3)),
+        ("hget", lambda: store.find(["all"], None, 3, ["4"])),
+        ("xrange", lambda: store.journal(None, 3, tags=tags[4:])),
+        ("xrange", lambda: store.journal(None, 3, "a", ["4"])),
+    ]:
+        server.call("CONFIG", "RESETSTAT")
+        assert len(await search()) == 3
+        assert server.info("commandstats")[f"cmdstat_{command}"]["calls"] == 3
 
 
 async def test_a_store_that_could_not_open_works_later(server, connect, caplog):

@@ -41,6 +41,25 @@ async def test_replicated_writes_and_cursors_survive_a_failover(servers, connect
     await asyncio.gather(*(store.replicate(key, "v2") for key in KEYS))
 
 
+async def test_a_failover_in_mid_batch_leaves_no_entry_without_its_tags(servers, connect):
+    store = connect(servers.url)
+    await store.commit(Commit("lossy", None, "v1", b"{}", journal=[b"1"]))
+    servers.wait_until_replicated()
+    master = servers.master_of("lossy")
+    servers.cut_off(servers.replica_of(master))
+    await store.commit(Commit("lossy", "v1", "v2", b"{}", journal=[b"2"]))
+
+    def fail_over(body):
+        if master.alive:
+            servers.fail_over(master)
+        return [body.decode()]
+
+    assert await store.index_journal(fail_over, 10) == 0
+    await store.commit(Commit("lossy", "v1", "v3", b"{}", journal=[b"3"]))
+    assert await store.index_journal(fail_over, 10) == 2
+    assert [entry.body for entry in await store.journal(None, 10, tags=["2", "3"])] == [b"3"]
+
+
 async def test_replicate_needs_the_version_and_a_replica_that_answers(servers, connect, caplog):
     store = connect(servers.url, replicas=1)
     await write_all(store, None, "v1")
@@ -100,6 +119,8 @@ async def test_a_cursor_never_hides_entries_of_a_master_with_a_slow_clock(cluste
     master.call("XSETID", *master.call("KEYS", "*:journal"), "9000000000000-0")
     await store.commit(Commit("fast", "v1", "v2", b"{}", journal=[b"2"]))
     cursors = [(await store.journal(None, 10, key))[-1].cursor for key in (None, "fast")]
+    await store.index_journal(lambda body: ["tag"], 10)
+    cursors += [(await store.journal(None, 10, key, ["tag"]))[-1].cursor for key in (None, "fast")]
     await write_all(store, None, "v1")
     for cursor in cursors:
         assert len(await store.journal(cursor, 1000)) == len(KEYS)

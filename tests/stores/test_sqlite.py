@@ -1,11 +1,15 @@
 import asyncio
 import sqlite3
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores import FORMAT, Commit
+from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.sqlite import connection
 
 
 @pytest.fixture
@@ -68,6 +72,45 @@ async def test_a_held_lock_fails_writes_but_not_reads(store, outsider):
     assert all(isinstance(error, StoreError) and "locked" in str(error) for error in await writing)
     outsider.execute("ROLLBACK")
     await store.commit(Commit("a", "v1", "v2", b"{}"))
+
+
+async def test_a_stalled_process_still_waits_for_the_lock(store, path, monkeypatch):
+    await store.open()
+    polls = []
+
+    def stalling_sleep(_):
+        polls.append(None)
+        if len(polls) == 3:
+            holder.execute("ROLLBACK")
+
+    def monotonic():
+        return time.monotonic() + len(polls) * 2 * TIMEOUT
+
+    clock = SimpleNamespace(sleep=stalling_sleep, monotonic=monotonic)
+    monkeypatch.setattr(connection, "time", clock)
+    with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        await store.commit(Commit("a", None, "v1", b"{}"))
+    assert await store.versions(["a"]) == ["v1"]
+
+
+async def test_a_file_without_the_journals_tags_gains_them(store, connect, path, outsider):
+    await store.commit(Commit("a", None, "v1", b"{}", journal=[b"1", b"2"]))
+    await store.close()
+    outsider.executescript("DROP TABLE journal_tags; DROP TABLE journal_watermark")
+    stores = [connect(f"sqlite:///{path}") for _ in range(8)]
+    indexing = (other.index_journal(lambda body: [body.decode()], 10) for other in stores)
+    assert sum(await asyncio.gather(*indexing)) == 2
+    assert [entry.body for entry in await store.journal(None, 10, tags=["2"])] == [b"2"]
+    assert outsider.execute("SELECT * FROM journal_watermark").fetchall() == [(2,)]
+    assert outsider.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+async def test_indexing_with_nothing_to_do_needs_no_lock(store, outsider):
+    await store.commit(Commit("a", None, "v1", b"{}", journal=[b"1"]))
+    assert await store.index_journal(lambda body: [], 10) == 1
+    outsider.execute("BEGIN IMMEDIATE")
+    assert await store.index_journal(lambda body: [], 10) == 0
 
 
 async def test_a_commit_that_fails_at_its_last_step_leaves_nothing(store, outsider):

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import time
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -12,6 +11,7 @@ from redis import exceptions
 from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.common import TIMEOUT
 from agui_hitl.stores.redis.link import Command, Links
+from agui_hitl.stores.redis.timer import LoopTimer
 from agui_hitl.stores.redis.topology import Topology
 from agui_hitl.stores.redis.url import RedisUrl
 
@@ -45,25 +45,39 @@ class Client:
         await self._links.close()
 
     async def send(self, shard: int, *commands: Command, blocking: bool = False) -> list[Any]:
-        """A command whose reply was lost is sent again, so each must be safe to repeat."""
-        give_up = time.monotonic() + _RETRY_FOR
+        """Run commands in order on the master of a shard, and return their replies.
+
+        A command whose reply was lost is sent again, so each must be safe to repeat. Set `blocking`
+        for a command that makes the server wait, so that it holds up no other caller.
+        """
+        retrying: LoopTimer | None = None
         pause = 0.0
-        while True:
-            try:
-                masters = await self.topology.masters()
-                link = self._links.data(masters[shard], blocking=blocking)
+        try:
+            while True:
                 try:
-                    return await link.send(*commands)
-                except exceptions.NoScriptError:
-                    return await link.send(*map(_with_source, commands))
-            except (exceptions.RedisError, OSError, UnicodeError) as error:
-                if isinstance(error, (*_PASSING_FAULTS, TimeoutError)):
-                    self.topology.forget()
-                if not _may_pass(error) or (pause and time.monotonic() + pause > give_up):
-                    # Without the cause, whose text has not been searched for passwords.
-                    raise StoreError(self._describe(error)) from None
-            await asyncio.sleep(pause)
-            pause = 2 * pause + 0.02
+                    return await self._send_once(shard, commands, blocking)
+                except (exceptions.RedisError, OSError, UnicodeError) as error:
+                    if isinstance(error, (*_PASSING_FAULTS, TimeoutError)):
+                        self.topology.forget()
+                    retrying = retrying or LoopTimer(_RETRY_FOR)
+                    if not _may_pass(error) or pause > retrying.remaining:
+                        # The cause is left out, because its text may hold a password.
+                        raise StoreError(self._describe(error)) from None
+                await asyncio.sleep(pause)
+                pause = 2 * pause + 0.02
+        finally:
+            if retrying is not None:
+                retrying.cancel()
+
+    async def _send_once(
+        self, shard: int, commands: Sequence[Command], blocking: bool
+    ) -> list[Any]:
+        masters = await self.topology.masters()
+        link = self._links.data(masters[shard], blocking=blocking)
+        try:
+            return await link.send(*commands)
+        except exceptions.NoScriptError:
+            return await link.send(*map(_with_source, commands))
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):

@@ -13,6 +13,7 @@ from redis.asyncio import Connection, SSLConnection
 from redis.exceptions import ResponseError
 
 from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.redis.timer import LoopTimer
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
 Argument = bytes | str | int | float
@@ -54,14 +55,21 @@ class Link:
         while batch := [request for request in self._waiting if not request.replies.done()]:
             self._waiting = []
             try:
-                async with asyncio.timeout(TIMEOUT):
-                    await self._exchange(batch)
+                await self._exchange_in_time(batch)
             except Exception as error:
                 await self._connection.disconnect(nowait=True)
                 for request in batch + self._waiting:
                     if not request.replies.done():
                         request.replies.set_exception(error)
         self._waiting = []
+
+    async def _exchange_in_time(self, batch: list[_Request]) -> None:
+        async with asyncio.timeout(None) as timeout:
+            timer = LoopTimer(TIMEOUT, lambda: timeout.reschedule(0))
+            try:
+                await self._exchange(batch)
+            finally:
+                timer.cancel()
 
     async def _exchange(self, batch: list[_Request]) -> None:
         await self._connection.send_packed_command(

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"HITL")
 _LOCK_POLL = 0.002
+_LONGEST_POLL = TIMEOUT / 16
+"""The most seconds that one poll counts for. A longer one means that this process was stalled."""
 
 
 class Connection:
@@ -27,9 +29,12 @@ class Connection:
         self._begin = begin
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="agui-hitl-sqlite")
         self._db: sqlite3.Connection | None = None
+        # Deadlines are on this clock, which runs only while the thread waits for the file's lock.
+        # All queued transactions share it, so a held lock fails them together.
+        self._seconds_locked_out = 0.0
 
     async def run(self, transaction: Callable[[sqlite3.Connection], T]) -> T:
-        deadline = time.monotonic() + TIMEOUT
+        deadline = self._seconds_locked_out + TIMEOUT
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._run, transaction, deadline)
 
@@ -42,15 +47,17 @@ class Connection:
         # SQLite's own waiting backs off until busier processes starve this one, and it does not
         # cover the switch to WAL.
         while True:
+            started = time.monotonic()
             try:
                 self._db = self._db or _connect(self._path)
                 with self._db:
                     self._db.execute(self._begin)
                     return transaction(self._db)
             except sqlite3.Error as error:
-                if not _is_busy(error) or time.monotonic() > deadline:
+                if not _is_busy(error) or self._seconds_locked_out > deadline:
                     raise StoreError(f"The SQLite store {self._path.name}: {error}.") from error
             time.sleep(_LOCK_POLL)
+            self._seconds_locked_out += min(time.monotonic() - started, _LONGEST_POLL)
 
     def _close(self) -> None:
         if self._db is not None:
