@@ -11,12 +11,21 @@ the writes of a worker that has lost its lease.
 Every payload is UTF-8 JSON that the store never reads. Keys and tags are any Unicode text.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
+from agui_hitl.core.errors import Error, InvalidInput
+
 FORMAT = 1
 """The number of the stored layout, stamped on each database. A store refuses a higher stamp."""
+
+TIMEOUT = 4.0
+"""The seconds that a database gets to answer. Time during which the worker stalls is left out."""
+
+MAX_POSITION = 2**62
+"""A position that is past the end of any log, yet fits in a database's integers."""
 
 
 class VersionConflict(Exception):
@@ -201,3 +210,40 @@ class Store(Protocol):
 
     async def due(self, now: float, limit: int) -> list[str]:
         """Return the keys of up to `limit` documents with `wake_at <= now`, earliest first."""
+
+
+# What follows is shared by the implementations of `Store`.
+
+
+def encode(text: str) -> bytes:
+    """Encode text so that all strings stay distinct, even with the lone surrogates JSON allows."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    """Turn the result of `encode` back into text."""
+    return data.decode("utf-8", "surrogatepass")
+
+
+def check_format(stamp: int) -> None:
+    """Raise an error if a database's format stamp comes from a later release."""
+    if stamp > FORMAT:
+        raise Error(
+            f"The store holds format {stamp}, written by a later release of agui-hitl. "
+            f"This release reads format {FORMAT}: upgrade it, or use another store.",
+            code="store_format",
+        )
+
+
+def bad_cursor() -> InvalidInput:
+    """Make the error for a journal cursor that cannot be parsed."""
+    return InvalidInput("The cursor is not one that this store's journal gave out.")
+
+
+def journal_position(cursor: str | None) -> int:
+    """Parse the cursor of a journal that numbers its entries from 1. None gives 0."""
+    if cursor is None:
+        return 0
+    if not re.fullmatch(r"[0-9]{1,18}", cursor):
+        raise bad_cursor()
+    return int(cursor)

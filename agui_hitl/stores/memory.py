@@ -1,16 +1,24 @@
-"""A store in this process's memory, for tests and throwaway runs. Searches scan everything."""
+"""The store that keeps everything in this process's memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nlargest, nsmallest
 from itertools import islice
 
-from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, VersionConflict
-from agui_hitl.stores.common import journal_position
+from agui_hitl.stores.base import (
+    Commit,
+    Document,
+    JournalEntry,
+    Record,
+    VersionConflict,
+    journal_position,
+)
 
 
 @dataclass(slots=True)
 class _Stored:
+    """Everything that is kept for one document."""
+
     version: str = ""
     head: bytes = b""
     parts: dict[int, bytes] = field(default_factory=dict)
@@ -20,7 +28,11 @@ class _Stored:
 
 
 class MemoryStore:
-    """Keeps its contents when closed, and loses them when the process ends."""
+    """A `Store` in this process's memory, for tests and throwaway runs.
+
+    It keeps its contents when it is closed, and loses them when the process ends. Other processes
+    cannot share it. It has no indexes, so a search scans all records or the rest of the journal.
+    """
 
     def __init__(self) -> None:
         self._documents: dict[str, _Stored] = {}

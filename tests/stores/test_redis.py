@@ -9,7 +9,7 @@ import pytest
 
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores import FORMAT, Commit, Record
-from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.base import TIMEOUT
 from tests.support.redis_servers import HOST, RedisServer
 
 STAMP = "agui-hitl:{all}:format"

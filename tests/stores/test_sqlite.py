@@ -8,7 +8,7 @@ import pytest
 
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores import FORMAT, Commit
-from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.base import TIMEOUT
 from agui_hitl.stores.sqlite import connection
 
 

@@ -1,4 +1,4 @@
-"""Sends a command to the master of a shard, rides out brief faults, and raises only StoreError."""
+"""Routing and retries for the commands that the Redis store sends."""
 
 import asyncio
 import hashlib
@@ -9,13 +9,14 @@ from typing import Any
 from redis import exceptions
 
 from agui_hitl.core.errors import StoreError
-from agui_hitl.stores.common import TIMEOUT
-from agui_hitl.stores.redis.link import Command, Links
+from agui_hitl.stores.base import TIMEOUT
+from agui_hitl.stores.redis.connection import Command, SharedConnections
 from agui_hitl.stores.redis.timer import LoopTimer
 from agui_hitl.stores.redis.topology import Topology
 from agui_hitl.stores.redis.url import RedisUrl
 
 _RETRY_FOR = 1.0
+"""The seconds after a first fault during which a command is sent again."""
 _PASSING_FAULTS = (
     exceptions.ConnectionError,  # Also a server that is still loading its data.
     exceptions.ReadOnlyError,
@@ -34,15 +35,17 @@ def script(*names: str) -> str:
     return sha
 
 
-class Client:
+class RedisClient:
+    """Sends commands to the master of a shard, retries brief faults, and raises only StoreError."""
+
     def __init__(self, url: RedisUrl, slots: Sequence[int]) -> None:
         self._url = url
-        self._links = Links(url)
-        self.topology = Topology(url, self._links, slots)
+        self._connections = SharedConnections(url)
+        self.topology = Topology(url, self._connections, slots)
 
     async def close(self) -> None:
         await self.topology.close()
-        await self._links.close()
+        await self._connections.close()
 
     async def send(self, shard: int, *commands: Command, blocking: bool = False) -> list[Any]:
         """Run commands in order on the master of a shard, and return their replies.
@@ -73,13 +76,14 @@ class Client:
         self, shard: int, commands: Sequence[Command], blocking: bool
     ) -> list[Any]:
         masters = await self.topology.masters()
-        link = self._links.data(masters[shard], blocking=blocking)
+        connection = self._connections.data(masters[shard], blocking=blocking)
         try:
-            return await link.send(*commands)
+            return await connection.send(*commands)
         except exceptions.NoScriptError:
-            return await link.send(*map(_with_source, commands))
+            return await connection.send(*map(_with_source, commands))
 
     def _describe(self, error: Exception) -> str:
+        """Word an error for the user, with any password taken out."""
         if isinstance(error, TimeoutError):
             return f"Redis did not answer within {TIMEOUT:g} seconds."
         if isinstance(error, exceptions.MovedError) and self._url.mode != "cluster":
@@ -93,9 +97,11 @@ class Client:
 
 
 def _may_pass(error: Exception) -> bool:
+    """Tell whether an error may be brief, so that the command is worth sending again."""
     wrong_password = isinstance(error, exceptions.AuthenticationError)
     return isinstance(error, _PASSING_FAULTS) and not wrong_password
 
 
 def _with_source(command: Command) -> Command:
+    """Turn EVALSHA into EVAL, for a server that does not have the script yet."""
     return ("EVAL", _SOURCES[command[1]], *command[2:]) if command[0] == "EVALSHA" else command

@@ -1,4 +1,7 @@
-"""Journal cursors. Each shard has its own stream, so a cursor holds a position in every one."""
+"""Cursors for the journal on Redis, and the order of entries across shards.
+
+Each shard has its own stream, so a cursor holds one stream id for each shard, joined by dots.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +9,14 @@ from heapq import merge
 from itertools import islice
 from typing import Any, NamedTuple
 
-from agui_hitl.stores.base import JournalEntry
-from agui_hitl.stores.common import bad_cursor
+from agui_hitl.stores.base import JournalEntry, bad_cursor
 
 _LAST_SEQUENCE = 10**9 - 1
 
 
 class StreamId(NamedTuple):
+    """The id of an entry in a Redis stream: a time in milliseconds, and a number within it."""
+
     time: int
     sequence: int
 
@@ -25,10 +29,11 @@ class StreamId(NamedTuple):
         return f"{self.time}-{self.sequence}"
 
     def sortable(self) -> str:
-        """As lua/write.lua puts it in the journal's index."""
+        """Return the id padded with zeros to sort as text, as the journal's indexes hold it."""
         return f"{self.time:015}-{self.sequence:09}"
 
     def previous(self) -> "StreamId":
+        """Return the highest id that is below this one."""
         if self.sequence:
             return StreamId(self.time, self.sequence - 1)
         return StreamId(self.time - 1, _LAST_SEQUENCE)
@@ -38,6 +43,7 @@ START = StreamId(0, 0)
 
 
 def parse_cursor(cursor: str | None, shards: int) -> list[StreamId]:
+    """Return a cursor's position in each shard, or raise InvalidInput if it is malformed."""
     if cursor is None:
         return [START] * shards
     ids = cursor.split(".")
@@ -53,7 +59,7 @@ def format_cursor(positions: Sequence[StreamId]) -> str:
 def merge_shards(
     after: Sequence[StreamId], streams: Sequence[list[Any]], limit: int
 ) -> list[JournalEntry]:
-    """Interleave each shard's XRANGE reply by id, and then by shard number."""
+    """Merge the shards' XRANGE replies into one page, ordered by id and then by shard number."""
     positions = [str(position) for position in after]
     entries = []
     for id, shard, body in islice(merge(*_numbered(streams)), limit):
@@ -93,9 +99,11 @@ def _numbered(streams: Sequence[list[Any]]) -> list[list[tuple[StreamId, int, by
 
 
 def cursor_at(id: StreamId, shard: int, after: Sequence[StreamId], ends: Sequence[StreamId]) -> str:
-    """The place of one shard's entry in the order of `merge_shards`.
+    """Make the cursor of one shard's entry, for a read that left other entries out.
 
-    It stays within each shard's present end, as one with a slower clock may yet use lower ids.
+    In every shard the cursor passes the entries that `merge_shards` would put first. It never goes
+    back behind `after`. Nor does it go beyond `ends`, the shards' present ends, because a shard
+    with a slower clock may yet give lower ids to new entries.
     """
     reached = [id if other <= shard else id.previous() for other in range(len(ends))]
     return format_cursor(list(map(max, after, map(min, reached, ends))))

@@ -1,7 +1,8 @@
-"""The names of the Redis keys. Changing any of this changes the stored format.
+"""The names of the Redis keys. Changing an existing name changes the stored format.
 
-A shard is a complete small store under one hash tag, so a commit touches one cluster slot. The tag
-comes before any user text, and Redis reads only the first pair of braces in a key.
+The data is divided into shards: 16 on a cluster, and otherwise one. A shard is a complete small
+store whose keys share one hash tag, so a commit touches only one cluster slot. User text cannot
+change the slot, because the hash tag comes first and Redis reads only a key's first pair of braces.
 """
 
 import zlib
@@ -9,13 +10,15 @@ from itertools import count
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from agui_hitl.stores.common import encode
+from agui_hitl.stores.base import encode
 from agui_hitl.stores.redis.url import RedisUrl
 
 CLUSTER_SHARDS = 16
 
 
 class Shard:
+    """The names of one shard's Redis keys, and the cluster slot that they are in."""
+
     def __init__(self, number: int, prefix: str, tag: str) -> None:
         self.number = number
         self._base = base = f"{prefix}:{{{tag}}}:".encode()
@@ -35,7 +38,7 @@ class Shard:
         return self._base + b"events:" + key
 
     def written_keys(self, key: bytes) -> tuple[bytes, ...]:
-        """The KEYS of lua/write.lua."""
+        """Return the keys that a write to a document may touch, as lua/write.lua's KEYS."""
         return (
             self.document(key),
             self.events(key),
@@ -48,7 +51,9 @@ class Shard:
         )
 
 
-class Layout:
+class KeyLayout:
+    """The shards of one store, and the rule that assigns each document to one of them."""
+
     def __init__(self, url: RedisUrl) -> None:
         tags = map(_cluster_tag, range(CLUSTER_SHARDS)) if url.mode == "cluster" else ["all"]
         self.shards = [Shard(number, url.prefix, tag) for number, tag in enumerate(tags)]
@@ -58,12 +63,18 @@ class Layout:
 
 
 def index_prefix(text: str) -> bytes:
-    """The start of an index member. With its length in front, no text is the start of another."""
+    """Encode a tag or a key as the start of an index's member.
+
+    The length goes in front, so that no prefix is the start of another.
+    """
     data = encode(text)
     return b"%d:%b" % (len(data), data)
 
 
 def _cluster_tag(shard: int) -> str:
-    """The lowest number whose slot is in this shard's equal share, so that masters get as many."""
+    """Choose a shard's hash tag so that the shards are spread evenly over the masters.
+
+    The slots are divided into equal ranges, and the tag is the lowest number in the shard's range.
+    """
     share = REDIS_CLUSTER_HASH_SLOTS // CLUSTER_SHARDS
     return next(str(tag) for tag in count() if key_slot(b"%d" % tag) // share == shard)

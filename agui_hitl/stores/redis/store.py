@@ -1,23 +1,39 @@
-"""The Store protocol on Redis: one round trip for a document, and every shard for a search."""
+"""The `Store` interface on Redis.
+
+Reading or writing a document takes one round trip to its shard. A search asks every shard and
+merges their replies. Whatever must be atomic is a script in the lua folder.
+"""
 
 import asyncio
 import hashlib
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from heapq import nlargest, nsmallest
 from itertools import chain
 from typing import Any
 
 from agui_hitl.core.errors import Error, StoreError
-from agui_hitl.stores.base import FORMAT, Commit, Document, JournalEntry, VersionConflict
-from agui_hitl.stores.common import MAX_POSITION, TIMEOUT, check_format, decode, encode
+from agui_hitl.stores.base import (
+    FORMAT,
+    MAX_POSITION,
+    TIMEOUT,
+    Commit,
+    Document,
+    JournalEntry,
+    VersionConflict,
+    check_format,
+    decode,
+    encode,
+)
 from agui_hitl.stores.redis import cursor
-from agui_hitl.stores.redis.client import Client, script
+from agui_hitl.stores.redis.client import RedisClient, script
+from agui_hitl.stores.redis.connection import Argument, Command
 from agui_hitl.stores.redis.cursor import StreamId
-from agui_hitl.stores.redis.durability import warn_of_risks
-from agui_hitl.stores.redis.layout import Layout, Shard, index_prefix
-from agui_hitl.stores.redis.link import Argument, Command
+from agui_hitl.stores.redis.layout import KeyLayout, Shard, index_prefix
 from agui_hitl.stores.redis.url import RedisUrl
+
+logger = logging.getLogger("agui_hitl")
 
 _COMMIT = script("write", "commit")
 _DELETE = script("write", "delete")
@@ -31,18 +47,21 @@ _JOURNAL_END = script("watermark", "journal_end")
 _UNINDEXED = script("watermark", "unindexed")
 _INDEX_JOURNAL = script("watermark", "index_journal")
 _REPLICA_WAIT_MS = int(TIMEOUT / 2 * 1000)
+_STAKES = "If the record that a tool has started is lost, the tool can run twice."
 
 
 class RedisStore:
+    """A `Store` on one Redis server, on a master that Sentinel watches, or on a cluster."""
+
     def __init__(self, url: RedisUrl) -> None:
         self._url = url
-        self._layout = Layout(url)
-        self._client = Client(url, [shard.slot for shard in self._layout.shards])
+        self._layout = KeyLayout(url)
+        self._client = RedisClient(url, [shard.slot for shard in self._layout.shards])
         self._opened = False
 
     async def open(self) -> None:
         first = self._layout.shards[0]
-        # Reading first lets a worker start on a server that is full.
+        # Read before writing, so that a worker can start on a server that is out of memory.
         (stamp,) = await self._client.send(0, ("GET", first.format))
         if stamp is None:
             _, stamp = await self._client.send(
@@ -53,7 +72,7 @@ class RedisStore:
         check_format(int(stamp))
         if not self._opened:
             self._opened = True
-            await warn_of_risks(self._client, self._url)
+            await _warn_of_risks(self._client, self._url)
 
     async def close(self) -> None:
         self._opened = False
@@ -117,7 +136,8 @@ class RedisStore:
         if not current:
             raise VersionConflict
         if confirmed < wanted:
-            self._client.topology.forget()  # Its replicas may have left for a new master.
+            # The replicas may have left for a new master, so look the master up again.
+            self._client.topology.forget()
             raise StoreError(f"Only {confirmed} of {wanted} Redis replicas confirmed the write.")
 
     async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
@@ -224,6 +244,7 @@ class RedisStore:
         return [StreamId.parse(end) for end in ends]
 
     async def _write(self, sha: str, key: str, expected: str, arguments: Command) -> None:
+        """Run a script that starts with lua/write.lua, and raise VersionConflict if it refuses."""
         name = encode(key)
         shard = self._layout.shard_of(name)
         keys = shard.written_keys(name)
@@ -238,9 +259,11 @@ class RedisStore:
         return reply
 
     async def _call_all(self, command: Callable[[Shard], Command]) -> list[Any]:
+        """Send a command to every shard at once, and return the replies by shard number."""
         return await self._call_each({shard: command(shard) for shard in self._layout.shards})
 
     async def _call_each(self, commands: dict[Shard, Command]) -> list[Any]:
+        """Send each shard its command at once, and return the replies in the same order."""
         calls = [self._call(shard, command) for shard, command in commands.items()]
         return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
 
@@ -259,3 +282,41 @@ def _tag_batch(stream: list[Any], tags_of: Callable[[bytes], Sequence[str]]) -> 
         suffix = StreamId.parse(id).sortable().encode()
         members += (index_prefix(tag) + suffix for tag in tags_of(body))
     return (StreamId.parse(stream[-1][0]).sortable(), len(stream), *fingerprints, *members)
+
+
+async def _warn_of_risks(client: RedisClient, url: RedisUrl) -> None:
+    """Log a warning for each Redis setting under which an acknowledged write can be lost."""
+    if url.mode and not url.replicas:
+        logger.warning(
+            "A Redis failover can lose recent writes: add replicas=1 to the store URL. %s", _STAKES
+        )
+    masters = {address: shard for shard, address in enumerate(client.topology.last_known)}
+    for address, shard in masters.items():
+        try:
+            persistence, memory = await client.send(
+                shard, ("CONFIG", "GET", "*append*"), ("CONFIG", "GET", "maxmemory*")
+            )
+        except StoreError:
+            persistence = memory = []
+        words = [word.decode(errors="replace") for word in persistence + memory]
+        for risk in _risks(dict(zip(words[::2], words[1::2], strict=True))):
+            logger.warning("Redis at %s %s. %s", address, risk, _STAKES)
+
+
+def _risks(settings: dict[str, str]) -> Iterator[str]:
+    """Describe each risky setting of one server, in words that follow the server's name."""
+    if not {"appendonly", "appendfsync", "maxmemory-policy"} <= settings.keys():
+        yield (
+            "does not tell its settings: make sure of appendonly yes, appendfsync always and "
+            "maxmemory-policy noeviction"
+        )
+        return
+    if settings["appendonly"] != "yes":
+        yield "loses recent writes if it crashes: set appendonly yes and appendfsync always"
+    elif settings["appendfsync"] != "always":
+        yield "loses recent writes if its machine fails: set appendfsync always"
+    elif settings.get("no-appendfsync-on-rewrite") == "yes":
+        yield "does not sync while it rewrites its log: set no-appendfsync-on-rewrite no"
+    # The volatile policies evict only keys that expire, and the store has none.
+    if settings["maxmemory-policy"].startswith("allkeys") and settings.get("maxmemory") != "0":
+        yield "evicts keys when it is full: set maxmemory-policy noeviction"

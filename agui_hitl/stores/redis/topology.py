@@ -1,4 +1,4 @@
-"""Which server is the master of each shard."""
+"""Finding the master of each shard, by asking Sentinel or the cluster."""
 
 import asyncio
 import time
@@ -7,19 +7,25 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
-from agui_hitl.stores.redis.link import Links
+from agui_hitl.stores.redis.connection import SharedConnections
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
 _SENTINEL_RECHECK = 1.0
-"""Seconds. A master that Sentinel has replaced goes on taking writes, without any error."""
+"""The seconds after which Sentinel is asked for the master again.
+
+No error would prompt the question, because a master that was replaced goes on taking writes.
+"""
 
 
 class Topology:
-    """Asks once for all callers, and remembers the answer until `forget`."""
+    """Knows which server is the master of each shard.
 
-    def __init__(self, url: RedisUrl, links: Links, slots: Sequence[int]) -> None:
+    One lookup serves all the callers that wait, and its answer is remembered until `forget`.
+    """
+
+    def __init__(self, url: RedisUrl, connections: SharedConnections, slots: Sequence[int]) -> None:
         self._url = url
-        self._links = links
+        self._connections = connections
         self._slots = slots
         self._nodes: Sequence[Address] = ()
         self._lookup: asyncio.Task[None] | None = None
@@ -28,7 +34,7 @@ class Topology:
         self.last_known: Sequence[Address] = url.addresses if self._known else ()
 
     async def masters(self) -> Sequence[Address]:
-        """By shard number."""
+        """Return the address of each shard's master, by shard number."""
         if not self._known:
             await asyncio.shield(self._start_lookup())
         elif self._url.mode == "sentinel" and time.monotonic() > self._asked_at + _SENTINEL_RECHECK:
@@ -36,6 +42,7 @@ class Topology:
         return self.last_known
 
     def forget(self) -> None:
+        """Make the next call of `masters` look them up again. A single server needs no lookup."""
         self._known = not self._url.mode
 
     async def close(self) -> None:
@@ -59,19 +66,19 @@ class Topology:
 
     async def _ask_sentinel(self, sentinel: Address) -> list[Address]:
         name = self._url.master
-        link = self._links.sentinel(sentinel)
-        (found,) = await link.send(("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name))
+        connection = self._connections.sentinel(sentinel)
+        (found,) = await connection.send(("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name))
         if found is None:
             raise RedisError(f"Sentinel knows no master named {name!r}")
         master = Address(found[0].decode(), int(found[1]))
-        (info,) = await self._links.data(master).send(("INFO", "replication"))
+        (info,) = await self._connections.data(master).send(("INFO", "replication"))
         if b"role:master" not in info:
             raise RedisConnectionError("a failover is under way")
         return [master]
 
     async def _ask_cluster(self, node: Address) -> list[Address]:
-        link = self._links.data(node)
-        info, ranges = await link.send(("CLUSTER", "INFO"), ("CLUSTER", "SLOTS"))
+        connection = self._connections.data(node)
+        info, ranges = await connection.send(("CLUSTER", "INFO"), ("CLUSTER", "SLOTS"))
         masters: dict[int, Address] = {}
         nodes = []
         for first, last, *servers in ranges:
@@ -91,7 +98,7 @@ class Topology:
 async def _first_answer(
     ask: Callable[[Address], Awaitable[list[Address]]], servers: Iterable[Address]
 ) -> list[Address]:
-    """Ask all at once, so that a silent server costs no time."""
+    """Return the first good answer. Ask all servers at once, so that a silent one costs no time."""
     questions = [asyncio.ensure_future(ask(server)) for server in servers]
     errors = []
     try:
@@ -100,7 +107,7 @@ async def _first_answer(
                 return await answer
             except (RedisError, OSError) as error:
                 errors.append(error)
-        # A dead server fails first. One that took longer has more to say.
+        # Raise the last error: a dead server fails first, and a live one explains more.
         raise errors[-1]
     finally:
         for question in questions:

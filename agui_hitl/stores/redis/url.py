@@ -1,4 +1,7 @@
-"""Redis store URLs. An error never quotes a value, since any of them may be a stray password."""
+"""Parsing of Redis store URLs.
+
+An error never quotes a value from the URL, because any of them may be a misplaced password.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -20,6 +23,8 @@ _ADDRESS = re.compile(r"(\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))(:(?P<po
 
 
 class Address(NamedTuple):
+    """The host and port of a server."""
+
     host: str
     port: int
 
@@ -29,6 +34,8 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True)
 class RedisUrl:
+    """The settings that a Redis store URL holds."""
+
     mode: str
     """Either "cluster" or "sentinel", or empty for one server."""
     addresses: tuple[Address, ...]
@@ -37,14 +44,16 @@ class RedisUrl:
     db: int
     prefix: str
     replicas: int
+    """How many replicas `Store.replicate` waits for."""
     tls: dict[str, Any] | None
-    """Arguments for redis-py's SSLConnection."""
+    """Arguments for redis-py's SSLConnection, or None without TLS."""
     username: str | None
     password: str | None = field(repr=False)
     sentinel_password: str | None = field(repr=False)
 
 
 def parse_url(url: str) -> RedisUrl:
+    """Parse a URL whose scheme is one of `SCHEMES`, or raise InvalidInput to say what is wrong."""
     scheme, _, rest = url.partition("://")
     transport, _, mode = scheme.partition("+")
     rest, _, query = rest.partition("?")

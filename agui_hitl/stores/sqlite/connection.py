@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from agui_hitl.core.errors import Error, StoreError
-from agui_hitl.stores.base import FORMAT
-from agui_hitl.stores.common import TIMEOUT, check_format
+from agui_hitl.stores.base import FORMAT, TIMEOUT, check_format
 
 T = TypeVar("T")
 
@@ -21,8 +20,12 @@ _LONGEST_POLL = TIMEOUT / 16
 """The most seconds that one poll counts for. A longer one means that this process was stalled."""
 
 
-class Connection:
-    """Runs each transaction whole, in one hop: a cancelled caller cannot leave one half done."""
+class SQLiteConnection:
+    """Runs transactions one at a time on its own thread, and connects on first use.
+
+    Each transaction goes to the thread whole, so a cancelled caller cannot leave one half done.
+    `begin` is the statement that starts each of them.
+    """
 
     def __init__(self, path: Path, begin: str) -> None:
         self._path = path
@@ -34,6 +37,7 @@ class Connection:
         self._seconds_locked_out = 0.0
 
     async def run(self, transaction: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a function in a transaction and return its result. Retry while the file is locked."""
         deadline = self._seconds_locked_out + TIMEOUT
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._run, transaction, deadline)
@@ -44,8 +48,8 @@ class Connection:
         await closed
 
     def _run(self, transaction: Callable[[sqlite3.Connection], T], deadline: float) -> T:
-        # SQLite's own waiting backs off until busier processes starve this one, and it does not
-        # cover the switch to WAL.
+        # Poll for the lock here. SQLite's own busy timeout backs off until busier processes starve
+        # this one, and it does not cover the switch to WAL.
         while True:
             started = time.monotonic()
             try:
@@ -70,6 +74,7 @@ def _is_busy(error: sqlite3.Error) -> bool:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
+    """Open the file, check that it is a store of a known format, and add any missing tables."""
     db = sqlite3.connect(path, timeout=0, isolation_level=None)
     try:
         db.execute("PRAGMA synchronous = FULL")

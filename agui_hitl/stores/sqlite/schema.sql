@@ -1,3 +1,4 @@
+-- The tables of a new store. Statements are split at semicolons, so a comment must not hold one.
 -- Keys, record ids and tags are UTF-8 in BLOBs, because TEXT cannot hold every string.
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY,

@@ -1,7 +1,7 @@
-"""The Store protocol as SQL. The tables are in schema.sql.
+"""The `Store` interface in SQL. The tables are in schema.sql and journal_tags.sql.
 
-sqlite3 gives up the GIL for each row, and beside a busy event loop it takes milliseconds to get
-it back. So long lists are written with one statement and read as one row.
+Long lists are written with one statement and read as one row. The reason is that sqlite3 gives up
+the GIL for each row, and beside a busy event loop it takes milliseconds to get it back.
 """
 
 import json
@@ -12,15 +12,26 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, VersionConflict
-from agui_hitl.stores.common import MAX_POSITION, decode, encode, journal_position
-from agui_hitl.stores.sqlite.connection import Connection
+from agui_hitl.stores.base import (
+    MAX_POSITION,
+    Commit,
+    Document,
+    JournalEntry,
+    Record,
+    VersionConflict,
+    decode,
+    encode,
+    journal_position,
+)
+from agui_hitl.stores.sqlite.connection import SQLiteConnection
 
 _ROWS_PER_STATEMENT = 1000
 _WATERMARK = "SELECT position FROM journal_watermark"
 
 
 class SQLiteStore:
+    """A `Store` in one SQLite file, which it creates on first use if there is none."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._reader, self._writer = _connections(path)
@@ -109,18 +120,22 @@ class SQLiteStore:
         return await self._reader.run(lambda db: db.execute(query, values).fetchall())
 
 
-def _connections(path: Path) -> tuple[Connection, Connection]:
-    """Two, so that no read queues behind a write that waits for the file's lock."""
-    return Connection(path, "BEGIN"), Connection(path, "BEGIN IMMEDIATE")
+def _connections(path: Path) -> tuple[SQLiteConnection, SQLiteConnection]:
+    """Make a reader and a writer, so that no read queues behind a write that waits for the lock."""
+    return SQLiteConnection(path, "BEGIN"), SQLiteConnection(path, "BEGIN IMMEDIATE")
 
 
 def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
+    """Return the first column of a query's first row, or None if there is no row."""
     row = db.execute(query, values).fetchone()
     return row[0] if row else None
 
 
 def _bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
-    """A query's `body` column, joined and split at a control character that JSON cannot hold."""
+    """Return a query's `body` column.
+
+    The bodies travel as one row, joined by a control character that JSON cannot hold.
+    """
     joined = _value(
         db, f"SELECT CAST(group_concat(body, char(30)) AS BLOB) FROM ({query})", *values
     )
@@ -128,7 +143,7 @@ def _bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
 
 
 def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-    """`statement` has {} in the place of the rows."""
+    """Insert many rows with few statements. `statement` has {} in the place of the rows."""
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         chunk = rows[start : start + _ROWS_PER_STATEMENT]
         marks = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
@@ -159,7 +174,7 @@ def _load(db: sqlite3.Connection, key: bytes) -> Document | None:
 
 
 def _expect(db: sqlite3.Connection, key: bytes, expected: str | None) -> int | None:
-    """The document's row id, or None if it is rightly absent."""
+    """Check a document's version and return its row id, or None if it is absent as expected."""
     row = db.execute("SELECT id, version FROM documents WHERE key = ?", (key,)).fetchone()
     document, version = row or (None, None)
     if version != expected:

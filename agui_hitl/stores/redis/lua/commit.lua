@@ -1,3 +1,7 @@
+-- Apply a commit to a document. Follows write.lua. Returns 1, or 0 for a version conflict.
+--
+-- ARGV goes on with the new version, the wake time or '', the head, the lists of parts, events and
+-- journal entries, and then each record's id, order, body and list of tags.
 local version, wake_at = take(), take()
 if current ~= expected then
   -- Finding our own version means that this commit was sent again after its reply was lost.

@@ -1,3 +1,6 @@
+-- Delete a document with its records. Follows write.lua. Returns 1, or 0 for a version conflict.
+--
+-- ARGV goes on with the list of journal entries to append.
 if current == '' or current ~= expected then return 0 end
 
 local ids, members = {}, {}

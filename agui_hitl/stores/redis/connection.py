@@ -1,8 +1,8 @@
-"""One Redis connection that any number of tasks share.
+"""Connections to Redis that any number of tasks share.
 
-With a pool, a busy event loop moves only as many commands a turn as there are connections, and
-each cancelled caller costs one of them. Here everything that is waiting goes out as one pipeline,
-which Redis also covers with one fsync.
+All the commands that are waiting go out as one pipeline, which Redis also covers with one fsync.
+A pool would do worse: each turn of a busy event loop would move only one command for each
+connection, and each cancelled caller would cost a connection.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from redis.asyncio import Connection, SSLConnection
 from redis.exceptions import ResponseError
 
-from agui_hitl.stores.common import TIMEOUT
+from agui_hitl.stores.base import TIMEOUT
 from agui_hitl.stores.redis.timer import LoopTimer
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
@@ -21,12 +21,17 @@ Command = Sequence[Argument]
 
 
 class _Request(NamedTuple):
+    """One caller's packed commands, and the future that receives their replies."""
+
     commands: list[list[bytes]]
     replies: asyncio.Future[list[Any]]
 
 
-class Link:
-    """Connects on demand and never sends a command twice."""
+class SharedConnection:
+    """One connection to a Redis server, which pipelines the commands of all its callers.
+
+    It connects on demand and never sends a command twice.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -34,7 +39,7 @@ class Link:
         self._pump: asyncio.Task[None] | None = None
 
     async def send(self, *commands: Command) -> list[Any]:
-        """Run the commands in order on one connection, and raise the first error among them."""
+        """Run commands in order and return their replies, or raise the first error among them."""
         packed = [self._connection.pack_command(*command) for command in commands]
         request = _Request(packed, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
@@ -52,6 +57,7 @@ class Link:
         await self._connection.disconnect(nowait=True)
 
     async def _drain(self) -> None:
+        """Send batches until nobody waits. A fault fails every caller that is waiting."""
         while batch := [request for request in self._waiting if not request.replies.done()]:
             self._waiting = []
             try:
@@ -88,31 +94,35 @@ class Link:
             return error
 
 
-class Links:
-    """The links of one store: one for each server and purpose."""
+class SharedConnections:
+    """The connections of one store: one for each server and purpose, made on first use."""
 
     def __init__(self, url: RedisUrl) -> None:
         self._url = url
-        self._links: dict[tuple[Address, str], Link] = {}
+        self._connections: dict[tuple[Address, str], SharedConnection] = {}
 
-    def data(self, address: Address, *, blocking: bool = False) -> Link:
-        """A command that blocks gets a second link, so that it holds up no other."""
+    def data(self, address: Address, *, blocking: bool = False) -> SharedConnection:
+        """Return the connection to a data server.
+
+        Blocking commands get a second connection, so that they hold up no others.
+        """
         url = self._url
         purpose = "blocking" if blocking else "data"
-        return self._links.get((address, purpose)) or self._add(
+        return self._connections.get((address, purpose)) or self._add(
             address, purpose, db=url.db, username=url.username, password=url.password
         )
 
-    def sentinel(self, address: Address) -> Link:
-        return self._links.get((address, "sentinel")) or self._add(
+    def sentinel(self, address: Address) -> SharedConnection:
+        """Return the connection to a Sentinel."""
+        return self._connections.get((address, "sentinel")) or self._add(
             address, "sentinel", password=self._url.sentinel_password
         )
 
     async def close(self) -> None:
-        links, self._links = self._links, {}
-        await asyncio.gather(*(link.close() for link in links.values()))
+        connections, self._connections = self._connections, {}
+        await asyncio.gather(*(shared.close() for shared in connections.values()))
 
-    def _add(self, address: Address, purpose: str, **login: Any) -> Link:
+    def _add(self, address: Address, purpose: str, **login: Any) -> SharedConnection:
         kind = Connection if self._url.tls is None else SSLConnection
         connection = kind(
             host=address.host,
@@ -124,5 +134,5 @@ class Links:
             **login,
             **self._url.tls or {},
         )
-        link = self._links[address, purpose] = Link(connection)
-        return link
+        shared = self._connections[address, purpose] = SharedConnection(connection)
+        return shared
