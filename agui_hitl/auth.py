@@ -36,7 +36,7 @@ _FRESH_SECONDS = 300.0
 _TRUSTED_SECONDS = 3600.0
 """Between fresh and this, a known key still serves while the set is fetched again."""
 
-_REFUSALS: dict[type[Exception], str] = {
+_TOKEN_ERRORS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "The token has expired.",
     jwt.ImmatureSignatureError: "The token is not valid yet.",
     jwt.InvalidAudienceError: "The token is meant for another audience.",
@@ -116,7 +116,9 @@ class JWT:
         except jwt.MissingRequiredClaimError as error:
             raise Unauthenticated(f"The token has no {error.claim} claim.") from None
         except jwt.PyJWTError as error:
-            raise Unauthenticated(_REFUSALS.get(type(error), "The token is malformed.")) from None
+            raise Unauthenticated(
+                _TOKEN_ERRORS.get(type(error), "The token is malformed.")
+            ) from None
         if not claims["sub"]:
             raise Unauthenticated("The token's sub claim is empty.")
         return Caller(claims["sub"], self._roles(claims))

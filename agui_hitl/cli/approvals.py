@@ -5,8 +5,7 @@ from typing import Any, get_args
 import click
 
 from agui_hitl.cli import cards, options
-from agui_hitl.cli.client import Client, segment
-from agui_hitl.cli.following import follow
+from agui_hitl.cli.client import ServiceClient, follow, segment
 from agui_hitl.cli.terminal import age, fitted, note, one_line, print_json, print_table
 from agui_hitl.core.jsontext import Json
 from agui_hitl.types import ApprovalEvent, ApprovalFilter, ApprovalRecord
@@ -28,7 +27,9 @@ def approvals() -> None:
 @options.limit
 @options.as_json
 @options.url
-def list_(client: Client, status: str, thread: str | None, limit: int, as_json: bool) -> None:
+def list_(
+    client: ServiceClient, status: str, thread: str | None, limit: int, as_json: bool
+) -> None:
     """List your own requests and those meant for you, newest first."""
     wanted = None if status == "all" else status
     items = client.items("/approvals", ApprovalRecord, status=wanted, threadId=thread)
@@ -45,7 +46,7 @@ def list_(client: Client, status: str, thread: str | None, limit: int, as_json: 
 @click.argument("id")
 @options.as_json
 @options.url
-def show(client: Client, id: str, as_json: bool) -> None:
+def show(client: ServiceClient, id: str, as_json: bool) -> None:
     """Show one in full."""
     _print(client.call("GET", _path(id), ApprovalRecord), as_json)
 
@@ -60,7 +61,7 @@ def show(client: Client, id: str, as_json: bool) -> None:
 @click.option("--reason", help="For the audit trail.")
 @options.as_json
 @options.url
-def approve(client: Client, id: str, args: Json | None, as_json: bool, **more: Any) -> None:
+def approve(client: ServiceClient, id: str, args: Json | None, as_json: bool, **more: Any) -> None:
     """Approve a call. The run goes on at the server."""
     _decide(client, id, {"approved": True, "editedArgs": args, **more}, as_json)
 
@@ -70,7 +71,7 @@ def approve(client: Client, id: str, args: Json | None, as_json: bool, **more: A
 @click.option("--reason", help="The model is told.")
 @options.as_json
 @options.url
-def reject(client: Client, id: str, reason: str | None, as_json: bool) -> None:
+def reject(client: ServiceClient, id: str, reason: str | None, as_json: bool) -> None:
     """Reject a call, or decline a question."""
     _decide(client, id, {"approved": False, "reason": reason}, as_json)
 
@@ -80,7 +81,7 @@ def reject(client: Client, id: str, reason: str | None, as_json: bool) -> None:
 @click.argument("text")
 @options.as_json
 @options.url
-def answer(client: Client, id: str, text: str, as_json: bool) -> None:
+def answer(client: ServiceClient, id: str, text: str, as_json: bool) -> None:
     """Answer a question."""
     _decide(client, id, {"answer": text}, as_json)
 
@@ -91,7 +92,7 @@ def answer(client: Client, id: str, text: str, as_json: bool) -> None:
 @click.argument("result")
 @options.as_json
 @options.url
-def resolve(client: Client, id: str, status: str, result: str, as_json: bool) -> None:
+def resolve(client: ServiceClient, id: str, status: str, result: str, as_json: bool) -> None:
     """Record what really happened to an unknown call."""
     body = {"status": status, "result": result}
     _print(client.call("POST", f"{_path(id)}/outcome", ApprovalRecord, body), as_json)
@@ -101,7 +102,7 @@ def resolve(client: Client, id: str, status: str, result: str, as_json: bool) ->
 @click.argument("id")
 @options.as_json
 @options.url
-def revoke(client: Client, id: str, as_json: bool) -> None:
+def revoke(client: ServiceClient, id: str, as_json: bool) -> None:
     """End the grant that --remember made, so that the tool asks again."""
     _print(client.call("DELETE", f"{_path(id)}/grant", ApprovalRecord), as_json)
 
@@ -111,14 +112,16 @@ def revoke(client: Client, id: str, as_json: bool) -> None:
 @click.option("--after", metavar="ID", help="Start after this event, instead of now.")
 @options.as_json_lines
 @options.url
-def watch(client: Client, thread: str | None, after: str | None, as_json: bool) -> None:
+def watch(client: ServiceClient, thread: str | None, after: str | None, as_json: bool) -> None:
     """Print requests, decisions and outcomes as they happen."""
     for event in follow(client, "/approvals/stream", ApprovalEvent, after, threadId=thread):
         if as_json:
             print_json(event, indent=None)
             continue
         approval = event.approval
-        start = f"{one_line(event.at)}  {one_line(approval.id)}  {cards.standing(approval):<16}  "
+        start = (
+            f"{one_line(event.at)}  {one_line(approval.id)}  {cards.status_text(approval):<16}  "
+        )
         click.echo(start + fitted(cards.summary(approval), len(start)))
 
 
@@ -128,7 +131,7 @@ def print_approvals(found: list[ApprovalRecord]) -> None:
         (
             [
                 each.id,
-                cards.standing(each),
+                cards.status_text(each),
                 age(each.requested_at),
                 each.requested_by,
                 cards.summary(each),
@@ -138,7 +141,7 @@ def print_approvals(found: list[ApprovalRecord]) -> None:
     )
 
 
-def _decide(client: Client, id: str, body: Json, as_json: bool) -> None:
+def _decide(client: ServiceClient, id: str, body: Json, as_json: bool) -> None:
     _print(client.call("POST", f"{_path(id)}/decision", ApprovalRecord, body), as_json)
 
 

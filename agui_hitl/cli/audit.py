@@ -3,7 +3,7 @@
 import click
 
 from agui_hitl.cli import options
-from agui_hitl.cli.client import Client
+from agui_hitl.cli.client import ServiceClient
 from agui_hitl.cli.terminal import note, one_line, print_json, print_table
 from agui_hitl.types import AuditEntry
 
@@ -12,7 +12,7 @@ from agui_hitl.types import AuditEntry
 @options.of_thread
 @options.as_json_lines
 @options.url
-def audit(client: Client, thread: str | None, as_json: bool) -> None:
+def audit(client: ServiceClient, thread: str | None, as_json: bool) -> None:
     """Show the audit trail, oldest first. With --json, export it."""
     entries = client.items("/audit", AuditEntry, threadId=thread)
     if as_json:

@@ -18,7 +18,7 @@ def summary(approval: ApprovalRecord) -> str:
     return f"{one_line(approval.tool_name)} {one_line(approval.args)}"
 
 
-def standing(approval: ApprovalRecord) -> str:
+def status_text(approval: ApprovalRecord) -> str:
     """The status, and the outcome where that says more."""
     outcome = approval.outcome.status if approval.outcome else approval.status
     return approval.status if outcome == approval.status else f"{approval.status}, {outcome}"
@@ -37,7 +37,7 @@ def print_record(approval: ApprovalRecord) -> None:
         "proposed": approval.original_args,
         "id": approval.id,
         "thread": one_line(approval.thread_id),
-        "status": standing(approval),
+        "status": status_text(approval),
         "requested": f"{one_line(approval.requested_at)} by {one_line(approval.requested_by)}",
         "approvers": approvers(approval) if is_pending else None,
         "decisions": ", ".join(approval.decisions) if is_pending else None,

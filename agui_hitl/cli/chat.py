@@ -7,8 +7,7 @@ from contextlib import suppress
 import click
 
 from agui_hitl.cli import cards, options
-from agui_hitl.cli.client import Client, segment
-from agui_hitl.cli.conversation import Conversation, user_message
+from agui_hitl.cli.client import RemoteThread, ServiceClient, segment, user_message
 from agui_hitl.cli.exits import PAUSED, Failed
 from agui_hitl.cli.terminal import note
 from agui_hitl.cli.transcript import Transcript
@@ -29,7 +28,7 @@ def chat(url: str, thread: str | None, agent: str | None) -> None:
     Ctrl-C stops a reply. Ctrl-D leaves, and an open approval keeps waiting. A token is read from
     AGUI_HITL_TOKEN.
     """
-    client = Client.signed_in(url)
+    client = ServiceClient.from_environment(url)
     client.call("GET", "/me", Identity)
     if sys.stdin.isatty():
         with suppress(ImportError):
@@ -38,20 +37,20 @@ def chat(url: str, thread: str | None, agent: str | None) -> None:
 
 
 class _Chat:
-    def __init__(self, client: Client, thread_id: str | None, agent: str | None) -> None:
+    def __init__(self, client: ServiceClient, thread_id: str | None, agent: str | None) -> None:
         self._client = client
         self._transcript = Transcript(_RESULT_CHARS)
-        self._conversation = Conversation(client, self._transcript.event, thread_id, agent)
-        self._is_picked_up = thread_id is not None
+        self._remote = RemoteThread(client, self._transcript.event, thread_id, agent)
+        self._is_resumed = thread_id is not None
         self._is_paused = False
 
     def talk(self) -> None:
-        if self._is_picked_up:
+        if self._is_resumed:
             # A mistyped id must not quietly start a thread.
-            self._conversation.thread()
+            self._remote.thread()
         note(f"Connected to {self._client.url}. Ctrl-D leaves.")
         try:
-            if self._is_picked_up:
+            if self._is_resumed:
                 self._exchange(None)
             while True:
                 if text := cards.read_line("> "):
@@ -59,22 +58,22 @@ class _Chat:
         except EOFError:
             click.echo()
         finally:
-            if self._conversation.messages:
-                note(f"To go on: {self._conversation.command}")
+            if self._remote.messages:
+                note(f"To go on: {self._remote.command}")
         if self._is_paused:
             sys.exit(PAUSED)
 
     def _exchange(self, text: str | None) -> None:
         """One message, and every pause that it leads to."""
-        conversation = self._conversation
+        remote = self._remote
         try:
             if text is None:
-                conversation.run([])
+                remote.run([])
             else:
                 message = user_message(text)
                 self._transcript.skip(message["id"])
-                conversation.run([*conversation.messages, message])
-            self._see_through()
+                remote.run([*remote.messages, message])
+            self._follow_to_end()
         except KeyboardInterrupt:
             if self._is_paused or not sys.stdin.isatty():
                 raise
@@ -87,19 +86,19 @@ class _Chat:
             click.secho(f"Error: {error.format_message()}", err=True, fg="red")
         self._is_paused = False
 
-    def _see_through(self) -> None:
+    def _follow_to_end(self) -> None:
         """An approver may decide at any moment, so the thread can be ahead of the last run."""
         while True:
-            thread = self._conversation.thread()
+            thread = self._remote.thread()
             self._transcript.messages(thread.messages)
             if thread.approvals:
-                self._settle(thread.approvals)
+                self._answer_next(thread.approvals)
             elif thread.status == "running":
-                self._conversation.run([])
+                self._remote.run([])
             else:
                 return
 
-    def _settle(self, waiting: list[ApprovalRecord]) -> None:
+    def _answer_next(self, waiting: list[ApprovalRecord]) -> None:
         """One at a time, so that leaving at a later card loses no answer."""
         self._is_paused = True
         click.echo()
@@ -110,7 +109,7 @@ class _Chat:
             self._wait_for(waiting[0])
         self._is_paused = False
         click.echo()
-        self._conversation.run(self._conversation.messages if resume else [], resume=resume)
+        self._remote.run(self._remote.messages if resume else [], resume=resume)
 
     def _wait_for(self, approval: ApprovalRecord) -> None:
         cards.print_card(approval)

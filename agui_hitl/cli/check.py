@@ -8,8 +8,7 @@ import click
 
 from agui_hitl.cli import options
 from agui_hitl.cli.exits import FAILED, Unreadable
-from agui_hitl.cli.history.diagnosis import Finding, diagnose
-from agui_hitl.cli.history.mending import mended
+from agui_hitl.cli.history.checking import Finding, diagnose, repaired_copy
 from agui_hitl.cli.history.reader import History, read_history
 from agui_hitl.cli.terminal import one_line, print_json
 
@@ -54,9 +53,9 @@ def check(file: str, fix: bool, output: str | None, as_json: bool) -> None:
 
 
 def _report(history: History, findings: list[Finding], err: bool) -> None:
-    verdict = _count(len(findings), "problem") if findings else "valid"
+    summary = _count(len(findings), "problem") if findings else "valid"
     size = _count(len(history.messages), "message")
-    click.echo(f"{one_line(history.source)}: {size}, {verdict}.", err=err)
+    click.echo(f"{one_line(history.source)}: {size}, {summary}.", err=err)
     for kind, (heading, colour) in _HEADINGS.items():
         if of_kind := [finding for finding in findings if finding.kind == kind]:
             click.secho(f"\n{heading}", fg=colour, bold=True, err=err)
@@ -65,7 +64,7 @@ def _report(history: History, findings: list[Finding], err: bool) -> None:
 
 
 def _write(history: History, file: str, output: str | None) -> str:
-    messages = mended(history)
+    messages = repaired_copy(history)
     if history.is_lines:
         text = "\n".join(map(json.dumps, messages))
     else:

@@ -2,20 +2,26 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import click
 import httpx2
+from ag_ui.core import PROTOCOL_VERSION
 from pydantic import TypeAdapter, ValidationError
 
 from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.sse import Frame, read_frames
+from agui_hitl.cli.terminal import note
+from agui_hitl.core.errors import NotFound
 from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import new_id
 from agui_hitl.operations.schemas import Problem
-from agui_hitl.types import Page
+from agui_hitl.types import Page, ThreadRecord
 from agui_hitl.web.origins import is_loopback
 
 T = TypeVar("T")
@@ -24,9 +30,10 @@ T = TypeVar("T")
 _TIMEOUT = httpx2.Timeout(60, connect=10)
 _PAGE_SIZE = 200
 _WORTH_RETRYING = (429, 502, 503, 504)
+_RETRY_SECONDS = 1.0
 
 
-class Client:
+class ServiceClient:
     def __init__(self, url: str, token: str | None = None) -> None:
         base = _base_url(url)
         self.url = str(base.copy_with(username=None, password=None)).rstrip("/")
@@ -41,7 +48,7 @@ class Client:
         )
 
     @classmethod
-    def signed_in(cls, url: str) -> Self:
+    def from_environment(cls, url: str) -> Self:
         """With the token of the environment. It is closed when the command ends."""
         client = cls(url, os.environ.get("AGUI_HITL_TOKEN", "").strip())
         click.get_current_context().call_on_close(client.close)
@@ -51,10 +58,10 @@ class Client:
         self._http.close()
 
     def call(
-        self, method: str, path: str, gives: type[T], body: Json | None = None, **query: Any
+        self, method: str, path: str, returns: type[T], body: Json | None = None, **query: Any
     ) -> T:
         with self._request(method, path, body, query, {"Accept": "application/json"}) as response:
-            return self.parse(gives, response.read() or "{}")
+            return self.parse(returns, response.read() or "{}")
 
     def items(self, path: str, kind: type[T], **query: Any) -> Iterator[T]:
         """Of every page, each fetched when it is needed."""
@@ -79,14 +86,14 @@ class Client:
             headers["Last-Event-ID"] = quote(after, safe=":")
         with self._request(method, path, body, query, headers) as response:
             if "text/event-stream" not in response.headers.get("content-type", ""):
-                raise self._stranger()
+                raise self._not_a_service()
             yield from read_frames(_lines(response))
 
     def parse(self, kind: type[T], data: bytes | str) -> T:
         try:
             return TypeAdapter(kind).validate_json(data)
         except ValidationError:
-            raise self._stranger() from None
+            raise self._not_a_service() from None
 
     @contextmanager
     def _request(
@@ -103,7 +110,7 @@ class Client:
                 headers={"Content-Type": "application/json", **headers},
             ) as response:
                 if not response.is_success:
-                    raise self._refusal(response)
+                    raise self._http_error(response)
                 yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise Unreachable(f"Cannot reach {self.url}: {error}. Is it running?") from None
@@ -112,7 +119,7 @@ class Client:
         except httpx2.InvalidURL as error:
             raise click.UsageError(str(error)) from None
 
-    def _refusal(self, response: httpx2.Response) -> Failed:
+    def _http_error(self, response: httpx2.Response) -> Failed:
         try:
             problem = Problem.model_validate_json(response.read())
             message = f"{problem.detail} ({problem.code})"
@@ -126,7 +133,7 @@ class Client:
             message += " The token comes from AGUI_HITL_TOKEN."
         return (Unreachable if response.status_code in _WORTH_RETRYING else Failed)(message)
 
-    def _stranger(self) -> Failed:
+    def _not_a_service(self) -> Failed:
         return Failed(f"{self.url} does not answer as an agui-hitl service does.")
 
 
@@ -162,3 +169,83 @@ def _lines(response: httpx2.Response) -> Iterator[str]:
             yield "".join([*parts, end]).removesuffix("\r")
             parts = []
         parts.append(rest)
+
+
+def follow(
+    client: ServiceClient, path: str, kind: type[T], after: str | None, **query: Any
+) -> Iterator[T]:
+    """Goes on after the last event seen. Only a service that never answered is given up on."""
+    was_up = is_up = False
+    while True:
+        try:
+            for frame in client.frames("GET", path, after=after, **query):
+                if not is_up:
+                    note(f"Watching {client.url}. Ctrl-C ends it.")
+                was_up = is_up = True
+                after = frame.id or after
+                if frame.event == "error":
+                    problem = client.parse(Problem, frame.data)
+                    if problem.code == NotFound.code:
+                        raise Failed(problem.detail)
+                elif frame.data:
+                    yield client.parse(kind, frame.data)
+            was_up = True
+        except Unreachable:
+            if not was_up:
+                raise
+        if is_up:
+            note("The connection was lost. Reconnecting.")
+        is_up = False
+        time.sleep(_RETRY_SECONDS)
+
+
+class RemoteThread:
+    def __init__(
+        self,
+        client: ServiceClient,
+        on_event: Callable[[Json], None],
+        thread_id: str | None = None,
+        agent: str | None = None,
+    ) -> None:
+        self.thread_id = thread_id or new_id()
+        self.messages: list[Json] = []
+        """The latest snapshot."""
+        self._client = client
+        self._on_event = on_event
+        self._agent_path = f"/agent/{segment(agent)}" if agent else None
+
+    @property
+    def command(self) -> str:
+        """What picks the thread up again."""
+        return shlex.join(["agui-hitl", "chat", self._client.url, "--thread", self.thread_id])
+
+    def thread(self) -> ThreadRecord:
+        return self._client.call("GET", f"/threads/{segment(self.thread_id)}", ThreadRecord)
+
+    def run(self, messages: list[Json], **fields: Any) -> None:
+        """With no messages, it only reads, and follows a run that is in progress."""
+        ids = {"threadId": self.thread_id, "runId": new_id(), "protocolVersion": PROTOCOL_VERSION}
+        body = {**ids, "messages": messages, "tools": [], "context": [], "state": {}, **fields}
+        path = f"{self._agent_path}/run" if self._agent_path else "/"
+        event: Json = {}
+        try:
+            for frame in self._client.frames("POST", path, body):
+                event = self._client.parse(dict, frame.data or "{}")
+                if event.get("type") == "MESSAGES_SNAPSHOT":
+                    self.messages = event["messages"]
+                self._on_event(event)
+        except KeyboardInterrupt:
+            # On the plain endpoint, to hang up is to stop.
+            if self._agent_path and messages:
+                with suppress(Failed):
+                    stop = f"{self._agent_path}/stop/{segment(self.thread_id)}"
+                    self._client.call("POST", stop, dict)
+            raise
+        if event.get("type") == "RUN_ERROR":
+            raise Failed(f"{event.get('message')} ({event.get('code')})")
+        if event.get("type") != "RUN_FINISHED":
+            raise Unreachable("The stream ended before the run did.")
+
+
+def user_message(text: str) -> Json:
+    return {"id": new_id(), "role": "user", "content": text}

@@ -4,24 +4,82 @@ import json
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from tempfile import TemporaryDirectory
 
 import click
+import uvicorn
 
+from agui_hitl import Approval, tool
+from agui_hitl.agent import Agent
 from agui_hitl.cli import cards
-from agui_hitl.cli.client import Client
-from agui_hitl.cli.conversation import user_message
-from agui_hitl.cli.demo_agent import Counter, script, served
+from agui_hitl.cli.app import build_app
+from agui_hitl.cli.client import ServiceClient, user_message
 from agui_hitl.cli.exits import Failed
+from agui_hitl.cli.server import listen, url_of
 from agui_hitl.cli.terminal import fitted, one_line
 from agui_hitl.cli.transcript import as_text
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL, new_id
-from agui_hitl.models import OpenAIModel
-from agui_hitl.testing import StrictProvider
+from agui_hitl.models import Model, ModelCall, OpenAIModel
+from agui_hitl.service import Service
+from agui_hitl.testing import ProviderRequest, StrictProvider, call
 
 _COLOURS = {"+": "green", "-": "red"}
+_INSTRUCTIONS = (
+    "You look after one number. Change it only with apply_delta, and call that at once: the "
+    "system asks the user for approval. Do not retry a declined call. Reply in one short sentence."
+)
+
+
+class Counter:
+    def __init__(self) -> None:
+        self.value = 10.0
+        self.changes = 0
+
+    async def get_value(self) -> str:
+        """Return the current value."""
+        return f"The value is {self.value:g}."
+
+    @tool(approval=Approval(description="Change the value by {delta:+g}"))
+    async def apply_delta(self, delta: float) -> str:
+        """Change the value by delta."""
+        before, self.value = self.value, self.value + delta
+        self.changes += 1
+        return f"Changed the value from {before:g} to {self.value:g}."
+
+
+def script(request: ProviderRequest) -> str | ModelCall:
+    """Stands in for a model. Like one, it knows only what the history tells it."""
+    last = request.messages[-1]
+    text: str = last["content"]
+    if last["role"] == "user":
+        return call("apply_delta", delta=5) if text.startswith("Add") else call("get_value")
+    if text.startswith("Changed"):
+        return "Done."
+    if text.startswith("The value is"):
+        return text.replace("The value is", "It is")
+    return "Understood. I left the value as it was."
+
+
+@contextmanager
+def served(model: Model, counter: Counter) -> Iterator[str]:
+    """Yields the URL of a server on a free loopback port, with a store that is thrown away."""
+    agent = Agent(model, instructions=_INSTRUCTIONS, tools=[counter.get_value, counter.apply_delta])
+    with TemporaryDirectory(prefix="agui-hitl-demo-") as folder, listen("127.0.0.1", 0) as sock:
+        app = build_app(Service(agent, store=f"sqlite:///{folder}/demo.db"))
+        config = uvicorn.Config(app, ws="none", log_level="error", timeout_graceful_shutdown=5)
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[sock]], daemon=True)
+        url = url_of(sock)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @click.command()
@@ -53,17 +111,17 @@ def demo(yes: bool, model: str) -> None:
         _say(f"\n{_dim('server')}  {url}, on a temporary SQLite file")
         _say(f"{_dim('model')}   {about}")
         _say(f"{_dim('tools')}   get_value, and apply_delta, which needs approval")
-        _tour(stack.enter_context(closing(Client(url))), counter, yes)
+        _tour(stack.enter_context(closing(ServiceClient(url))), counter, yes)
 
 
-def _tour(client: Client, counter: Counter, yes: bool) -> None:
+def _tour(client: ServiceClient, counter: Counter, yes: bool) -> None:
     thread_id = new_id()
 
     _step(1, "Pause", 'POST / with "Add 5 to the value."')
     snapshot = _post(client, thread_id, [], user_message("Add 5 to the value."))
     if not _cards(snapshot):
         raise Failed("The model did not call apply_delta, so there is nothing to approve.")
-    _say(f"\nThe run has ended, and the pause waits in the store.\n{_facts(counter)}")
+    _say(f"\nThe run has ended, and the pause waits in the store.\n{_status(counter)}")
 
     # A real model may ask more than once.
     while waiting := _cards(snapshot):
@@ -73,11 +131,11 @@ def _tour(client: Client, counter: Counter, yes: bool) -> None:
         snapshot = _post(client, thread_id, [*snapshot, *answers])
         result = "its real result" if is_yes else "the refusal"
         _say(f"\nThe card and its answer are gone, and the call is followed by {result}.")
-        _say(_facts(counter))
+        _say(_status(counter))
 
     _step(3, "Replay", 'POST / to a new thread with that snapshot and "What is the value now?"')
     _post(client, new_id(), snapshot, user_message("What is the value now?"))
-    _say(f"\nThe provider accepted the history, and nothing in it ran again.\n{_facts(counter)}")
+    _say(f"\nThe provider accepted the history, and nothing in it ran again.\n{_status(counter)}")
 
     click.secho("\nNext", bold=True)
     _say(f"agui-hitl serve app:service   {_dim('serve your own agent')}")
@@ -85,7 +143,7 @@ def _tour(client: Client, counter: Counter, yes: bool) -> None:
     _say(f"agui-hitl check history.json  {_dim('find out why a saved history gets a 400')}")
 
 
-def _post(client: Client, thread_id: str, held: list[Json], *new: Json) -> list[Json]:
+def _post(client: ServiceClient, thread_id: str, held: list[Json], *new: Json) -> list[Json]:
     """Run, show how the snapshot differs from what was sent, and return it."""
     sent = [*held, *new]
     empty: Json = {"tools": [], "context": [], "state": {}}
@@ -115,8 +173,8 @@ def _lines(message: Json) -> Iterator[tuple[str, str]]:
     role = message["role"]
     if message.get("content") and role != "reasoning":
         yield role, as_text(message["content"])
-    for call in message.get("toolCalls", ()):
-        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+    for function in (each["function"] for each in message.get("toolCalls", ())):
+        name, arguments = function["name"], json.loads(function["arguments"])
         if name == CONFIRM_TOOL:
             yield role, f"{name}(...), the card for {arguments['function_name']}"
         else:
@@ -148,7 +206,7 @@ def _step(number: int, title: str, request: str) -> None:
     _say(request)
 
 
-def _facts(counter: Counter) -> str:
+def _status(counter: Counter) -> str:
     times = {0: "has not run", 1: "ran once"}.get(counter.changes, f"ran {counter.changes} times")
     return click.style(f"apply_delta {times}, and the value is {counter.value:g}.", bold=True)
 

@@ -2,7 +2,7 @@
 
 import click
 
-from agui_hitl.cli.terminal import harmless
+from agui_hitl.cli.terminal import sanitize
 
 FAILED = 1
 PAUSED = 4
@@ -15,11 +15,11 @@ class Failed(click.ClickException):
     exit_code = FAILED
 
     def format_message(self) -> str:
-        return harmless(self.message)
+        return sanitize(self.message)
 
 
 class Unreadable(Failed):
-    """A file cannot be used. Click gives a wrong command line the same code."""
+    """A file cannot be used. Click returns a wrong command line the same code."""
 
     exit_code = 2
 

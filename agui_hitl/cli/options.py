@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from agui_hitl.cli.client import Client
+from agui_hitl.cli.client import ServiceClient
 from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.terminal import note
 from agui_hitl.core import jsontext
@@ -25,7 +25,7 @@ url = click.option(
     default=DEFAULT_URL,
     show_default=True,
     show_envvar=True,
-    callback=lambda context, option, url: Client.signed_in(url),
+    callback=lambda context, option, url: ServiceClient.from_environment(url),
     help="The service. A token is read from AGUI_HITL_TOKEN.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -64,7 +64,7 @@ def first(items: Iterator[T], limit: int) -> list[T]:
     return found
 
 
-def make_sure(question: str, yes: bool) -> None:
+def confirm(question: str, yes: bool) -> None:
     if yes:
         return
     if not sys.stdin.isatty():

@@ -5,8 +5,7 @@ import sys
 import click
 
 from agui_hitl.cli import cards, options
-from agui_hitl.cli.client import Client
-from agui_hitl.cli.conversation import Conversation, user_message
+from agui_hitl.cli.client import RemoteThread, ServiceClient, user_message
 from agui_hitl.cli.exits import PAUSED, Unreadable
 from agui_hitl.cli.history.reader import read_history
 from agui_hitl.cli.terminal import note, print_json
@@ -19,7 +18,9 @@ from agui_hitl.cli.transcript import Transcript
 @click.option("--agent", metavar="NAME", help="Instead of the one that the service chooses.")
 @click.option("--json", "as_json", is_flag=True, help="Print the run's events as JSON Lines.")
 @options.url
-def replay(client: Client, file: str, say: str | None, agent: str | None, as_json: bool) -> None:
+def replay(
+    client: ServiceClient, file: str, say: str | None, agent: str | None, as_json: bool
+) -> None:
     """Run a saved history on a new thread.
 
     FILE is in any form that `check` reads. It is repaired first. No call in it runs, and no
@@ -31,21 +32,21 @@ def replay(client: Client, file: str, say: str | None, agent: str | None, as_jso
         raise Unreadable(f"{history.source} has no messages to replay.")
     transcript = Transcript()
     if as_json:
-        conversation = Conversation(client, lambda event: print_json(event, None), agent=agent)
+        remote = RemoteThread(client, lambda event: print_json(event, None), agent=agent)
     else:
-        conversation = Conversation(client, transcript.event, agent=agent)
+        remote = RemoteThread(client, transcript.event, agent=agent)
         transcript.messages(messages)
     try:
-        conversation.run(messages, state=history.state or {}, context=history.context)
+        remote.run(messages, state=history.state or {}, context=history.context)
     finally:
         transcript.end_line()
-    thread = conversation.thread()
+    thread = remote.thread()
     if not as_json:
         for approval in thread.approvals:
             click.echo()
             cards.print_card(approval)
     if not say and messages[-1]["role"] == "assistant" and len(thread.messages) == len(messages):
         note("The history ends with a reply, so there was nothing to answer. Add --say TEXT.")
-    note(f"To {'decide' if thread.approvals else 'go on'}: {conversation.command}")
+    note(f"To {'decide' if thread.approvals else 'go on'}: {remote.command}")
     if thread.approvals:
         sys.exit(PAUSED)

@@ -1,4 +1,4 @@
-"""Output. Text from a model, a user or a server passes `harmless` or `one_line` on its way."""
+"""Output. Text from a model, a user or a server passes `sanitize` or `one_line` on its way."""
 
 import json
 import re
@@ -14,21 +14,21 @@ import click
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
 # Controls, invisible formatting (bidi overrides among it), lone surrogates, line separators.
 _ACTIVE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
-# Emoji and several scripts are spelt with these.
+# Emoji and several scripts are escape with these.
 _JOINERS = "\u200c\u200d"
 _GAP = "  "
 _UNITS = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")]
 
 
-def harmless(text: str) -> str:
+def sanitize(text: str) -> str:
     """Spell out whatever a terminal would obey or hide. Lines and tabs stay."""
 
-    def spelt(match: re.Match[str]) -> str:
+    def escape(match: re.Match[str]) -> str:
         character = match[0]
         is_active = unicodedata.category(character) in _ACTIVE and character not in _JOINERS
         return json.dumps(character)[1:-1] if is_active else character
 
-    return _NOT_PLAIN.sub(spelt, text.replace("\r\n", "\n"))
+    return _NOT_PLAIN.sub(escape, text.replace("\r\n", "\n"))
 
 
 def one_line(value: object) -> str:
@@ -36,7 +36,7 @@ def one_line(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return harmless(text).replace("\n", "\\n").replace("\t", "\\t")
+    return sanitize(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def age(moment: datetime) -> str:
@@ -47,12 +47,12 @@ def age(moment: datetime) -> str:
 
 def hanging(text: str, indent: int) -> str:
     """No later line starts at the margin, where it could pass for one of ours."""
-    return harmless(text).replace("\n", "\n" + " " * indent)
+    return sanitize(text).replace("\n", "\n" + " " * indent)
 
 
 def note(text: str) -> None:
     """For the person, and not part of the output."""
-    click.secho(harmless(text), err=True, dim=True)
+    click.secho(sanitize(text), err=True, dim=True)
 
 
 def print_json(value: Any, indent: int | None = 2) -> None:

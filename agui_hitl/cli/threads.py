@@ -8,9 +8,8 @@ import click
 
 from agui_hitl.cli import options
 from agui_hitl.cli.approvals import print_approvals
-from agui_hitl.cli.client import Client, segment
+from agui_hitl.cli.client import ServiceClient, follow, segment
 from agui_hitl.cli.exits import Unreadable
-from agui_hitl.cli.following import follow
 from agui_hitl.cli.history.reader import read_history
 from agui_hitl.cli.terminal import fitted, note, one_line, print_fields, print_json, print_table
 from agui_hitl.cli.transcript import Transcript
@@ -31,7 +30,9 @@ def threads() -> None:
 @options.limit
 @options.as_json
 @options.url
-def list_(client: Client, status: str | None, agent: str | None, limit: int, as_json: bool) -> None:
+def list_(
+    client: ServiceClient, status: str | None, agent: str | None, limit: int, as_json: bool
+) -> None:
     """List your threads, newest first."""
     found = options.first(
         client.items("/threads", ThreadSummary, status=status, agent=agent), limit
@@ -50,7 +51,7 @@ def list_(client: Client, status: str | None, agent: str | None, limit: int, as_
 @click.option("--ids", is_flag=True, help="Show each message's id, for fork --at.")
 @options.as_json
 @options.url
-def show(client: Client, id: str, ids: bool, as_json: bool) -> None:
+def show(client: ServiceClient, id: str, ids: bool, as_json: bool) -> None:
     """Show a thread's messages and open approvals."""
     thread = client.call("GET", _path(id), ThreadRecord)
     if as_json:
@@ -85,7 +86,7 @@ def show(client: Client, id: str, ids: bool, as_json: bool) -> None:
 @options.as_json_lines
 @options.url
 def events(
-    client: Client, id: str, run: str | None, after: str | None, live: bool, as_json: bool
+    client: ServiceClient, id: str, run: str | None, after: str | None, live: bool, as_json: bool
 ) -> None:
     """Print a thread's event log."""
     path = f"{_path(id)}/events"
@@ -105,7 +106,7 @@ def events(
 @click.argument("id")
 @click.option("--output", "-o", type=Path, metavar="FILE", help="Instead of standard output.")
 @options.url
-def export(client: Client, id: str, output: Path | None) -> None:
+def export(client: ServiceClient, id: str, output: Path | None) -> None:
     """Write a thread as JSON, for import, replay or check."""
     exported = client.call("GET", f"{_path(id)}/export", ThreadExport)
     if output is None:
@@ -122,7 +123,7 @@ def export(client: Client, id: str, output: Path | None) -> None:
 @_new_id
 @options.as_json
 @options.url
-def import_(client: Client, file: str, new_id: str | None, as_json: bool) -> None:
+def import_(client: ServiceClient, file: str, new_id: str | None, as_json: bool) -> None:
     """Store a saved history as a new thread, and print its id. Nothing in it runs.
 
     FILE is in any form that `check` reads. The thread keeps the id that the file names, if any.
@@ -143,7 +144,7 @@ def import_(client: Client, file: str, new_id: str | None, as_json: bool) -> Non
 @_new_id
 @options.as_json
 @options.url
-def fork(client: Client, id: str, at: str | None, new_id: str | None, as_json: bool) -> None:
+def fork(client: ServiceClient, id: str, at: str | None, new_id: str | None, as_json: bool) -> None:
     """Copy a thread, and print the copy's id. No approval comes along."""
     body = {"at": at, "threadId": new_id}
     _print_new(client.call("POST", f"{_path(id)}/fork", ThreadRecord, body), as_json)
@@ -153,9 +154,9 @@ def fork(client: Client, id: str, at: str | None, new_id: str | None, as_json: b
 @click.argument("id")
 @options.yes
 @options.url
-def clear(client: Client, id: str, yes: bool) -> None:
+def clear(client: ServiceClient, id: str, yes: bool) -> None:
     """Remove a thread's messages, state and open approvals, and keep its id."""
-    options.make_sure(f"Clear thread {one_line(id)}?", yes)
+    options.confirm(f"Clear thread {one_line(id)}?", yes)
     client.call("POST", f"{_path(id)}/clear", ThreadRecord)
     note("Cleared.")
 
@@ -164,9 +165,9 @@ def clear(client: Client, id: str, yes: bool) -> None:
 @click.argument("id")
 @options.yes
 @options.url
-def delete(client: Client, id: str, yes: bool) -> None:
+def delete(client: ServiceClient, id: str, yes: bool) -> None:
     """Remove a thread and its open approvals. The audit trail stays."""
-    options.make_sure(f"Delete thread {one_line(id)}?", yes)
+    options.confirm(f"Delete thread {one_line(id)}?", yes)
     client.call("DELETE", _path(id), dict)
     note("Deleted.")
 

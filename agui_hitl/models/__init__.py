@@ -9,7 +9,7 @@ from agui_hitl.models.base import (
     Reply,
     TextDelta,
 )
-from agui_hitl.models.openai_model import OpenAIModel
+from agui_hitl.models.openai.model import OpenAIModel
 
 __all__ = [
     "Model",

@@ -1,7 +1,6 @@
 """Stand-ins for a language model, for tests and demos."""
 
-from agui_hitl.testing.model import ScriptedModel
 from agui_hitl.testing.provider import ProviderRequest, StrictProvider
-from agui_hitl.testing.script import call, think
+from agui_hitl.testing.script import ScriptedModel, call, think
 
 __all__ = ["ProviderRequest", "ScriptedModel", "StrictProvider", "call", "think"]

@@ -14,9 +14,10 @@ from typing import Any, Literal, Self, cast
 from aiohttp import web
 
 from agui_hitl.core.errors import ModelError
+from agui_hitl.core.jsontext import Json
 from agui_hitl.testing import rules
-from agui_hitl.testing.script import Script, ScriptedReply, ScriptFunction, Step
-from agui_hitl.testing.wire import ChatAnswer, Json, Output, ResponsesAnswer
+from agui_hitl.testing.script import Script, ScriptedReply, ScriptFunction, ScriptStep
+from agui_hitl.testing.wire import ChatWriter, OutputStep, ResponsesWriter
 
 _MAX_BODY_BYTES = 256 * 1024 * 1024
 _ERRORS = {
@@ -107,39 +108,40 @@ class StrictProvider:
             request = await _read(http)
             self.requests.append(request)
             del self.requests[: max(0, len(self.requests) - self._keep)]
-            refusal = " ".join(rules.faults(request.api, request.body))
+            reason = " ".join(rules.faults(request.api, request.body))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            refusal = f"The body does not have the shape of this API: {error!r}"
-        if refusal:
-            self.refusals.append(refusal)
-            return _failure(ModelError(refusal, code="model_bad_request"))
+            reason = f"The body does not have the shape of this API: {error!r}"
+        if reason:
+            self.refusals.append(reason)
+            return _failure(ModelError(reason, code="model_bad_request"))
         try:
             steps = await self._script.next(request)
         except Exception as error:
             steps = [error]
-        return await self._answer(http, request, steps)
+        return await self._respond(http, request, steps)
 
-    async def _answer(
-        self, http: web.Request, request: ProviderRequest, steps: list[Step]
+    async def _respond(
+        self, http: web.Request, request: ProviderRequest, steps: list[ScriptStep]
     ) -> web.StreamResponse:
         output = cast(
-            list[Output], list(takewhile(lambda step: not isinstance(step, BaseException), steps))
+            list[OutputStep],
+            list(takewhile(lambda step: not isinstance(step, BaseException), steps)),
         )
         error = next((step for step in steps if isinstance(step, BaseException)), None)
         streaming = request.body.get("stream")
         if error and not (output and streaming):
             return _failure(error)
-        kind = ChatAnswer if request.api == "chat" else ResponsesAnswer
-        answer = kind(request.body, output, len(request.messages))
+        kind = ChatWriter if request.api == "chat" else ResponsesWriter
+        writer = kind(request.body, output, len(request.messages))
         if not streaming:
-            return web.json_response(answer.whole())
+            return web.json_response(writer.whole())
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         with suppress(ConnectionError):
             await response.prepare(http)
-            for event in answer.events():
+            for event in writer.events():
                 await asyncio.sleep(self._delay)
                 await response.write(_frame(event))
-            ending = [_error_body(error)] if error else answer.ending()
+            ending = [_error_body(error)] if error else writer.ending()
             await response.write_eof(b"".join(map(_frame, ending)))
         return response
 

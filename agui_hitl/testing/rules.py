@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agui_hitl.models.validity import TOOL_NAME, problems
-
-Json = dict[str, Any]
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import NAME
+from agui_hitl.models.openai.validity import problems
 
 
 def faults(api: str, body: Json) -> Iterator[str]:
@@ -13,7 +13,7 @@ def faults(api: str, body: Json) -> Iterator[str]:
     if not body.get("model"):
         yield "You must provide a model parameter."
     names = tool_names(body)
-    yield from (f"Invalid tool name {name!r}." for name in names if not TOOL_NAME.fullmatch(name))
+    yield from (f"Invalid tool name {name!r}." for name in names if not NAME.fullmatch(name))
     if api == "responses":
         yield from _input_faults(body)
     else:

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import new_id
 from agui_hitl.models import ModelCall, ReasoningDelta, TextDelta
 
-Json = dict[str, Any]
-Output = TextDelta | ReasoningDelta | ModelCall
+OutputStep = TextDelta | ReasoningDelta | ModelCall
 
 
-class ChatAnswer:
+class ChatWriter:
     """Its usage counts a message or a step as one token."""
 
-    def __init__(self, body: Json, steps: list[Output], inputs: int) -> None:
+    def __init__(self, body: Json, steps: list[OutputStep], inputs: int) -> None:
         self._head = {"id": f"chatcmpl-{new_id()}", "created": 0, "model": body["model"]}
         self._steps = steps
         self._with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
         self._usage = _usage("prompt_tokens", inputs, "completion_tokens", len(steps))
         calls = [step for step in steps if isinstance(step, ModelCall)]
-        self._reason = "length" if _is_cut(steps) else "tool_calls" if calls else "stop"
+        self._reason = "length" if _is_truncated(steps) else "tool_calls" if calls else "stop"
 
     def events(self) -> Iterator[Json]:
         yield self._chunk({"role": "assistant", "content": ""})
@@ -60,13 +60,13 @@ class ChatAnswer:
         return {**self._head, "object": "chat.completion.chunk", "choices": [choice]}
 
 
-class ResponsesAnswer:
+class ResponsesWriter:
     """Its usage counts a message or a step as one token."""
 
-    def __init__(self, body: Json, steps: list[Output], inputs: int) -> None:
+    def __init__(self, body: Json, steps: list[OutputStep], inputs: int) -> None:
         self._head = {"id": f"resp_{new_id()}", "object": "response", "model": body["model"]}
         self._items = list(_items(steps))
-        self._cut = _is_cut(steps)
+        self._truncated = _is_truncated(steps)
         self._usage = _usage("input_tokens", inputs, "output_tokens", len(steps))
 
     def events(self) -> Iterator[Json]:
@@ -91,14 +91,14 @@ class ResponsesAnswer:
     def whole(self) -> Json:
         return {
             **self._head,
-            "status": "incomplete" if self._cut else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if self._cut else None,
+            "status": "incomplete" if self._truncated else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if self._truncated else None,
             "output": [item for item, _, _ in self._items],
             "usage": self._usage,
         }
 
 
-def _items(steps: list[Output]) -> Iterator[tuple[Json, str, list[str]]]:
+def _items(steps: list[OutputStep]) -> Iterator[tuple[Json, str, list[str]]]:
     """Each output item, with the name of its delta events and their texts."""
     for kind, group in groupby(steps, type):
         run = list(group)
@@ -109,9 +109,9 @@ def _items(steps: list[Output]) -> Iterator[tuple[Json, str, list[str]]]:
             item = _item("message", "msg", role="assistant", content=content)
             yield item, "output_text", pieces
         elif kind is ReasoningDelta:
-            sealed = base64.b64encode(text.encode(errors="replace")).decode()
+            encrypted = base64.b64encode(text.encode(errors="replace")).decode()
             summary = [{"type": "summary_text", "text": text}]
-            item = _item("reasoning", "rs", summary=summary, encrypted_content=sealed)
+            item = _item("reasoning", "rs", summary=summary, encrypted_content=encrypted)
             yield item, "reasoning_summary_text", pieces
         for step in run:
             if isinstance(step, ModelCall):
@@ -133,7 +133,7 @@ def _call_id(call: ModelCall) -> str:
     return str(call.echo.get("id") or f"call_{new_id()}")
 
 
-def _is_cut(steps: list[Output]) -> bool:
+def _is_truncated(steps: list[OutputStep]) -> bool:
     return any(isinstance(step, ModelCall) and step.truncated for step in steps)
 
 

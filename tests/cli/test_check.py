@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agui_hitl.models.validity import problems
+from agui_hitl.models.openai.validity import problems
 from tests.cli.driving import HOSTILE, run
 from tests.cli.histories import FINISHED, FORMS, MESSAGES, OPENAI, STARTED, dumps, lines, stream
 from tests.support.chat import assistant, tool_message, user

@@ -15,9 +15,9 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.models import ModelRequest
-from agui_hitl.models.chat_request import chat_body
-from agui_hitl.models.replay import Replay
-from agui_hitl.models.validity import problems
+from agui_hitl.models.openai.chat import chat_body
+from agui_hitl.models.openai.quirks import ProviderQuirks as Replay
+from agui_hitl.models.openai.validity import problems
 
 seeded = settings(
     derandomize=True,

@@ -11,9 +11,9 @@ from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Message, Turn
 from agui_hitl.core.values import ToolSpec
 from agui_hitl.models import ModelRequest
-from agui_hitl.models.chat_request import chat_body
-from agui_hitl.models.replay import Replay
-from agui_hitl.models.responses_request import responses_body
+from agui_hitl.models.openai.chat import chat_body
+from agui_hitl.models.openai.quirks import ProviderQuirks
+from agui_hitl.models.openai.responses import responses_body
 from agui_hitl.testing import rules
 from tests.models.canned import HELLO, ask, done
 
@@ -172,4 +172,7 @@ entries = st.builds(Message, words, words, st.sampled_from(["user", "system"])) 
 def test_any_history_with_any_echo_is_valid(history):
     request = ModelRequest("", [HELLO, *history])
     for api, build in [("chat", chat_body), ("responses", responses_body)]:
-        assert list(rules.faults(api, msgspec.to_builtins(build(request, Replay("m"), {})))) == []
+        assert (
+            list(rules.faults(api, msgspec.to_builtins(build(request, ProviderQuirks("m"), {}))))
+            == []
+        )

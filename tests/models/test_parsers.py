@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agui_hitl.core.errors import ModelError
-from agui_hitl.models.chat_stream import ChatReader
-from agui_hitl.models.failures import Refusal
-from agui_hitl.models.responses_stream import ResponsesReader
+from agui_hitl.models.openai.chat import ChatReader
+from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.responses import ResponsesReader
 from agui_hitl.models.sse import MAX_EVENT_BYTES, EventSplitter
 from tests.models.canned import delta, finish, fragment
 
@@ -146,8 +146,8 @@ def test_odd_events_give_a_model_error_or_well_formed_text(reader, chunks):
         *deltas, reply = read(reader("m"), chunks)
         texts = [delta.text for delta in deltas]
         texts += [call.name + call.arguments + str(call.echo) for call in reply.calls]
-    except Refusal as refusal:
-        texts = [str(refusal.to_error("m", []))]
+    except ProviderError as error:
+        texts = [str(error.to_error("m", []))]
     except ModelError as error:
         texts = [str(error)]
     assert all(text.encode() for text in texts)

@@ -1,6 +1,6 @@
 import pytest
 
-from agui_hitl.models.validity import problems
+from agui_hitl.models.openai.validity import problems
 
 USER = {"role": "user", "content": "Hi"}
 

@@ -8,12 +8,12 @@ from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 
 
-class Fold:
+class EventReducer:
     def __init__(self) -> None:
         self.messages: list[Any] = []
         self.state: Any = None
         self.thread_id: str | None = None
-        self.is_whole = False
+        self.has_snapshot = False
         """Whether any event restated the history. Otherwise only the replies are known."""
         self._by_id: dict[str, Json] = {}
         self._calls: dict[str, Json] = {}
@@ -35,7 +35,7 @@ class Fold:
             case "RUN_STARTED":
                 self._start(event)
             case "MESSAGES_SNAPSHOT":
-                self._restate(event["messages"])
+                self._replace_messages(event["messages"])
             case "STATE_SNAPSHOT":
                 self.state = event["snapshot"]
             # A capture that begins in mid-thread has deltas to a state that it never saw.
@@ -67,13 +67,13 @@ class Fold:
         if (given := event.get("input") or {}).get("messages"):
             # Some runtimes list only the messages that are new in this run.
             new = [each for each in given["messages"] if each.get("id") not in self._by_id]
-            self._restate(self.messages + new)
+            self._replace_messages(self.messages + new)
             self.state = given.get("state", self.state)
 
-    def _restate(self, messages: list[Any]) -> None:
+    def _replace_messages(self, messages: list[Any]) -> None:
         if not isinstance(messages, list):
             raise TypeError
-        self.messages, self.is_whole = messages, True
+        self.messages, self.has_snapshot = messages, True
         self._by_id = {each.get("id"): each for each in messages}
 
     def _message(self, id: str, role: str) -> Json:

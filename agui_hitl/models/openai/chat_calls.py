@@ -12,19 +12,19 @@ from msgspec import Struct
 
 from agui_hitl.core.values import well_formed
 from agui_hitl.models.base import ModelCall
-from agui_hitl.models.reading import arguments_text, dig
-from agui_hitl.models.replay import make_echo, string
+from agui_hitl.models.openai.quirks import make_echo, string
+from agui_hitl.models.openai.reading import arguments_text, lookup
 
 
-class Function(Struct, frozen=True):
+class FunctionFragment(Struct, frozen=True):
     name: str | None = None
     arguments: Any = None
 
 
-class Fragment(Struct):
+class CallFragment(Struct):
     index: int | None = None
     id: str | None = None
-    function: Function | None = None
+    function: FunctionFragment | None = None
     extra_content: Any = None
 
 
@@ -43,8 +43,8 @@ class CallAssembler:
     def __init__(self) -> None:
         self._drafts: list[_Draft] = []
 
-    def add(self, fragment: Fragment) -> None:
-        function = fragment.function or Function()
+    def add(self, fragment: CallFragment) -> None:
+        function = fragment.function or FunctionFragment()
         id, name = fragment.id or "", function.name or ""
         draft = self._find(fragment.index, id, name)
         if draft is None or _is_another(draft, id, name):
@@ -59,7 +59,7 @@ class CallAssembler:
             draft.name += name
         if piece := arguments_text(function.arguments):
             draft = self._add_piece(draft, piece)
-        if signature := string(dig(fragment.extra_content, "google", "thought_signature")):
+        if signature := string(lookup(fragment.extra_content, "google", "thought_signature")):
             draft.signature = signature
 
     def calls(self, model: str) -> list[ModelCall]:

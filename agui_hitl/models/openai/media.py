@@ -3,12 +3,10 @@
 import base64
 import mimetypes
 from collections.abc import Callable
-from typing import Any
 
 from agui_hitl.core.calls import Content
-from agui_hitl.models.replay import string
-
-Part = dict[str, Any]
+from agui_hitl.core.jsontext import Json
+from agui_hitl.models.openai.quirks import string
 
 _AUDIO_FORMATS = {
     "audio/wav": "wav",
@@ -21,15 +19,15 @@ _AUDIO_FORMATS = {
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
 
 
-def chat_content(parts: list[Part], attach: bool) -> Content:
+def chat_content(parts: list[Json], attach: bool) -> Content:
     return _content(parts, "text", _chat_part if attach else _nothing)
 
 
-def responses_content(parts: list[Part], attach: bool) -> Content:
+def responses_content(parts: list[Json], attach: bool) -> Content:
     return _content(parts, "input_text", _responses_part if attach else _nothing)
 
 
-def _content(parts: list[Part], text_type: str, convert: Callable[[Part], Part | None]) -> Content:
+def _content(parts: list[Json], text_type: str, convert: Callable[[Json], Json | None]) -> Content:
     converted = []
     for part in parts:
         if part["type"] == "text":
@@ -43,11 +41,11 @@ def _content(parts: list[Part], text_type: str, convert: Callable[[Part], Part |
     return converted
 
 
-def _nothing(part: Part) -> None:
+def _nothing(part: Json) -> None:
     return None
 
 
-def _chat_part(part: Part) -> Part | None:
+def _chat_part(part: Json) -> Json | None:
     source = part["source"]
     match part["type"], source["type"]:
         case "image", _ if url := _image_url(source):
@@ -64,7 +62,7 @@ def _chat_part(part: Part) -> Part | None:
     return None
 
 
-def _responses_part(part: Part) -> Part | None:
+def _responses_part(part: Json) -> Json | None:
     source = part["source"]
     match part["type"], source["type"]:
         case "image", _ if url := _image_url(source):
@@ -82,7 +80,7 @@ def _responses_part(part: Part) -> Part | None:
     return None
 
 
-def _image_url(source: Part) -> str | None:
+def _image_url(source: Json) -> str | None:
     value: str = source["value"]
     if source["type"] == "url" and (_is_web_url(value) or value.startswith("data:image/")):
         return value
@@ -91,7 +89,7 @@ def _image_url(source: Part) -> str | None:
     return None
 
 
-def _text_document(part: Part, text_type: str) -> Part | None:
+def _text_document(part: Json, text_type: str) -> Json | None:
     try:
         text = base64.b64decode(part["source"]["value"]).decode(errors="replace")
     except ValueError:
@@ -99,21 +97,21 @@ def _text_document(part: Part, text_type: str) -> Part | None:
     return {"type": text_type, "text": f"[Attached file: {_filename(part)}]\n{text}"}
 
 
-def _inline_file(part: Part) -> Part:
+def _inline_file(part: Json) -> Json:
     return {"filename": _filename(part), "file_data": _data_url(part["source"])}
 
 
-def _filename(part: Part) -> str:
+def _filename(part: Json) -> str:
     metadata = part.get("metadata")
     given = string(metadata.get("filename")) if isinstance(metadata, dict) else ""
     return given or "document" + (mimetypes.guess_extension(_mime_type(part["source"])) or "")
 
 
-def _mime_type(source: Part) -> str:
+def _mime_type(source: Json) -> str:
     return string(source.get("mimeType")).partition(";")[0].strip().lower()
 
 
-def _data_url(source: Part) -> str:
+def _data_url(source: Json) -> str:
     return f"data:{_mime_type(source)};base64,{source['value']}"
 
 
@@ -122,5 +120,5 @@ def _is_web_url(url: str) -> bool:
     return url[:8].lower().startswith(("http://", "https://"))
 
 
-def _is_openai_file(source: Part) -> bool:
+def _is_openai_file(source: Json) -> bool:
     return source.get("provider") in (None, "openai", "azure")

@@ -12,15 +12,15 @@ import httpx2
 import openai
 
 from agui_hitl.core.errors import ModelError
-from agui_hitl.models.failures import Refusal
+from agui_hitl.models.openai.errors import ProviderError
 
 _MAX_CONNECTIONS = 10_000
 _DRAIN_SECONDS = 1.0
-_HEADERS = {"Accept": "text/event-stream", "Accept-Encoding": "identity"}
+_STREAM_HEADERS = {"Accept": "text/event-stream", "Accept-Encoding": "identity"}
 _MIN_SECRET = 8
 
 
-class Connection:
+class ProviderConnection:
     """Sends encoded bodies and hands back raw bytes. The SDK adds URL, credentials and retries."""
 
     def __init__(self, client: openai.AsyncOpenAI | None, stall_timeout: float) -> None:
@@ -41,7 +41,7 @@ class Connection:
         values += [v for k, v in client.default_headers.items() if _is_credential(k.lower())]
         return [value for value in values if isinstance(value, str) and len(value) >= _MIN_SECRET]
 
-    async def post(self, path: str, model: str, body: bytes) -> "EventStream":
+    async def post(self, path: str, model: str, body: bytes) -> "ProviderResponse":
         client = self._client
         # The SDK would take Azure's deployment from the body, which it cannot see here.
         azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
@@ -54,24 +54,24 @@ class Connection:
                 content=body,
                 stream=True,
                 options={
-                    "headers": _HEADERS,
+                    "headers": _STREAM_HEADERS,
                     "timeout": self._timeout,
                     "security": {"bearer_auth": True},
                 },
             )
         except openai.APIStatusError as error:
-            raise Refusal(error.body, error.status_code) from None
+            raise ProviderError(error.body, error.status_code) from None
         except Exception as error:
-            raise self._unsent(error) from None
-        return EventStream(response, self.stall_timeout)
+            raise self._request_error(error) from None
+        return ProviderResponse(response, self.stall_timeout)
 
     async def aclose(self) -> None:
         if self._owned:
             await self._client.close()
 
-    def _unsent(self, error: Exception) -> ModelError:
+    def _request_error(self, error: Exception) -> ModelError:
         # APITimeoutError would not do: the transport calls most broken connections a timeout.
-        if _is(error.__cause__, "ReadTimeout"):
+        if _is_named(error.__cause__, "ReadTimeout"):
             return _stalled(self.stall_timeout)
         # Only the class is named, since the text can hold a URL or a header.
         cause = type(_root_cause(error)).__name__
@@ -87,7 +87,7 @@ class Connection:
         )
 
 
-class EventStream:
+class ProviderResponse:
     """A response's body. Leaving it frees the connection, and keeps a read error for `failure`."""
 
     def __init__(self, response: httpx2.Response, stall_timeout: float) -> None:
@@ -121,7 +121,7 @@ class EventStream:
 
     def failure(self) -> ModelError:
         """Why a reply has no end."""
-        if isinstance(self._error, TimeoutError) or _is(self._error, "ReadTimeout"):
+        if isinstance(self._error, TimeoutError) or _is_named(self._error, "ReadTimeout"):
             return _stalled(self._stall_timeout)
         if "event-stream" not in self._response.headers.get("content-type", ""):
             return ModelError(
@@ -169,9 +169,9 @@ def _root_cause(error: BaseException) -> BaseException:
 
 def _is_network(error: BaseException | None) -> bool:
     failures = (OSError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
-    return isinstance(error, failures) or _is(error, "RequestError")
+    return isinstance(error, failures) or _is_named(error, "RequestError")
 
 
-def _is(error: BaseException | None, name: str) -> bool:
+def _is_named(error: BaseException | None, name: str) -> bool:
     """By class name, since a user's client may be built on httpx instead of httpx2."""
     return any(kind.__name__ == name for kind in type(error).__mro__)

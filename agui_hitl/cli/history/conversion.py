@@ -12,8 +12,8 @@ CAMEL_CASE = {"tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
 
 
-def either(message: Json, key: str) -> Any:
-    """A field by its OpenAI name, however it is spelt."""
+def get_field(message: Json, key: str) -> Any:
+    """A field by its OpenAI name, however it is keys."""
     return message.get(CAMEL_CASE[key]) or message.get(key)
 
 
@@ -47,15 +47,15 @@ def _message(message: Any, fallback_id: str) -> Json:
     role, content, calls = (
         message.get("role"),
         message.get("content"),
-        either(message, "tool_calls"),
+        get_field(message, "tool_calls"),
     )
-    spelt = {*CAMEL_CASE, *CAMEL_CASE.values()}
-    converted = {k: value for k, value in message.items() if value is not None and k not in spelt}
+    keys = {*CAMEL_CASE, *CAMEL_CASE.values()}
+    converted = {k: value for k, value in message.items() if value is not None and k not in keys}
     converted["id"] = str(message.get("id") or fallback_id)
     if role != "activity":
         converted["content"] = _content(role, content or message.get("refusal") or content)
     if role == "tool":
-        converted["toolCallId"] = str(either(message, "tool_call_id") or "")
+        converted["toolCallId"] = str(get_field(message, "tool_call_id") or "")
     if calls and role == "assistant":
         if not isinstance(calls, list):
             raise InvalidInput("its tool calls must be an array.")

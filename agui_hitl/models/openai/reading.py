@@ -14,7 +14,7 @@ T = TypeVar("T")
 _MAX_COUNT = 2**53 - 1
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     """Assembles one reply from its events."""
 
     finished: bool
@@ -43,7 +43,7 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
         ) from None
 
 
-class Channel:
+class DeltaBuilder:
     """The text or the reasoning of a reply, as deltas that are each well formed."""
 
     def __init__(self, delta: type[TextDelta] | type[ReasoningDelta]) -> None:
@@ -72,12 +72,17 @@ def arguments_text(arguments: object) -> str:
 
 
 def make_reply(
-    calls: list[ModelCall], echo: dict[str, Any], usage: Usage | None, *, cut: bool, spoke: bool
+    calls: list[ModelCall],
+    echo: dict[str, Any],
+    usage: Usage | None,
+    *,
+    truncated: bool,
+    has_text: bool,
 ) -> Reply:
-    """`cut` says that the reply ran out of room, and `spoke` that it has text."""
-    if cut and calls:
+    """`truncated` says that the reply ran out of room, and `has_text` that it has text."""
+    if truncated and calls:
         calls[-1].truncated = True
-    elif cut and not spoke:
+    elif truncated and not has_text:
         raise ModelError(
             "The model reached its output limit before it said anything. "
             "Raise the limit in the model's settings, or lower the reasoning effort.",
@@ -105,12 +110,12 @@ def read_usage(reported: object, model: str, input: str, output: str) -> Usage |
     )
 
 
-def dig(value: object, *path: str) -> object:
+def lookup(value: object, *path: str) -> object:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def _count(reported: object, *path: str) -> int | None:
-    count = dig(reported, *path)
+    count = lookup(reported, *path)
     return count if type(count) is int and 0 <= count <= _MAX_COUNT else None

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import well_formed
-from agui_hitl.models.reading import dig
-from agui_hitl.models.replay import string
+from agui_hitl.models.openai.quirks import string
+from agui_hitl.models.openai.reading import lookup
 
 _ADVICE = {
     "model_auth": (
@@ -55,32 +55,32 @@ _SECRET = re.compile(
 _MAX_QUOTE = 500
 
 
-class Refusal(Exception):
+class ProviderError(Exception):
     """An error in the provider's own words, which may hold secrets."""
 
     def __init__(self, body: object, status: int | None = None) -> None:
         if isinstance(body, list) and body:
             body = body[0]
-        body = dig(body, "error") or body
-        code = dig(body, "code")
-        self.said = _words(body)
+        body = lookup(body, "error") or body
+        code = lookup(body, "code")
+        self.message = _message_of(body)
         self.status = status or (code if isinstance(code, int) else None)
-        self.code = _classify(f"{code} {dig(body, 'type')} {self.said}".lower(), self.status)
+        self.code = _classify(f"{code} {lookup(body, 'type')} {self.message}".lower(), self.status)
 
     def to_error(self, model: str, secrets: Iterable[str]) -> ModelError:
         message = _ADVICE[self.code].format(model=f"the model {model!r}")
-        if "v1/responses" in self.said:
+        if "v1/responses" in self.message:
             message += ' It needs the Responses API: pass api="responses" to OpenAIModel.'
         # A complaint about a key tends to quote it, in forms that no pattern covers.
-        quote = "" if self.code == "model_auth" else _redact(self.said, secrets)
+        quote = "" if self.code == "model_auth" else _redact(self.message, secrets)
         status = f"HTTP {self.status}" if self.status else ""
         detail = ": ".join(filter(None, [status, quote]))
         return ModelError(f"{message} ({detail})" if detail else message, code=self.code)
 
 
-def _words(body: object) -> str:
-    said = body if isinstance(body, str) else dig(body, "message") or dig(body, "detail")
-    text = string(said) or str(said or "")
+def _message_of(body: object) -> str:
+    message = body if isinstance(body, str) else lookup(body, "message") or lookup(body, "detail")
+    text = string(message) or str(message or "")
     return "" if text.lstrip().startswith("<") else text  # A proxy's HTML page says nothing.
 
 

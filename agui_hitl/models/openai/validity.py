@@ -1,19 +1,19 @@
 """The rules that providers hold a Chat Completions history to."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+from agui_hitl.core.values import NAME
+
 MAX_CALL_ID = 40
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class HistoryProblem:
     index: int
     """The position of the message at fault."""
     explanation: str
@@ -22,10 +22,10 @@ class Problem:
         return f"messages[{self.index}]: {self.explanation}"
 
 
-def problems(messages: Sequence[Any]) -> list[Problem]:
+def problems(messages: Sequence[Any]) -> list[HistoryProblem]:
     """Every reason for which a provider would refuse these messages, in their order."""
     found = [
-        Problem(index, explanation)
+        HistoryProblem(index, explanation)
         for index, message in enumerate(messages)
         for explanation in _shape(message)
     ]
@@ -86,13 +86,13 @@ def _call_shape(call: Any) -> Iterator[str]:
         yield "needs an 'id'."
     elif len(id) > MAX_CALL_ID:
         yield f"has an id of {len(id)} characters; the most is {MAX_CALL_ID}."
-    if not isinstance(name, str) or not TOOL_NAME.fullmatch(name):
-        yield f"has the name {name!r}, which does not match ^{TOOL_NAME.pattern}$."
+    if not isinstance(name, str) or not NAME.fullmatch(name):
+        yield f"has the name {name!r}, which does not match ^{NAME.pattern}$."
     if not isinstance(arguments, str) or not is_json_object(arguments):
         yield "has 'arguments' that are not a string holding a JSON object."
 
 
-def _pairing(messages: Sequence[Any]) -> Iterator[Problem]:
+def _pairing(messages: Sequence[Any]) -> Iterator[HistoryProblem]:
     called_at: dict[str, int] = {}
     answered_at: dict[str, int] = {}
     unanswered: list[str] = []
@@ -105,14 +105,16 @@ def _pairing(messages: Sequence[Any]) -> Iterator[Problem]:
                 unanswered.remove(id)
                 answered_at[id] = index
             elif isinstance(id, str):
-                yield Problem(index, _stray_result(id, called_at.get(id), answered_at.get(id)))
+                yield HistoryProblem(
+                    index, _stray_result(id, called_at.get(id), answered_at.get(id))
+                )
             continue
         if unanswered:
-            yield Problem(called_at[unanswered[0]], _missing_results(unanswered))
+            yield HistoryProblem(called_at[unanswered[0]], _missing_results(unanswered))
         unanswered = []
         for id in _call_ids(message):
             if id in unanswered:
-                yield Problem(index, f"Two of its calls have the id {id!r}.")
+                yield HistoryProblem(index, f"Two of its calls have the id {id!r}.")
             else:
                 unanswered.append(id)
                 called_at[id] = index

@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from agui_hitl.core.calls import Call, Content
 from agui_hitl.core.entries import Entry, Message
-from agui_hitl.models.validity import TOOL_NAME, is_json_object
+from agui_hitl.core.values import NAME
+from agui_hitl.models.openai.validity import is_json_object
 
 _PROVIDER_ID = re.compile(r"[A-Za-z0-9_.:-]{1,40}")
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -23,7 +24,7 @@ _ABOUT_MEDIA = re.compile(r"image|audio|\bfile|\bpdf|multi.?modal|\bmedia|downlo
 _ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
 
 
-class Plain(Struct, gc=False):
+class PlainMessage(Struct, gc=False):
     """A message of either API. Thousands of dicts would set off the garbage collector."""
 
     role: str
@@ -31,10 +32,10 @@ class Plain(Struct, gc=False):
 
 
 @dataclass(frozen=True, slots=True)
-class Replay:
+class ProviderQuirks:
     model: str
     use_echo: bool = True
-    needs_signature: bool = False
+    needs_thought_signature: bool = False
     needs_reasoning: bool = False
     needs_short_ids: bool = False
     attachments: Literal["all", "latest", "none"] = "all"
@@ -44,43 +45,43 @@ class Replay:
         name = model.lower()
         return cls(
             model,
-            needs_signature="gemini" in name,
+            needs_thought_signature="gemini" in name,
             needs_reasoning="deepseek" in name,
             needs_short_ids="stral" in name or "mixtral" in name,
         )
 
-    def after(self, refusal: str) -> Self:
+    def after_error(self, message: str) -> Self:
         """What to try next when the provider has refused a history in these words.
 
         A name says little about a deployment, an echo goes stale when a key changes, and so does
         an image's URL. Without this, each would fail every later request on the thread.
         """
-        said = refusal.lower()
-        if _ABOUT_MEDIA.search(said):
+        words = message.lower()
+        if _ABOUT_MEDIA.search(words):
             return replace(self, attachments="latest" if self.attachments == "all" else "none")
-        if not _ABOUT_ECHO.search(said):
+        if not _ABOUT_ECHO.search(words):
             return self
-        demanded = "passed back" in said or "missing" in said
+        demanded = "passed back" in words or "missing" in words
         return replace(
             self,
             use_echo=False,
-            needs_signature=self.needs_signature or "signature" in said,
-            needs_reasoning=demanded if "reasoning_content" in said else self.needs_reasoning,
+            needs_thought_signature=self.needs_thought_signature or "signature" in words,
+            needs_reasoning=demanded if "reasoning_content" in words else self.needs_reasoning,
             needs_short_ids=True,
         )
 
-    def attaches(self, message: Message, history: Sequence[Entry]) -> bool:
+    def sends_attachments(self, message: Message, history: Sequence[Entry]) -> bool:
         if self.attachments == "latest":
             users = (e for e in reversed(history) if isinstance(e, Message) and e.role == "user")
             return message is next(users)
         return self.attachments == "all"
 
-    def own(self, echo: dict[str, Any]) -> dict[str, Any]:
+    def usable_echo(self, echo: dict[str, Any]) -> dict[str, Any]:
         return echo if echo and self.use_echo and echo.get("model") == self.model else {}
 
     def call_id(self, call: Call, taken: set[str]) -> str:
         """The provider's id if it is safe and not taken, else ours, else one made from ours."""
-        id = string(self.own(call.echo).get("id"))
+        id = string(self.usable_echo(call.echo).get("id"))
         if id in taken or not _PROVIDER_ID.fullmatch(id):
             id = call.id
             allowed = _SHORT_ID if self.needs_short_ids else _PORTABLE_ID
@@ -101,7 +102,7 @@ def string(value: object) -> str:
 
 
 def safe_name(name: str) -> str:
-    if TOOL_NAME.fullmatch(name):
+    if NAME.fullmatch(name):
         return name
     return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
 

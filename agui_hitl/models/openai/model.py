@@ -12,35 +12,33 @@ import msgspec
 
 from agui_hitl.core.values import well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest
-from agui_hitl.models.chat_request import chat_body
-from agui_hitl.models.chat_stream import ChatReader
-from agui_hitl.models.failures import Refusal
-from agui_hitl.models.reading import Reader
-from agui_hitl.models.replay import Replay
-from agui_hitl.models.responses_request import responses_body
-from agui_hitl.models.responses_stream import ResponsesReader
+from agui_hitl.models.openai.chat import ChatReader, chat_body
+from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.quirks import ProviderQuirks
+from agui_hitl.models.openai.reading import ReplyReader
+from agui_hitl.models.openai.responses import ResponsesReader, responses_body
 from agui_hitl.models.sse import EventSplitter
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-    from agui_hitl.models.connection import Connection, EventStream
+    from agui_hitl.models.openai.connection import ProviderConnection, ProviderResponse
 
 
 class _Api(NamedTuple):
     path: str
-    body: Callable[[ModelRequest, Replay, dict[str, Any]], dict[str, Any]]
-    reader: Callable[[str], Reader]
+    body: Callable[[ModelRequest, ProviderQuirks, dict[str, Any]], dict[str, Any]]
+    reader: Callable[[str], ReplyReader]
 
 
 _APIS = {
     "chat": _Api("/chat/completions", chat_body, ChatReader),
     "responses": _Api("/responses", responses_body, ResponsesReader),
 }
-_OURS = {"model", "messages", "input", "instructions", "tools", "stream", "n"}
+_RESERVED_FIELDS = {"model", "messages", "input", "instructions", "tools", "stream", "n"}
 _SDK_OPTIONS = {"extra_body", "extra_headers", "extra_query", "timeout"}
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
-_MAX_FORMS = 4
+_MAX_ATTEMPTS = 4
 """A history is tried as it is, without echoes, and with fewer and then no attachments."""
 
 logger = logging.getLogger(__name__)
@@ -80,9 +78,9 @@ class OpenAIModel:
         self._api = api
         self._settings = _checked_settings(settings or {})
         self._stall_timeout = stall_timeout
-        self._replay = Replay.guess(name)
+        self._quirks = ProviderQuirks.guess(name)
         # A pool's sockets belong to one event loop.
-        self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
+        self._connections: dict[asyncio.AbstractEventLoop, ProviderConnection] = {}
         self._connecting = threading.Lock()
 
     def __repr__(self) -> str:
@@ -95,23 +93,23 @@ class OpenAIModel:
         api = _APIS[default if self._api == "auto" else self._api]
         reader, splitter = api.reader(self.name), EventSplitter()
         try:
-            async with await self._send(connection, api, request) as answer:
-                heard = monotonic()
-                async for chunk in answer.chunks:
+            async with await self._send(connection, api, request) as response:
+                last_event_at = monotonic()
+                async for chunk in response.chunks:
                     if events := splitter.feed(chunk):
                         for data in events:
                             for event in reader.feed(data):
                                 yield event
                         if reader.closed:
-                            await answer.drain()
+                            await response.drain()
                             break
-                        heard = monotonic()
-                    elif monotonic() - heard > connection.stall_timeout:
+                        last_event_at = monotonic()
+                    elif monotonic() - last_event_at > connection.stall_timeout:
                         raise TimeoutError  # Keep-alive comments hold off the socket's timeout.
             if not reader.finished:
-                raise answer.failure()
-        except Refusal as refusal:
-            raise refusal.to_error(self.name, connection.secrets) from None
+                raise response.failure()
+        except ProviderError as error:
+            raise error.to_error(self.name, connection.secrets) from None
         for event in reader.end():
             yield event
 
@@ -119,39 +117,39 @@ class OpenAIModel:
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection.aclose()
 
-    def _connect(self, loop: asyncio.AbstractEventLoop) -> "Connection":
+    def _connect(self, loop: asyncio.AbstractEventLoop) -> "ProviderConnection":
         """Runs on a thread, since loading the SDK and its certificates takes a while."""
         with self._connecting:
-            from agui_hitl.models.connection import Connection
+            from agui_hitl.models.openai.connection import ProviderConnection
 
             for old in [old for old in list(self._connections) if old.is_closed()]:
                 del self._connections[old]
             if loop not in self._connections:
-                self._connections[loop] = Connection(self._client, self._stall_timeout)
+                self._connections[loop] = ProviderConnection(self._client, self._stall_timeout)
             return self._connections[loop]
 
     async def _send(
-        self, connection: "Connection", api: _Api, request: ModelRequest
-    ) -> "EventStream":
-        replay, refused = self._replay, b""
-        for _ in range(_MAX_FORMS):
-            body = self._encode(api, request, replay)
-            if body != refused:
-                if refused:
-                    logger.warning("The provider refused a history. Trying again with %s.", replay)
+        self, connection: "ProviderConnection", api: _Api, request: ModelRequest
+    ) -> "ProviderResponse":
+        quirks, failed_body = self._quirks, b""
+        for _ in range(_MAX_ATTEMPTS):
+            body = self._encode(api, request, quirks)
+            if body != failed_body:
+                if failed_body:
+                    logger.warning("The provider refused a history. Trying again with %s.", quirks)
                 try:
                     return await connection.post(api.path, self.name, body)
-                except Refusal as error:
+                except ProviderError as error:
                     if error.code != "model_bad_request":
                         raise
-                    refusal, refused = error, body
-            replay = replay.after(refusal.said)
-        raise refusal
+                    last_error, failed_body = error, body
+            quirks = quirks.after_error(last_error.message)
+        raise last_error
 
-    def _encode(self, api: _Api, request: ModelRequest, replay: Replay) -> bytes:
+    def _encode(self, api: _Api, request: ModelRequest, quirks: ProviderQuirks) -> bytes:
         body = {
             field: value
-            for field, value in api.body(request, replay, self._settings).items()
+            for field, value in api.body(request, quirks, self._settings).items()
             if value is not None and (request.tools or field not in _ONLY_WITH_TOOLS)
         }
         try:
@@ -170,7 +168,7 @@ def _check_client(client: object) -> None:
 
 
 def _checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    if taken := sorted(_OURS & settings.keys()):
+    if taken := sorted(_RESERVED_FIELDS & settings.keys()):
         raise ValueError(f"settings cannot hold {', '.join(taken)}: each request sets that.")
     if options := sorted(_SDK_OPTIONS & settings.keys()):
         raise ValueError(

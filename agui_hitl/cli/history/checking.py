@@ -1,0 +1,137 @@
+"""What would go wrong if a history were sent to a provider as it stands."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, Literal, NamedTuple
+
+from agui_hitl.agui.payload import poses_as_result
+from agui_hitl.cli.history.conversion import CAMEL_CASE, as_ag_ui, get_field, is_openai
+from agui_hitl.cli.history.reader import History
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import CONFIRM_TOOL
+from agui_hitl.models.openai.quirks import safe_name
+from agui_hitl.models.openai.validity import MAX_CALL_ID, problems
+
+_NEVER_SENT = ("reasoning", "activity")
+_REFERENCE = re.compile(r"(?<= in messages\[)\d+(?=\]\.$)")
+_PAIRING = {*CAMEL_CASE, *CAMEL_CASE.values()}
+
+
+class Finding(NamedTuple):
+    position: int
+    """Of the message in the file, from 0."""
+    kind: Literal["refused", "misleading"]
+    explanation: str
+
+
+def diagnose(messages: list[Any], client_tools: Collection[str] = ()) -> list[Finding]:
+    return [*_invalid_messages(messages), *_approval_traces(messages, client_tools)]
+
+
+def _invalid_messages(messages: list[Any]) -> Iterator[Finding]:
+    positions = [
+        position
+        for position, message in enumerate(messages)
+        if not (isinstance(message, dict) and message.get("role") in _NEVER_SENT)
+    ]
+    sent = [messages[position] for position in positions]
+    if not is_openai(messages):
+        sent = [_as_sent(message) if isinstance(message, dict) else message for message in sent]
+    for problem in problems(sent):
+        explanation = _REFERENCE.sub(lambda n: str(positions[int(n[0])]), problem.explanation)
+        yield Finding(positions[problem.index], "refused", explanation)
+
+
+def _as_sent(message: Json) -> Json:
+    """What a server that translates field by field would send for an AG-UI message."""
+    calls = get_field(message, "tool_calls") or None
+    if isinstance(calls, list):
+        calls = [{"type": "function"} | call if isinstance(call, dict) else call for call in calls]
+    return message | {"tool_calls": calls, "tool_call_id": get_field(message, "tool_call_id")}
+
+
+def _approval_traces(messages: list[Any], client_tools: Collection[str]) -> Iterator[Finding]:
+    """The traces of an approval flow that travelled inside the history."""
+    names: dict[str, Any] = {}
+    for position, message in enumerate(messages):
+        if not isinstance(message, dict):
+            continue
+        for call_id, name in _calls(message):
+            names[call_id] = name
+            if name == CONFIRM_TOOL:
+                text = f"Call {call_id!r} is {CONFIRM_TOOL}, a card that no model asked for."
+                yield Finding(position, "misleading", text)
+        call_id = str(get_field(message, "tool_call_id"))
+        name = names.get(call_id)
+        if name and name not in (CONFIRM_TOOL, *client_tools) and _is_an_answer(message):
+            text = (
+                f"The result of {call_id!r} ({name}) is the answer to an approval, or a filler, "
+                "and not what the tool returned."
+            )
+            yield Finding(position, "misleading", text)
+
+
+def _calls(message: Json) -> Iterator[tuple[str, Any]]:
+    calls = get_field(message, "tool_calls")
+    for call in calls if isinstance(calls, list) else ():
+        match call:
+            case {"id": str(call_id), "function": {"name": name}}:
+                yield call_id, name
+
+
+def _is_an_answer(message: Json) -> bool:
+    match message:
+        case {"metadata": {"status": str()}}:
+            return False
+        case {"role": "tool", "content": str(text) | [{"type": "text", "text": str(text)}]}:
+            return poses_as_result(text)
+    return False
+
+
+def repaired_copy(history: History) -> list[Json]:
+    repaired, openai = history.repaired(), is_openai(history.messages)
+    originals: dict[str, Json] = {}
+    for converted, original in zip(as_ag_ui(history.messages), history.messages, strict=True):
+        originals.setdefault(converted["id"], original)
+    has_ids = any("id" in original for original in history.messages)
+    messages = []
+    for message in repaired:
+        merged = _merged(message, originals.get(message["id"], {}), openai)
+        if openai and not has_ids:
+            del merged["id"]
+        messages.append(merged)
+    return messages
+
+
+def _merged(message: Json, original: Json, openai: bool) -> Json:
+    kept = {key: value for key, value in original.items() if key not in _PAIRING}
+    if openai:
+        merged = kept | {key: message.get(key) for key in ("id", "role", "content")}
+        # Its parts are already keys as the provider wants them.
+        if message["role"] != "tool" and isinstance(kept.get("content"), list) and kept["content"]:
+            merged["content"] = kept["content"]
+    else:
+        merged = {key: value for key, value in kept.items() if value not in (None, [])} | message
+        if isinstance(kept.get("metadata"), dict):
+            merged["metadata"] = kept["metadata"] | message.get("metadata", {})
+    keys = {camel: snake if openai else camel for snake, camel in CAMEL_CASE.items()}
+    if "toolCalls" in message:
+        earlier = {str(call.get("id")): call for call in get_field(original, "tool_calls") or ()}
+        merged[keys["toolCalls"]] = [
+            _call(earlier.get(call["id"], {}) | call) for call in message["toolCalls"]
+        ]
+    if "toolCallId" in message:
+        merged[keys["toolCallId"]] = _short(message["toolCallId"])
+    return merged
+
+
+def _call(call: Json) -> Json:
+    function = call["function"] | {"name": safe_name(call["function"]["name"])}
+    return call | {"id": _short(call["id"]), "function": function}
+
+
+def _short(call_id: str) -> str:
+    if len(call_id) <= MAX_CALL_ID:
+        return call_id
+    return "call_" + hashlib.sha256(call_id.encode()).hexdigest()[:24]

@@ -1,0 +1,1 @@
+"""The adapter for OpenAI and for the providers that copy its APIs."""

@@ -1,0 +1,260 @@
+"""A request in the shape of the Responses API, with nothing stored at the provider."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from agui_hitl.core.calls import text_of
+from agui_hitl.core.entries import Turn
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import well_formed
+from agui_hitl.models.base import ModelCall, ModelEvent, ModelRequest, ReasoningDelta, TextDelta
+from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.media import responses_content
+from agui_hitl.models.openai.quirks import (
+    PlainMessage,
+    ProviderQuirks,
+    make_echo,
+    safe_arguments,
+    safe_name,
+    string,
+)
+from agui_hitl.models.openai.reading import (
+    DeltaBuilder,
+    arguments_text,
+    decode,
+    lookup,
+    make_reply,
+    read_usage,
+)
+
+
+def responses_body(
+    request: ModelRequest, quirks: ProviderQuirks, settings: dict[str, Any]
+) -> dict[str, Any]:
+    body = {
+        "model": quirks.model,
+        "instructions": request.instructions or None,
+        "input": _input(request, quirks),
+        "stream": True,
+        "store": False,
+        # A model without reasoning may refuse this, and is then asked again without it.
+        "include": ["reasoning.encrypted_content"] if quirks.use_echo else None,
+        **_renamed(settings),
+    }
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                # The default here is strict, which makes every optional parameter required.
+                "strict": False,
+            }
+            for tool in request.tools
+        ]
+        if request.tool_choice:
+            body["tool_choice"] = {"type": "function", "name": request.tool_choice}
+    return body
+
+
+def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
+    """Accept the usual Chat Completions names, since the base URL may be what picks the API."""
+    renamed = dict(settings)
+    for name in ("max_tokens", "max_completion_tokens"):
+        if name in renamed:
+            renamed.setdefault("max_output_tokens", renamed.pop(name))
+    if effort := renamed.pop("reasoning_effort", None):
+        renamed["reasoning"] = {"effort": effort, **(renamed.get("reasoning") or {})}
+    return renamed
+
+
+def _input(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessage | Json]:
+    items: list[PlainMessage | Json] = []
+    taken: set[str] = set()
+    for entry in request.history:
+        if isinstance(entry, Turn):
+            if entry.text and entry.echo:
+                items += _message(entry.text, quirks.usable_echo(entry.echo))
+            elif entry.text:
+                items.append(PlainMessage("assistant", entry.text))
+            if entry.calls:
+                items += _calls(entry, quirks, taken)
+            continue
+        content = entry.content
+        if entry.role != "user":
+            content = text_of(content)
+        elif not isinstance(content, str):
+            content = responses_content(content, quirks.sends_attachments(entry, request.history))
+        items.append(PlainMessage(entry.role, content))
+    return items
+
+
+def _message(text: str, echo: dict[str, Any]) -> list[Json]:
+    message: Json = {"role": "assistant", "content": text}
+    if echo.get("phase") in ("commentary", "final_answer"):
+        message["phase"] = echo["phase"]
+    if id := string(echo.get("item")):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        message |= {"type": "message", "id": id, "status": "completed", "content": content}
+    return [*_reasoning(echo), message]
+
+
+def _calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[Json]:
+    calls: list[Json] = []
+    results: list[Json] = []
+    for call in turn.calls:
+        echo = quirks.usable_echo(call.echo)
+        id = quirks.call_id(call, taken)
+        item = {
+            "type": "function_call",
+            "call_id": id,
+            "name": safe_name(call.name),
+            "arguments": safe_arguments(call.arguments),
+        }
+        if item_id := string(echo.get("item")):
+            item["id"] = item_id
+        calls += [*_reasoning(echo), item]
+        results.append({"type": "function_call_output", "call_id": id, "output": call.told})
+    return calls + results
+
+
+def _reasoning(echo: dict[str, Any]) -> list[Json]:
+    """The reasoning that led to an item. The API takes the two only together, by their ids."""
+    kept = echo.get("reasoning")
+    return [
+        {"type": "reasoning", "id": id, "summary": [], "encrypted_content": content}
+        for item in (kept if isinstance(kept, list) else ())
+        if isinstance(item, dict)
+        and (id := string(item.get("id")))
+        and (content := string(item.get("encrypted_content")))
+    ]
+
+
+class _OutputItem(Struct):
+    type: str = ""
+    id: str | None = None
+    status: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    encrypted_content: str | None = None
+    phase: str | None = None
+
+
+class _ResponseObject(Struct):
+    status: str | None = None
+    output: list[_OutputItem] | None = None
+    incomplete_details: Any = None
+    error: Any = None
+    usage: Any = None
+
+
+class _StreamEvent(Struct, gc=False):
+    type: str = ""
+    delta: Any = None
+    item: _OutputItem | None = None
+    response: _ResponseObject | None = None
+    error: Any = None
+    code: Any = None
+    message: Any = None
+
+
+_decoder = msgspec.json.Decoder(_StreamEvent)
+
+
+class ResponsesReader:
+    def __init__(self, model: str) -> None:
+        self.finished = self.closed = False
+        self._model = model
+        self._text = DeltaBuilder(TextDelta)
+        self._reasoning = DeltaBuilder(ReasoningDelta)
+        self._items: list[_OutputItem] = []
+        self._unfinished: _OutputItem | None = None
+        self._response = _ResponseObject()
+        self._truncated = False
+
+    def feed(self, data: bytes) -> list[ModelEvent]:
+        if data.startswith(b"[DONE]"):
+            self.closed = True
+            return []
+        event = decode(_decoder, data)
+        match event.type:
+            case "response.output_text.delta" | "response.refusal.delta":
+                return self._text.add(text) if (text := string(event.delta)) else []
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                return self._reasoning.add(text) if (text := string(event.delta)) else []
+            case "response.reasoning_summary_part.added" if self._reasoning.started:
+                return self._reasoning.add("\n\n")
+            case "response.output_item.added" if event.item:
+                self._unfinished = event.item
+                if event.item.type == "message" and self._text.started:
+                    return self._text.add("\n\n")
+            case "response.output_item.done" if event.item:
+                self._unfinished = None
+                self._items.append(event.item)
+            case "response.completed" | "response.incomplete" | "response.failed":
+                self._finish(
+                    event.type.removeprefix("response."), event.response or _ResponseObject()
+                )
+            case _ if event.type == "error" or event.error:
+                raise ProviderError(event.error or {"code": event.code, "message": event.message})
+        return []
+
+    def end(self) -> list[ModelEvent]:
+        calls: list[ModelCall] = []
+        echo: dict[str, Any] = {}
+        reasoning: list[dict[str, str]] = []
+        items = self._output()
+        # An item's id is of use only to tie it to reasoning.
+        reasoned = any(item.encrypted_content for item in items)
+        for item in items:
+            id = well_formed(item.id or "") if reasoned else ""
+            if item.type == "reasoning" and item.encrypted_content:
+                reasoning.append(
+                    {"id": id, "encrypted_content": well_formed(item.encrypted_content)}
+                )
+            elif item.type == "function_call":
+                calls.append(self._call(item, id, reasoning))
+                reasoning = []
+            elif item.type == "message":
+                echo = echo or self._echo(id, reasoning, phase=item.phase)
+                reasoning = []
+        usage = read_usage(self._response.usage, self._model, "input_tokens", "output_tokens")
+        reply = make_reply(
+            calls, echo, usage, truncated=self._truncated, has_text=self._text.started
+        )
+        return [*self._reasoning.end(), *self._text.end(), reply]
+
+    def _output(self) -> list[_OutputItem]:
+        """Some gateways leave the final output empty, and some never mark an item as done."""
+        final = self._response.output or []
+        if len(final) > len(self._items):
+            return final
+        return [*self._items, self._unfinished] if self._unfinished else self._items
+
+    def _finish(self, status: str, response: _ResponseObject) -> None:
+        if "failed" in (status, response.status):
+            raise ProviderError(response.error)
+        if lookup(response.incomplete_details, "reason") == "content_filter":
+            raise ProviderError({"code": "content_filter", "message": "The reply was stopped."})
+        self.finished = self.closed = True
+        self._response = response
+        self._truncated = "incomplete" in (status, response.status)
+
+    def _call(self, item: _OutputItem, id: str, reasoning: list[dict[str, str]]) -> ModelCall:
+        return ModelCall(
+            item.name or "",
+            arguments_text(item.arguments),
+            self._echo(id, reasoning, id=item.call_id),
+            truncated=item is self._unfinished or item.status == "incomplete",
+        )
+
+    def _echo(
+        self, item: str, reasoning: list[dict[str, str]], **more: str | None
+    ) -> dict[str, Any]:
+        """Reasoning is kept with the item that it led to, so that it returns in its place."""
+        values = {key: well_formed(value) for key, value in more.items() if value}
+        return make_echo(self._model, item=item, reasoning=reasoning, **values)
