@@ -1,4 +1,4 @@
-"""Ready-made dependencies for `Service(auth=...)`."""
+"""Ready-made authentication for `Service(auth=...)`: API keys and JWTs."""
 
 import asyncio
 import hashlib
@@ -31,10 +31,11 @@ _CLOCK_SKEW_SECONDS = 30
 
 _FETCH_TIMEOUT_SECONDS = 5.0
 _FETCH_GAP_SECONDS = 5.0
-"""Anyone can send a token with an unknown key id, so that must not cost a fetch each time."""
+"""The least time between fetches of the keys, since anyone can send an unknown key id."""
 _FRESH_SECONDS = 300.0
+"""The age at which the keys are fetched again. Known keys keep working during the fetch."""
 _TRUSTED_SECONDS = 3600.0
-"""Between fresh and this, a known key still serves while the set is fetched again."""
+"""The age at which the keys stop working, if no later fetch has succeeded."""
 
 _TOKEN_ERRORS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "The token has expired.",
@@ -47,7 +48,18 @@ _TOKEN_ERRORS: dict[type[Exception], str] = {
 
 
 class ApiKeys:
-    """Each key stands for one caller. Sent as `Authorization: Bearer KEY` or `X-API-Key: KEY`."""
+    """Authenticates callers by API key. Each key stands for one caller.
+
+    A client sends its key as `Authorization: Bearer KEY` or as `X-API-Key: KEY`.
+
+    Example:
+        auth = ApiKeys({os.environ["ANA_KEY"]: Caller("ana", roles=["finance"])})
+        service = Service(agent, auth=auth)
+
+    Args:
+        keys: The caller that each key stands for. A key must be visible ASCII without spaces,
+            and no caller may have the reserved id "local".
+    """
 
     def __init__(self, keys: Mapping[str, Caller]) -> None:
         if not keys:
@@ -66,7 +78,16 @@ class ApiKeys:
         bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_KEY_AS_BEARER)],
         header: Annotated[str | None, Depends(_KEY_IN_HEADER)],
     ) -> Caller:
-        # A gateway in front may use Authorization for a token of its own.
+        """Return the caller whose key a request holds. FastAPI calls this as a dependency.
+
+        Args:
+            bearer: The request's `Authorization: Bearer` credentials, if any.
+            header: The request's `X-API-Key` header, if any.
+
+        Raises:
+            Unauthenticated: The key is missing or unknown.
+        """
+        # X-API-Key comes first, since a gateway may use Authorization for a token of its own.
         key = header or (bearer.credentials if bearer else None)
         if not key:
             raise Unauthenticated("Send an API key, as `Authorization: Bearer` or `X-API-Key`.")
@@ -78,14 +99,25 @@ class ApiKeys:
 
 
 class JWT:
-    """A signed token in `Authorization: Bearer`. Its `sub` is the caller's id.
+    """Authenticates callers by a signed token, sent as `Authorization: Bearer TOKEN`.
+
+    The token's `sub` claim is the caller's id. It must also have `iss`, `aud` and `exp`. Give
+    either `secret` or `jwks_url`.
+
+    Example:
+        auth = JWT(
+            issuer="https://login.example.com/",
+            audience="shop",
+            jwks_url="https://login.example.com/.well-known/jwks.json",
+        )
 
     Args:
-        issuer: What `iss` must be.
-        audience: What `aud` must hold. Of several, one is enough.
-        secret: For HMAC tokens: at least 32 bytes.
-        jwks_url: For RSA, EC and Ed25519 tokens: where the issuer publishes its keys.
-        roles_claim: A claim's name, or a dotted path such as `realm_access.roles`.
+        issuer: The value that the `iss` claim must have.
+        audience: The value that the `aud` claim must hold. If you give several, one is enough.
+        secret: The shared secret of HMAC tokens. It must have at least 32 bytes.
+        jwks_url: Where the issuer publishes its public keys, for RSA, EC and Ed25519 tokens.
+        roles_claim: The claim that holds the caller's roles: its name, or a dotted path such
+            as `realm_access.roles`.
     """
 
     def __init__(
@@ -109,6 +141,15 @@ class JWT:
     async def __call__(
         self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_TOKEN)]
     ) -> Caller:
+        """Return the caller whose token a request holds. FastAPI calls this as a dependency.
+
+        Args:
+            bearer: The request's `Authorization: Bearer` credentials, if any.
+
+        Raises:
+            Unauthenticated: The token is missing or not valid.
+            Unavailable: The issuer's keys cannot be fetched.
+        """
         if bearer is None:
             raise Unauthenticated("Send a token, as `Authorization: Bearer`.")
         try:
@@ -136,7 +177,7 @@ class JWT:
         )
 
     def _roles(self, claims: dict[str, Any]) -> list[str]:
-        # Some issuers name a claim by a URL, whose dots are no path.
+        # Try the whole name first, since some issuers name a claim by a URL, which has dots.
         path = [self._roles_claim] if self._roles_claim in claims else self._roles_claim.split(".")
         found: Any = claims
         for name in path:
@@ -148,6 +189,8 @@ class JWT:
 
 
 class _Secret:
+    """The shared secret that verifies HMAC tokens."""
+
     def __init__(self, secret: str | bytes) -> None:
         self._secret = secret.encode() if isinstance(secret, str) else secret
         if len(self._secret) < _SECRET_BYTES:
@@ -162,7 +205,10 @@ class _Secret:
 
 
 class _KeySet:
-    """An issuer's public keys. PyJWT's own client blocks, so it cannot serve here."""
+    """An issuer's public keys, fetched from its JWKS URL and cached.
+
+    PyJWT's own client is not used, because it blocks the event loop.
+    """
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -174,6 +220,7 @@ class _KeySet:
         self._fetching: asyncio.Task[None] | None = None
 
     async def find(self, key_id: str | None) -> tuple[Any, list[str]]:
+        """Return the key with this id and its algorithm. Only an unknown id waits for a fetch."""
         key = self._known(key_id)
         if key is None or time.monotonic() - self._fetched > _FRESH_SECONDS:
             fetching = self._fetch_if_due()
@@ -217,10 +264,10 @@ class _KeySet:
             if response.status != 200:
                 raise ConnectionError(f"status {response.status}")
             published = jwt.PyJWKSet.from_json(await response.text())
-        # A published HMAC key is no secret: whoever reads it could sign.
+        # HMAC keys are dropped, since anyone who reads a published one could sign tokens with it.
         return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
 
 
 def _digest(key: str) -> bytes:
-    """Of one length, so that a comparison does not give away a key's length either."""
+    """Hash a key to a fixed length, so that comparing keys does not reveal their lengths."""
     return hashlib.sha256(key.encode()).digest()

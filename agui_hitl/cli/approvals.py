@@ -1,4 +1,4 @@
-"""`agui-hitl approvals`."""
+"""`agui-hitl approvals`, which lists, decides and watches approvals."""
 
 from typing import Any, get_args
 

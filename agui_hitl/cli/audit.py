@@ -1,4 +1,4 @@
-"""`agui-hitl audit`."""
+"""`agui-hitl audit`, which prints the audit trail."""
 
 import click
 

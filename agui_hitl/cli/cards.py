@@ -1,4 +1,4 @@
-"""An approval or a question, shown and asked at the terminal."""
+"""Shows an approval or a question at the terminal, and asks for the answer."""
 
 import difflib
 import sys
@@ -13,24 +13,26 @@ from agui_hitl.types import ApprovalRecord
 
 
 def summary(approval: ApprovalRecord) -> str:
+    """Describe the call, or the question, in one line."""
     if approval.kind == "question":
         return one_line(approval.args.get("question", approval.description))
     return f"{one_line(approval.tool_name)} {one_line(approval.args)}"
 
 
 def status_text(approval: ApprovalRecord) -> str:
-    """The status, and the outcome where that says more."""
+    """Return the approval's status, followed by the call's outcome if that differs."""
     outcome = approval.outcome.status if approval.outcome else approval.status
     return approval.status if outcome == approval.status else f"{approval.status}, {outcome}"
 
 
 def print_card(approval: ApprovalRecord) -> None:
-    """What a person needs in order to decide."""
+    """Print what a person needs to know in order to decide."""
     _print_heading(approval)
     print_fields(_request(approval) | {"refused": approval.problem})
 
 
 def print_record(approval: ApprovalRecord) -> None:
+    """Print everything about an approval, including its decision and outcome."""
     _print_heading(approval)
     is_pending, outcome = approval.status == "pending", approval.outcome
     record = {
@@ -53,18 +55,20 @@ def print_record(approval: ApprovalRecord) -> None:
 
 
 def approvers(approval: ApprovalRecord) -> str:
+    """Name the roles and people who may decide."""
     named = [*(f"the role {role}" for role in approval.approver_roles), *approval.approver_users]
     return one_line(" or ".join(named) or approval.requested_by)
 
 
 def ask(approval: ApprovalRecord) -> Json:
-    """Show the card and return the answer's payload. The end of input raises EOFError."""
+    """Show the card, and return the payload of the answer. The end of input raises EOFError."""
     discard_typeahead()
     print_card(approval)
     return _answer(approval) if approval.kind == "question" else _decision(approval)
 
 
 def read_line(prompt: str) -> str:
+    """Read one line. Piped input is printed too, so that the output reads as a dialogue."""
     line = input(prompt)
     if not sys.stdin.isatty():
         click.echo(one_line(line))
@@ -72,7 +76,7 @@ def read_line(prompt: str) -> str:
 
 
 def discard_typeahead() -> None:
-    """A `y` typed before the card appeared is no answer to it."""
+    """Drop what has been typed so far, so that an early `y` cannot answer the next card."""
     if sys.platform != "win32" and sys.stdin.isatty():
         import termios
 
@@ -115,7 +119,8 @@ def _answer(approval: ApprovalRecord) -> Json:
 
 
 def _try_again(problem: str) -> None:
-    # The next line of a script was meant for something else, and might happen to be a yes.
+    """Report a bad answer. At a terminal the caller asks again, and piped input fails."""
+    # A script's next line was meant for another prompt, and might happen to be a yes.
     if not sys.stdin.isatty():
         raise Failed(problem)
     note(problem)
@@ -142,6 +147,7 @@ def _choices(approval: ApprovalRecord) -> dict[str, str]:
 
 
 def _preview(preview: str | Json | None) -> object:
+    """Turn a before-and-after preview into a diff. Any other preview stays as it is."""
     if not isinstance(preview, dict) or preview.keys() != {"before", "after"}:
         return preview
     before, after = (

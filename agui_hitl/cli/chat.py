@@ -1,4 +1,4 @@
-"""`agui-hitl chat`."""
+"""`agui-hitl chat`, which talks to a service and asks for approvals at the terminal."""
 
 import sys
 import time
@@ -37,6 +37,8 @@ def chat(url: str, thread: str | None, agent: str | None) -> None:
 
 
 class _Chat:
+    """An interactive chat on one thread."""
+
     def __init__(self, client: ServiceClient, thread_id: str | None, agent: str | None) -> None:
         self._client = client
         self._transcript = Transcript(_RESULT_CHARS)
@@ -45,8 +47,9 @@ class _Chat:
         self._is_paused = False
 
     def talk(self) -> None:
+        """Read and send messages until the input ends."""
         if self._is_resumed:
-            # A mistyped id must not quietly start a thread.
+            # Check that the thread exists, so that a mistyped id does not start a new one.
             self._remote.thread()
         note(f"Connected to {self._client.url}. Ctrl-D leaves.")
         try:
@@ -64,7 +67,7 @@ class _Chat:
             sys.exit(PAUSED)
 
     def _exchange(self, text: str | None) -> None:
-        """One message, and every pause that it leads to."""
+        """Send one message and handle every pause that follows. None only catches up."""
         remote = self._remote
         try:
             if text is None:
@@ -87,7 +90,10 @@ class _Chat:
         self._is_paused = False
 
     def _follow_to_end(self) -> None:
-        """An approver may decide at any moment, so the thread can be ahead of the last run."""
+        """Answer approvals and follow runs until the thread is idle.
+
+        The thread is read again each time, since another approver may decide at any moment.
+        """
         while True:
             thread = self._remote.thread()
             self._transcript.messages(thread.messages)
@@ -99,7 +105,10 @@ class _Chat:
                 return
 
     def _answer_next(self, waiting: list[ApprovalRecord]) -> None:
-        """One at a time, so that leaving at a later card loses no answer."""
+        """Answer one waiting approval, or wait for someone who may, and then resume the run.
+
+        Each answer is sent at once, so that none is lost if the user leaves at a later card.
+        """
         self._is_paused = True
         click.echo()
         resume = []

@@ -1,4 +1,4 @@
-"""`agui-hitl check`."""
+"""`agui-hitl check`, which finds and repairs the faults of a saved history."""
 
 import json
 import sys
@@ -32,7 +32,7 @@ def check(file: str, fix: bool, output: str | None, as_json: bool) -> None:
     history = read_history(file)
     findings = diagnose(history.messages, history.client_tools)
     if not findings:
-        # Messages that cannot be read, such as another API's, are not known to be valid.
+        # This fails on messages that cannot be read, such as another API's. They may be invalid.
         history.repaired()
     if output is None and fix and file == "-":
         output = "-"
@@ -64,6 +64,7 @@ def _report(history: History, findings: list[Finding], err: bool) -> None:
 
 
 def _write(history: History, file: str, output: str | None) -> str:
+    """Write the repaired history in the layout of the original, and return where it went."""
     messages = repaired_copy(history)
     if history.is_lines:
         text = "\n".join(map(json.dumps, messages))

@@ -1,4 +1,4 @@
-"""Calling a service over HTTP."""
+"""Calls a running service over HTTP: single requests, event streams, and runs on a thread."""
 
 import json
 import os
@@ -34,6 +34,8 @@ _RETRY_SECONDS = 1.0
 
 
 class ServiceClient:
+    """An HTTP client for one service. It raises each failure as an error of `exits`."""
+
     def __init__(self, url: str, token: str | None = None) -> None:
         base = _base_url(url)
         self.url = str(base.copy_with(username=None, password=None)).rstrip("/")
@@ -43,13 +45,13 @@ class ServiceClient:
             base_url=base,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=_TIMEOUT,
-            # A proxy's loopback is not ours.
+            # Bypass any proxy for a loopback address, which would mean the proxy's own machine.
             trust_env=not is_loopback(base.netloc.decode()),
         )
 
     @classmethod
     def from_environment(cls, url: str) -> Self:
-        """With the token of the environment. It is closed when the command ends."""
+        """Make a client with the token in AGUI_HITL_TOKEN. It is closed when the command ends."""
         client = cls(url, os.environ.get("AGUI_HITL_TOKEN", "").strip())
         click.get_current_context().call_on_close(client.close)
         return client
@@ -60,11 +62,12 @@ class ServiceClient:
     def call(
         self, method: str, path: str, returns: type[T], body: Json | None = None, **query: Any
     ) -> T:
+        """Make one request, and parse its JSON response as the type `returns`."""
         with self._request(method, path, body, query, {"Accept": "application/json"}) as response:
             return self.parse(returns, response.read() or "{}")
 
     def items(self, path: str, kind: type[T], **query: Any) -> Iterator[T]:
-        """Of every page, each fetched when it is needed."""
+        """Yield the items of every page of a listing. Each page is fetched when it is needed."""
         page_kind: Any = Page.__class_getitem__(kind)
         cursor = query.pop("cursor", None)
         while True:
@@ -81,6 +84,7 @@ class ServiceClient:
         after: str | None = None,
         **query: Any,
     ) -> Iterator[Frame]:
+        """Yield the frames of an event stream, starting after the event with the id `after`."""
         headers = {"Accept": "text/event-stream"}
         if after:
             headers["Last-Event-ID"] = quote(after, safe=":")
@@ -138,14 +142,14 @@ class ServiceClient:
 
 
 def segment(id: str) -> str:
-    """An id in a path. Dots are escaped too, or `..` would be resolved."""
+    """Escape an id for use in a path. Dots are escaped too, or `..` would be resolved."""
     if not id:
         raise click.UsageError("An id cannot be empty.")
     return quote(_encoded(id), safe="").replace(".", "%2E")
 
 
 def _encoded(value: object) -> str:
-    """Bytes of the command line that are not UTF-8 arrive as surrogates."""
+    """Make a value safe to send. Command-line bytes that are not UTF-8 arrive as surrogates."""
     return str(value).encode(errors="replace").decode()
 
 
@@ -161,7 +165,7 @@ def _base_url(url: str) -> httpx2.URL:
 
 
 def _lines(response: httpx2.Response) -> Iterator[str]:
-    # `iter_lines` also breaks at U+2028 and its kin, which JSON carries as they are.
+    # `iter_lines` would also split at characters such as U+2028, which JSON does not escape.
     parts: list[str] = []
     for chunk in response.iter_text():
         *ends, rest = chunk.split("\n")
@@ -174,7 +178,10 @@ def _lines(response: httpx2.Response) -> Iterator[str]:
 def follow(
     client: ServiceClient, path: str, kind: type[T], after: str | None, **query: Any
 ) -> Iterator[T]:
-    """Goes on after the last event seen. Only a service that never answered is given up on."""
+    """Yield the events of a stream without end, resuming after the last one if it disconnects.
+
+    An unreachable service is an error only if it has never answered.
+    """
     was_up = is_up = False
     while True:
         try:
@@ -200,6 +207,8 @@ def follow(
 
 
 class RemoteThread:
+    """One thread of a service, as an AG-UI client sees it. Run events go to `on_event`."""
+
     def __init__(
         self,
         client: ServiceClient,
@@ -209,21 +218,25 @@ class RemoteThread:
     ) -> None:
         self.thread_id = thread_id or new_id()
         self.messages: list[Json] = []
-        """The latest snapshot."""
+        """The messages of the latest snapshot."""
         self._client = client
         self._on_event = on_event
         self._agent_path = f"/agent/{segment(agent)}" if agent else None
 
     @property
     def command(self) -> str:
-        """What picks the thread up again."""
+        """The command line that continues this thread."""
         return shlex.join(["agui-hitl", "chat", self._client.url, "--thread", self.thread_id])
 
     def thread(self) -> ThreadRecord:
+        """Fetch the thread's current record."""
         return self._client.call("GET", f"/threads/{segment(self.thread_id)}", ThreadRecord)
 
     def run(self, messages: list[Json], **fields: Any) -> None:
-        """With no messages, it only reads, and follows a run that is in progress."""
+        """Start a run, and read its events to the end.
+
+        With no messages it starts nothing: it reads the thread, and follows any run in progress.
+        """
         ids = {"threadId": self.thread_id, "runId": new_id(), "protocolVersion": PROTOCOL_VERSION}
         body = {**ids, "messages": messages, "tools": [], "context": [], "state": {}, **fields}
         path = f"{self._agent_path}/run" if self._agent_path else "/"
@@ -235,7 +248,7 @@ class RemoteThread:
                     self.messages = event["messages"]
                 self._on_event(event)
         except KeyboardInterrupt:
-            # On the plain endpoint, to hang up is to stop.
+            # Disconnecting stops a run on the plain endpoint. An agent's endpoint must be told.
             if self._agent_path and messages:
                 with suppress(Failed):
                     stop = f"{self._agent_path}/stop/{segment(self.thread_id)}"

@@ -1,4 +1,4 @@
-"""`agui-hitl demo`: pause, approve and replay, as three plain POSTs to a real server."""
+"""`agui-hitl demo`, which shows a pause, an approval and a replay as three POSTs to a server."""
 
 import json
 import logging
@@ -35,6 +35,8 @@ _INSTRUCTIONS = (
 
 
 class Counter:
+    """The number that the demo's agent looks after, with the two tools that use it."""
+
     def __init__(self) -> None:
         self.value = 10.0
         self.changes = 0
@@ -52,7 +54,7 @@ class Counter:
 
 
 def script(request: ProviderRequest) -> str | ModelCall:
-    """Stands in for a model. Like one, it knows only what the history tells it."""
+    """Reply in place of a model. Like a model, it knows only what the history tells it."""
     last = request.messages[-1]
     text: str = last["content"]
     if last["role"] == "user":
@@ -66,7 +68,7 @@ def script(request: ProviderRequest) -> str | ModelCall:
 
 @contextmanager
 def served(model: Model, counter: Counter) -> Iterator[str]:
-    """Yields the URL of a server on a free loopback port, with a store that is thrown away."""
+    """Serve the agent on a free loopback port with a temporary store, and yield its URL."""
     agent = Agent(model, instructions=_INSTRUCTIONS, tools=[counter.get_value, counter.apply_delta])
     with TemporaryDirectory(prefix="agui-hitl-demo-") as folder, listen("127.0.0.1", 0) as sock:
         app = build_app(Service(agent, store=f"sqlite:///{folder}/demo.db"))
@@ -92,7 +94,7 @@ def demo(yes: bool, model: str) -> None:
     """
     if not model.strip():
         raise click.UsageError("--model needs a name.")
-    # A failure is told once, by the step that meets it.
+    # Silence the log, since the step that meets a failure reports it.
     logging.getLogger("agui_hitl").addHandler(logging.NullHandler())
     counter = Counter()
     with ExitStack() as stack:
@@ -144,7 +146,7 @@ def _tour(client: ServiceClient, counter: Counter, yes: bool) -> None:
 
 
 def _post(client: ServiceClient, thread_id: str, held: list[Json], *new: Json) -> list[Json]:
-    """Run, show how the snapshot differs from what was sent, and return it."""
+    """Make one run, show how its snapshot differs from the `held` messages, and return it."""
     sent = [*held, *new]
     empty: Json = {"tools": [], "context": [], "state": {}}
     body = {"threadId": thread_id, "runId": new_id(), "messages": sent, **empty}

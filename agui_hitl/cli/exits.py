@@ -1,4 +1,4 @@
-"""Exit codes. 0 is success."""
+"""The command's exit codes, and the errors that lead to them. Success is 0."""
 
 import click
 
@@ -10,7 +10,10 @@ INTERRUPTED = 130
 
 
 class Failed(click.ClickException):
-    """The verb did not succeed. The message may quote a file or a server."""
+    """The command did not succeed.
+
+    The message is sanitized when it is shown, since it may quote a file or a server.
+    """
 
     exit_code = FAILED
 
@@ -19,12 +22,12 @@ class Failed(click.ClickException):
 
 
 class Unreadable(Failed):
-    """A file cannot be used. Click returns a wrong command line the same code."""
+    """A file cannot be read or written. Click uses the same code for a wrong command line."""
 
     exit_code = 2
 
 
 class Unreachable(Failed):
-    """The service is away or overloaded, so trying again may help."""
+    """The service is down or overloaded, so trying again may help."""
 
     exit_code = 3

@@ -1,4 +1,4 @@
-"""Options and small steps that several verbs share."""
+"""The options and helpers that several commands share."""
 
 import sys
 from collections.abc import Iterator
@@ -43,6 +43,7 @@ yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def json_value(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """Parse an option's value as JSON, keeping the digits of its numbers."""
     try:
         return None if text is None else jsontext.loads(text, "It")
     except InvalidInput as error:
@@ -50,14 +51,16 @@ def json_value(context: click.Context, option: click.Parameter, text: str | None
 
 
 def json_object(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """Parse an option's value as a JSON object, keeping the digits of its numbers."""
     value = json_value(context, option, text)
-    # `null` would mean no edit, and approve the arguments that were to be replaced.
+    # Even `null` is an error: it would mean no edit, and so approve the original arguments.
     if text is not None and not isinstance(value, dict):
         raise click.BadParameter("It must be a JSON object.")
     return value
 
 
 def first(items: Iterator[T], limit: int) -> list[T]:
+    """Take the first `limit` items, or all if it is 0, and tell the user if there are more."""
     found = list(islice(items, limit or None))
     if next(items, None) is not None:
         note(f"These are the newest {limit}. --limit 0 lists all.")
@@ -65,6 +68,7 @@ def first(items: Iterator[T], limit: int) -> list[T]:
 
 
 def confirm(question: str, yes: bool) -> None:
+    """Ask before an action that cannot be undone, unless --yes was given."""
     if yes:
         return
     if not sys.stdin.isatty():

@@ -1,4 +1,4 @@
-"""`agui-hitl replay`."""
+"""`agui-hitl replay`, which runs a saved history on a new thread."""
 
 import sys
 

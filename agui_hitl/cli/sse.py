@@ -1,4 +1,4 @@
-"""Server-sent events, from a connection or a file."""
+"""Parses server-sent events from the lines of a response or of a file."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Frame:
+    """One server-sent event."""
+
     line: int = 0
-    """Where its data begins, from 1."""
+    """The number of the line on which its data begins, counted from 1."""
     id: str | None = None
     event: str | None = None
     parts: list[str] = field(default_factory=list)
@@ -18,7 +20,7 @@ class Frame:
 
 
 def read_frames(lines: Iterable[str]) -> Iterator[Frame]:
-    """Each at the empty line that ends it. One may have an id and no data."""
+    """Yield each frame when the empty line that ends it comes. It may have an id and no data."""
     frame = Frame()
     for number, line in enumerate(lines, 1):
         name, _, value = line.partition(":")

@@ -1,4 +1,7 @@
-"""Output. Text from a model, a user or a server passes `sanitize` or `one_line` on its way."""
+"""Prints to the terminal.
+
+Text from a model, a user or a server must pass through `sanitize` or `one_line` first.
+"""
 
 import json
 import re
@@ -12,16 +15,17 @@ from typing import Any
 import click
 
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
-# Controls, invisible formatting (bidi overrides among it), lone surrogates, line separators.
+# The categories to escape: controls, invisible formatting (such as bidi overrides), lone
+# surrogates and line separators.
 _ACTIVE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
-# Emoji and several scripts are escape with these.
+# Joiners are not escaped, since emoji and several scripts need them.
 _JOINERS = "\u200c\u200d"
 _GAP = "  "
 _UNITS = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")]
 
 
 def sanitize(text: str) -> str:
-    """Spell out whatever a terminal would obey or hide. Lines and tabs stay."""
+    """Escape each character that a terminal would obey or hide. Newlines and tabs are kept."""
 
     def escape(match: re.Match[str]) -> str:
         character = match[0]
@@ -32,7 +36,7 @@ def sanitize(text: str) -> str:
 
 
 def one_line(value: object) -> str:
-    """Text as it is, a time in the local zone, and anything else as JSON."""
+    """Format a value as one safe line: text as it is, a time in the local zone, others as JSON."""
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -40,18 +44,19 @@ def one_line(value: object) -> str:
 
 
 def age(moment: datetime) -> str:
+    """Say how long ago a moment was, in its largest unit, such as `3h`."""
     seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
     size, unit = next(each for each in _UNITS if seconds >= each[0] or each[0] == 1)
     return f"{seconds // size}{unit}"
 
 
 def hanging(text: str, indent: int) -> str:
-    """No later line starts at the margin, where it could pass for one of ours."""
+    """Sanitize text and indent its later lines, so that none can pass for the command's own."""
     return sanitize(text).replace("\n", "\n" + " " * indent)
 
 
 def note(text: str) -> None:
-    """For the person, and not part of the output."""
+    """Print a remark to standard error, where it stays out of piped output."""
     click.secho(sanitize(text), err=True, dim=True)
 
 
@@ -62,7 +67,7 @@ def print_json(value: Any, indent: int | None = 2) -> None:
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
-    """Leaves out those that are None. Nothing is cut short."""
+    """Print names and their full values in two columns, leaving out values that are None."""
     shown = {name: value for name, value in fields.items() if value is not None}
     room = max(map(len, shown), default=0)
     for name, value in shown.items():
@@ -72,7 +77,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Only the last column is cut to fit a terminal, so that ids can be copied."""
+    """Print a table. Only the last column is cut to fit the terminal, so ids can be copied."""
     lines = [headings, *([one_line("-" if cell is None else cell) for cell in row] for row in rows)]
     rooms = [max(_width(line[column]) for line in lines) for column in range(len(headings) - 1)]
     for line in lines:
@@ -84,7 +89,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def fitted(text: str, used: int) -> str:
-    """The end of a line, cut at the terminal's edge. A pipe gets all of it."""
+    """Cut text to fit a line of which `used` columns are taken. Piped output is never cut."""
     room = max(shutil.get_terminal_size().columns - used, 12)
     if not sys.stdout.isatty() or _width(text) <= room:
         return text
@@ -95,6 +100,7 @@ def fitted(text: str, used: int) -> str:
 
 
 def _width(text: str) -> int:
+    """Count the terminal columns that the text takes."""
     if text.isascii():
         return len(text)
     spacing = [each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf")]

@@ -1,4 +1,4 @@
-"""`agui-hitl threads`."""
+"""`agui-hitl threads`, which lists, inspects, moves and removes threads."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A conversation as lines, from whole messages or from the events of a run."""
+"""Prints a conversation, from whole messages or from the events of a run."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +14,7 @@ _COLOURS = {"user": "cyan", "assistant": "green", "call": "magenta", "result": "
 
 
 class Transcript:
-    """Prints each thing once, whether it comes as an event, in a snapshot or as both."""
+    """Prints each message, call and result once, even if both an event and a snapshot hold it."""
 
     def __init__(self, result_chars: int | None = None) -> None:
         self._result_chars = result_chars
@@ -23,7 +23,7 @@ class Transcript:
         self._streaming: str | None = None
 
     def skip(self, message_id: str) -> None:
-        """For what the person has just typed."""
+        """Mark a message as printed, because the user has just typed it."""
         self._is_new("text", message_id)
 
     def event(self, event: Json) -> None:
@@ -58,6 +58,7 @@ class Transcript:
                 self._call(call["id"], call["function"]["name"], call["function"]["arguments"])
 
     def end_line(self) -> None:
+        """End the line of a reply that is still streaming, if there is one."""
         if self._streaming:
             self._streaming = None
             click.echo()
@@ -82,6 +83,7 @@ class Transcript:
 
 
 def as_text(content: Any) -> str:
+    """Return a message's content as text, with a placeholder for each attachment."""
     if isinstance(content, str):
         return content
     return "\n".join(part.get("text", f"[{part['type']}]") for part in content)

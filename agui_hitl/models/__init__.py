@@ -1,4 +1,4 @@
-"""Language models: the protocol, and the adapter for OpenAI-compatible providers."""
+"""Language models: the `Model` interface, its message types, and the adapter for OpenAI."""
 
 from agui_hitl.models.base import (
     Model,

@@ -1,4 +1,4 @@
-"""Server-sent events, from bytes cut at any place."""
+"""Splits a stream of server-sent events into events, wherever its chunks were cut."""
 
 from agui_hitl.core.errors import ModelError
 
@@ -7,7 +7,10 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class EventSplitter:
-    """Keeps only each event's data: both APIs repeat the event's name inside it."""
+    """Collects chunks of bytes, and returns the data of each complete event.
+
+    It drops an event's name, since both of OpenAI's APIs repeat the name inside the data.
+    """
 
     def __init__(self) -> None:
         self._line = bytearray()
@@ -16,7 +19,7 @@ class EventSplitter:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """The data of each event that this chunk completes."""
+        """Add a chunk, and return the data of each event that it completes."""
         if not chunk:
             return []
         if self._after_cr:

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server that follows a script and refuses what OpenAI refuses."""
+"""An OpenAI-compatible server that follows a script, and rejects what OpenAI rejects."""
 
 import asyncio
 import json
@@ -34,25 +34,47 @@ _ERRORS = {
 
 @dataclass(frozen=True)
 class ProviderRequest:
+    """A request that a `StrictProvider` received.
+
+    Attributes:
+        api: The API that was called.
+        messages: The history in the shape of Chat Completions, whichever API was called.
+        tools: The names of the tools that the request offers.
+        body: The request's JSON body.
+        path: The request's path, with its query string.
+        headers: The request's HTTP headers.
+    """
+
     api: Literal["chat", "responses"]
     messages: list[dict[str, Any]]
-    """The history in the shape of Chat Completions, whichever API it came by."""
     tools: list[str]
-    """The names of the tools on offer."""
     body: dict[str, Any] = field(repr=False)
     path: str = field(repr=False)
-    """With its query string."""
     headers: Mapping[str, str] = field(repr=False)
 
 
 class StrictProvider:
-    """Serves Chat Completions and Responses on a free loopback port, inside a `with` block.
+    """An OpenAI-compatible server that follows a script, for tests of a real model client.
 
-    It runs on a thread of its own, and so does a script function.
+    It serves Chat Completions and Responses on a free loopback port, inside a `with` block. Like
+    OpenAI, it answers an invalid history with 400. It runs on a thread of its own, and calls a
+    script function on that thread.
+
+    Example:
+        with StrictProvider(call("refund", amount=5), "Done.") as provider:
+            client = AsyncOpenAI(base_url=provider.base_url, api_key="any")
+            model = OpenAIModel("gpt-4.1", client=client)
 
     Args:
-        delay: Seconds to wait before each event.
-        keep: How many of the latest requests `requests` holds, refused ones among them.
+        *replies: The replies, in order. Each is text, `call(...)`, `think(...)`, an exception
+            to send as an error, or a list of those. Or give one function, sync or async, that
+            takes the `ProviderRequest` and returns a reply.
+        delay: How long to wait before each event, in seconds or as a `timedelta`.
+        keep: How many of the latest requests to keep in `requests`.
+
+    Attributes:
+        requests: The latest requests, oldest first, including the invalid ones.
+        refusals: For each invalid request, the reason why it was answered with 400.
     """
 
     def __init__(
@@ -63,7 +85,6 @@ class StrictProvider:
     ) -> None:
         self.requests: list[ProviderRequest] = []
         self.refusals: list[str] = []
-        """Why each invalid request was refused."""
         self._script = Script(replies)
         self._delay = delay
         self._keep = keep
@@ -71,11 +92,13 @@ class StrictProvider:
 
     @property
     def base_url(self) -> str:
+        """The URL to give to a client. Reading it before the `with` block raises RuntimeError."""
         if self._port is None:
             raise RuntimeError("A StrictProvider has no address until its `with` block begins.")
         return f"http://127.0.0.1:{self._port}/v1"
 
     def __enter__(self) -> Self:
+        """Start the server."""
         # Once the socket listens, a client can connect without waiting for the thread.
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self._port = listener.getsockname()[1]
@@ -87,6 +110,7 @@ class StrictProvider:
         return self
 
     def __exit__(self, *error: object) -> None:
+        """Stop the server, and wait for its thread to end."""
         self._stop.set_result(None)
         self._thread.join()
 
@@ -123,6 +147,7 @@ class StrictProvider:
     async def _respond(
         self, http: web.Request, request: ProviderRequest, steps: list[ScriptStep]
     ) -> web.StreamResponse:
+        """Send a scripted reply. An exception after some output is sent inside the stream."""
         output = cast(
             list[OutputStep],
             list(takewhile(lambda step: not isinstance(step, BaseException), steps)),
@@ -171,6 +196,6 @@ def _error_body(error: BaseException) -> Json:
 
 
 def _failure(error: BaseException) -> web.Response:
-    # A retry by the SDK would take the script's next reply, and hide this failure.
+    # Forbid retries: one would take the script's next reply, and hide this failure.
     headers = {"x-should-retry": "false"}
     return web.json_response(_error_body(error), status=_status_and_code(error)[0], headers=headers)

@@ -1,4 +1,4 @@
-"""What the strict provider refuses."""
+"""The rules by which `StrictProvider` rejects a request."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,10 @@ from agui_hitl.models.openai.validity import problems
 
 
 def faults(api: str, body: Json) -> Iterator[str]:
-    """May raise KeyError, TypeError or AttributeError on a body of the wrong shape."""
+    """Yield each reason for which OpenAI would reject this body.
+
+    A body of the wrong shape may raise KeyError, TypeError or AttributeError instead.
+    """
     if not body.get("model"):
         yield "You must provide a model parameter."
     names = tool_names(body)
@@ -33,7 +36,7 @@ def tool_names(body: Json) -> list[str]:
 
 
 def chat_messages(api: str, body: Json) -> list[Json]:
-    """The history in the shape of Chat Completions, whichever API it came by."""
+    """Return a body's history in the shape of Chat Completions, whichever API it is for."""
     if api == "chat":
         return list(body["messages"])
     messages: list[Json] = []
@@ -67,6 +70,7 @@ def _content(content: Any) -> Any:
 
 
 def _input_faults(body: Json) -> Iterator[str]:
+    """Yield the faults that only the input of a Responses request can have."""
     items = _items(body)
     calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
     outputs = [item["call_id"] for item in items if item.get("type") == "function_call_output"]

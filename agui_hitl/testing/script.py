@@ -1,4 +1,4 @@
-"""The replies that a stand-in gives."""
+"""Scripts of replies, and `ScriptedModel`, which plays one without a network."""
 
 import asyncio
 import inspect
@@ -20,20 +20,31 @@ ReplyPart = str | ReasoningDelta | ModelCall | BaseException
 ScriptedReply = ReplyPart | Sequence[ReplyPart]
 ScriptFunction = Callable[[RequestT], ScriptedReply | Awaitable[ScriptedReply]]
 ScriptStep = TextDelta | ReasoningDelta | ModelCall | BaseException
+"""A part of a reply after its text and reasoning have been split into words."""
 
 
 def call(tool: str, /, **args: Any) -> ModelCall:
-    """A call of `tool` with these arguments."""
+    """Make a tool call for a scripted reply, as in `call("refund", amount=5)`.
+
+    Args:
+        tool: The name of the tool.
+        **args: The call's arguments, which must be JSON values. A `Decimal` is written as a
+            JSON number with all of its digits.
+    """
     return ModelCall(tool, json.dumps(args))
 
 
 def think(text: str) -> ReasoningDelta:
-    """Reasoning, which is streamed apart from the text."""
+    """Make reasoning for a scripted reply. It is streamed apart from the reply's text.
+
+    Args:
+        text: The reasoning.
+    """
     return ReasoningDelta(text)
 
 
 class Script(Generic[RequestT]):
-    """Fixed replies that are given in order, or one function that makes each reply."""
+    """The source of a stand-in's replies: a fixed list, or one function that makes each reply."""
 
     def __init__(self, replies: Sequence[ScriptedReply | ScriptFunction[RequestT]]) -> None:
         self._function = replies[0] if len(replies) == 1 and callable(replies[0]) else None
@@ -41,6 +52,7 @@ class Script(Generic[RequestT]):
         self._length = len(self._replies)
 
     async def next(self, request: RequestT) -> list[ScriptStep]:
+        """Return the steps of the next reply, or raise ModelError if the list has run out."""
         if self._function:
             reply = self._function(request)
             return _steps(await reply if inspect.isawaitable(reply) else reply)
@@ -71,11 +83,23 @@ def _words(text: str) -> list[str]:
 
 
 class ScriptedModel:
-    """Gives the replies in order, or asks one function for each. Refuses an invalid history.
+    """A `Model` that follows a script, for tests that need no provider.
+
+    Like a real provider, it raises ModelError if the history is invalid.
+
+    Example:
+        model = ScriptedModel(call("refund", amount=5), "The refund is on its way.")
 
     Args:
-        delay: Seconds to wait before each delta.
-        keep: How many of the latest requests `requests` holds, each as it was when sent.
+        *replies: The replies, in order. Each is text, `call(...)`, `think(...)`, an exception
+            to raise, or a list of those. Or give one function, sync or async, that takes the
+            `ModelRequest` and returns a reply.
+        delay: How long to wait before each delta, in seconds or as a `timedelta`.
+        keep: How many of the latest requests to keep in `requests`.
+
+    Attributes:
+        name: Always "scripted".
+        requests: The latest requests, oldest first, each copied as it was when it was sent.
     """
 
     name = "scripted"
@@ -92,6 +116,14 @@ class ScriptedModel:
         self._keep = keep
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
+        """Stream the script's next reply, with one delta for each word.
+
+        Args:
+            request: The request to check and record. A script function receives it.
+
+        Raises:
+            ModelError: The history is invalid, or the script has run out.
+        """
         if self._keep:
             self.requests.append(deepcopy(request))
             del self.requests[: -self._keep]
@@ -109,10 +141,11 @@ class ScriptedModel:
         yield Reply(calls)
 
     async def aclose(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, since a scripted model has no connections."""
 
 
 def _faults(request: ModelRequest) -> Iterator[str]:
+    """Yield each reason for which the request is invalid."""
     for entry in request.history:
         if entry.cut:
             yield f"Entry {entry.id} was cut from the transcript."

@@ -1,4 +1,7 @@
-"""A scripted reply as each API sends it: the events of a stream, and the whole as one object."""
+"""Writes a scripted reply as each API sends it, either as a stream or as one object.
+
+The usage that is reported counts each input message and each output step as one token.
+"""
 
 import base64
 from collections.abc import Iterator
@@ -13,7 +16,10 @@ OutputStep = TextDelta | ReasoningDelta | ModelCall
 
 
 class ChatWriter:
-    """Its usage counts a message or a step as one token."""
+    """Writes one reply in the format of Chat Completions.
+
+    A stream is `events` followed by `ending`. A response that is not streamed is `whole`.
+    """
 
     def __init__(self, body: Json, steps: list[OutputStep], inputs: int) -> None:
         self._head = {"id": f"chatcmpl-{new_id()}", "created": 0, "model": body["model"]}
@@ -61,7 +67,7 @@ class ChatWriter:
 
 
 class ResponsesWriter:
-    """Its usage counts a message or a step as one token."""
+    """Writes one reply in the format of Responses, with the same methods as `ChatWriter`."""
 
     def __init__(self, body: Json, steps: list[OutputStep], inputs: int) -> None:
         self._head = {"id": f"resp_{new_id()}", "object": "response", "model": body["model"]}
@@ -99,7 +105,7 @@ class ResponsesWriter:
 
 
 def _items(steps: list[OutputStep]) -> Iterator[tuple[Json, str, list[str]]]:
-    """Each output item, with the name of its delta events and their texts."""
+    """Yield each output item, with the name of its delta events and the text of each."""
     for kind, group in groupby(steps, type):
         run = list(group)
         pieces = [step.text for step in run if not isinstance(step, ModelCall)]

@@ -1,4 +1,4 @@
-"""What would go wrong if a history were sent to a provider as it stands."""
+"""Finds what would go wrong if a saved history were sent to a provider, and repairs it."""
 
 import hashlib
 import re
@@ -19,17 +19,21 @@ _PAIRING = {*CAMEL_CASE, *CAMEL_CASE.values()}
 
 
 class Finding(NamedTuple):
+    """One fault of a history. The provider would reject it, or the model would be misled."""
+
     position: int
-    """Of the message in the file, from 0."""
+    """The position of the message in the file, counted from 0."""
     kind: Literal["refused", "misleading"]
     explanation: str
 
 
 def diagnose(messages: list[Any], client_tools: Collection[str] = ()) -> list[Finding]:
+    """List the faults of a history. `client_tools` names the tools that run in the front end."""
     return [*_invalid_messages(messages), *_approval_traces(messages, client_tools)]
 
 
 def _invalid_messages(messages: list[Any]) -> Iterator[Finding]:
+    """Yield the faults for which a provider would answer 400."""
     positions = [
         position
         for position, message in enumerate(messages)
@@ -44,7 +48,7 @@ def _invalid_messages(messages: list[Any]) -> Iterator[Finding]:
 
 
 def _as_sent(message: Json) -> Json:
-    """What a server that translates field by field would send for an AG-UI message."""
+    """Convert an AG-UI message as a server would that translates it field by field."""
     calls = get_field(message, "tool_calls") or None
     if isinstance(calls, list):
         calls = [{"type": "function"} | call if isinstance(call, dict) else call for call in calls]
@@ -52,7 +56,7 @@ def _as_sent(message: Json) -> Json:
 
 
 def _approval_traces(messages: list[Any], client_tools: Collection[str]) -> Iterator[Finding]:
-    """The traces of an approval flow that travelled inside the history."""
+    """Yield the cards and answers that an approval flow has left in the history."""
     names: dict[str, Any] = {}
     for position, message in enumerate(messages):
         if not isinstance(message, dict):
@@ -90,6 +94,7 @@ def _is_an_answer(message: Json) -> bool:
 
 
 def repaired_copy(history: History) -> list[Json]:
+    """Return the repaired messages, in the original's format and with its other fields kept."""
     repaired, openai = history.repaired(), is_openai(history.messages)
     originals: dict[str, Json] = {}
     for converted, original in zip(as_ag_ui(history.messages), history.messages, strict=True):
@@ -105,10 +110,11 @@ def repaired_copy(history: History) -> list[Json]:
 
 
 def _merged(message: Json, original: Json, openai: bool) -> Json:
+    """Combine a repaired message with the fields of the original that the repair dropped."""
     kept = {key: value for key, value in original.items() if key not in _PAIRING}
     if openai:
         merged = kept | {key: message.get(key) for key in ("id", "role", "content")}
-        # Its parts are already keys as the provider wants them.
+        # Keep the original's parts, which are already in the provider's format.
         if message["role"] != "tool" and isinstance(kept.get("content"), list) and kept["content"]:
             merged["content"] = kept["content"]
     else:

@@ -1,4 +1,4 @@
-"""Messages in OpenAI's spelling, or in a mixture, as AG-UI messages."""
+"""Converts messages in OpenAI's format, or in a mixture of formats, to AG-UI messages."""
 
 import re
 from typing import Any
@@ -13,11 +13,12 @@ _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
 
 
 def get_field(message: Json, key: str) -> Any:
-    """A field by its OpenAI name, however it is keys."""
+    """Return the field that OpenAI calls `key`, under either that name or AG-UI's."""
     return message.get(CAMEL_CASE[key]) or message.get(key)
 
 
 def is_openai(messages: list[Any]) -> bool:
+    """Whether the messages are in OpenAI's format rather than AG-UI's."""
     keys = {key for message in messages if isinstance(message, dict) for key in message}
     if not keys.isdisjoint(CAMEL_CASE.values()):
         return False
@@ -25,7 +26,7 @@ def is_openai(messages: list[Any]) -> bool:
 
 
 def as_ag_ui(messages: list[Any]) -> list[Json]:
-    """One for each, in order. A message without an id gets one."""
+    """Convert each message to an AG-UI message, in order. One that has no id is given one."""
     taken = {str(message.get("id")) for message in messages if isinstance(message, dict)}
     converted = []
     for index, message in enumerate(messages):
@@ -70,7 +71,7 @@ def _content(role: Any, content: Any) -> Any:
         isinstance(part, dict) and "type" in part for part in content
     )
     if not is_parts:
-        # Some servers store a tool's result as it is, and not as text.
+        # Some servers store a tool's result as a JSON value, and not as text.
         return jsontext.dumps(content) if role == "tool" else content
     if role in ("user", "tool"):
         return [_part(part) for part in content] or ""

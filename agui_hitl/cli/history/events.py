@@ -1,4 +1,4 @@
-"""The messages and state that a client holds after some AG-UI events."""
+"""Rebuilds a history from a capture of AG-UI events."""
 
 from typing import Any
 
@@ -9,12 +9,14 @@ from agui_hitl.core.jsontext import Json
 
 
 class EventReducer:
+    """Applies AG-UI events in order, to get the messages and state that a client would hold."""
+
     def __init__(self) -> None:
         self.messages: list[Any] = []
         self.state: Any = None
         self.thread_id: str | None = None
         self.has_snapshot = False
-        """Whether any event restated the history. Otherwise only the replies are known."""
+        """Whether any event held the history itself. If none did, only the replies are known."""
         self._by_id: dict[str, Json] = {}
         self._calls: dict[str, Json] = {}
         self._open_message = self._open_call = ""
@@ -38,7 +40,7 @@ class EventReducer:
                 self._replace_messages(event["messages"])
             case "STATE_SNAPSHOT":
                 self.state = event["snapshot"]
-            # A capture that begins in mid-thread has deltas to a state that it never saw.
+            # A capture that begins in mid-thread can have deltas to an unknown state. Skip those.
             case "STATE_DELTA" if self.state is not None:
                 self.state = jsonpatch.apply_patch(self.state, event["delta"])
             case "TEXT_MESSAGE_START":

@@ -1,4 +1,4 @@
-"""A history from a file, in whichever form it was saved."""
+"""Reads a history from a file, in whichever form it was saved."""
 
 import json
 import re
@@ -25,19 +25,21 @@ _EVENT_TYPE = re.compile(r"[A-Z][A-Z_]+")
 _NO_LIMITS = Limits(messages=sys.maxsize, id_chars=sys.maxsize)
 _STREAM_LINE = re.compile(r"^data:", re.MULTILINE)
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
-# What `curl -i` prints before the body.
+# This matches the headers that `curl -i` prints before the body.
 _HTTP_HEAD = re.compile(r"(?:HTTP/[\d.]+ \d{3}.*\n(?:.+\n)*\n)+")
 
 
 @dataclass
 class History:
+    """A saved history, and whatever else its file says about the thread."""
+
     source: str
     messages: list[Any]
-    """As they were written, faults and all."""
+    """The messages as they were written, including their faults."""
     envelope: Json | None = None
-    """The object that held them."""
+    """The JSON object that held the messages, if there was one."""
     is_lines: bool = False
-    """One message to a line."""
+    """Whether the file had one message on each line."""
 
     @property
     def thread_id(self) -> Any:
@@ -57,12 +59,12 @@ class History:
 
     @property
     def client_tools(self) -> list[str]:
-        """A front-end tool's real result may look like an approval."""
+        """The names of the front end's tools, whose real results may look like approvals."""
         tools = self._field("tools", list) or ()
         return [tool["name"] for tool in tools if isinstance(tool, dict) and "name" in tool]
 
     def repaired(self) -> list[Json]:
-        """AG-UI messages in which each call is followed by its result, and no approval is left."""
+        """Return AG-UI messages in which each call has its result and no approval is left."""
         with _errors_in(self.source):
             messages = read_messages(as_ag_ui(self.messages), _NO_LIMITS)
         return snapshot.messages(repair.transcript(messages, self.client_tools))
@@ -73,12 +75,14 @@ class History:
 
 
 class _FileValue(NamedTuple):
+    """One JSON value of a file, with the number of the line on which it begins."""
+
     line: int
     data: Any
 
 
 def read_history(file: str) -> History:
-    """`-` is standard input."""
+    """Read the history in a file, or raise Unreadable. The file `-` is standard input."""
     source = "standard input" if file == "-" else file
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
@@ -89,6 +93,7 @@ def read_history(file: str) -> History:
 
 
 def _history(source: str, values: list[_FileValue]) -> History:
+    """Recognise the form in which the values hold a history, and extract it."""
     if not values:
         raise InvalidInput("there is nothing in it.")
     line, first = values[0]
@@ -119,7 +124,7 @@ def _from_envelope(source: str, envelope: Json, messages: Any) -> History:
         raise InvalidInput("'messages' must be an array.")
     if envelope.get("format", 1) != 1 and isinstance(envelope["format"], int):
         raise InvalidInput(f"its format, {envelope['format']}, needs a newer agui-hitl.")
-    # A repaired request must not answer a pause.
+    # Drop `resume`, since a repaired request must not answer a pause.
     return History(source, messages, {k: value for k, value in envelope.items() if k != "resume"})
 
 
@@ -141,7 +146,7 @@ def _from_events(source: str, items: list[tuple[str, Any]]) -> History:
 
 
 def _event(item: Any) -> Json | None:
-    """The event that an item is, or that an entry of the event log holds."""
+    """Return the AG-UI event that an item is, or that it holds as an entry of the event log."""
     match item:
         case {"event": dict(inner)}:
             return _event(inner)
@@ -152,6 +157,7 @@ def _event(item: Any) -> Json | None:
 
 @contextmanager
 def _errors_in(source: str) -> Iterator[None]:
+    """Turn InvalidInput into an Unreadable error that names the source."""
     try:
         yield
     except InvalidInput as error:
@@ -159,6 +165,7 @@ def _errors_in(source: str) -> Iterator[None]:
 
 
 def _read_values(data: bytes) -> list[_FileValue]:
+    """Read the JSON values in a file: one, several in a row, or those of an event stream."""
     text = _decoded(data).replace("\r\n", "\n").replace("\r", "\n")
     if head := _HTTP_HEAD.match(text):
         text = "\n" * head[0].count("\n") + text[head.end() :]
@@ -185,7 +192,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _values(text: str, first_line: int) -> Iterator[_FileValue]:
-    """Any number of them, so that JSON Lines and indented values in a row read alike."""
+    """Yield each JSON value in the text, whether it is JSON Lines or indented values in a row."""
     decoder, line, counted, end = json.JSONDecoder(), first_line, 0, 0
     while found := _NOT_SPACE.search(text, end):
         start = found.start()

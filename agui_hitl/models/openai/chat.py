@@ -1,4 +1,4 @@
-"""A request in the shape of the Chat Completions API."""
+"""The Chat Completions API: building a request, and reading the stream of its reply."""
 
 from typing import Any
 
@@ -21,8 +21,9 @@ from agui_hitl.models.openai.quirks import (
 )
 from agui_hitl.models.openai.reading import DeltaBuilder, decode, make_reply, read_usage
 
+# Gemini accepts this in place of the thought signature of a call that has none.
 _NO_THOUGHT_SIGNATURE = "skip_thought_signature_validator"
-# Mistral's models take nothing but an assistant message after a tool result.
+# Mistral accepts only an assistant message after a tool result, so this one fills the gap.
 _BRIDGE = Turn("bridge", "(No reply.)")
 _TRUNCATION_REASONS = ("length", "model_length", "max_tokens")
 _FAILURE_REASONS = ("content_filter", "error", "abort", "insufficient_system_resource")
@@ -31,6 +32,7 @@ _FAILURE_REASONS = ("content_filter", "error", "abort", "insufficient_system_res
 def chat_body(
     request: ModelRequest, quirks: ProviderQuirks, settings: dict[str, Any]
 ) -> dict[str, Any]:
+    """Build the body of a streaming Chat Completions request."""
     body = {
         "model": quirks.model,
         "messages": _messages(request, quirks),
@@ -79,6 +81,7 @@ def _messages(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessag
 
 
 def _assistant(turn: Turn, quirks: ProviderQuirks) -> dict[str, Any]:
+    """Build a turn's assistant message, with its reasoning if the provider wants that back."""
     message = {"role": "assistant", "content": turn.text or None}
     field = quirks.usable_echo(turn.echo).get("reasoning_field")
     if field in ("reasoning", "reasoning_content"):
@@ -89,6 +92,7 @@ def _assistant(turn: Turn, quirks: ProviderQuirks) -> dict[str, Any]:
 
 
 def _turn_with_calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[dict[str, Any]]:
+    """Build a turn's assistant message, followed by one tool message for each call."""
     message = _assistant(turn, quirks)
     calls: list[dict[str, Any]] = []
     results = []
@@ -112,11 +116,15 @@ def _call(call: Call, id: str, thought_signature: str) -> dict[str, Any]:
 
 
 class _ContentPiece(Struct):
+    """A piece of text or reasoning, from a provider that streams content as a list."""
+
     text: str | None = None
     thinking: "list[_ContentPiece] | str | None" = None
 
 
 class _ChunkDelta(Struct, gc=False):
+    """What one chunk adds to the reply."""
+
     content: str | list[_ContentPiece] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -126,11 +134,15 @@ class _ChunkDelta(Struct, gc=False):
 
 
 class _ChunkChoice(Struct, gc=False):
+    """One of a chunk's choices. Only one is ever requested."""
+
     delta: _ChunkDelta | None = None
     finish_reason: str | None = None
 
 
 class _Chunk(Struct, gc=False):
+    """One event of the stream, reduced to the fields that are read."""
+
     choices: list[_ChunkChoice] | None = None
     usage: Any = None
     error: Any = None
@@ -140,6 +152,8 @@ _decoder = msgspec.json.Decoder(_Chunk)
 
 
 class ChatReader:
+    """The `ReplyReader` for a Chat Completions stream."""
+
     def __init__(self, model: str) -> None:
         self.finished = self.closed = False
         self._model = model
@@ -181,7 +195,7 @@ class ChatReader:
 
     def _read(self, delta: _ChunkDelta) -> list[ModelEvent]:
         events: list[ModelEvent] = []
-        # Even an empty `reasoning_content` has to be sent back.
+        # Note which field carried the reasoning. Even an empty `reasoning_content` must go back.
         if delta.reasoning_content is not None:
             self._reasoning_field = "reasoning_content"
         elif delta.reasoning:
@@ -201,7 +215,7 @@ class ChatReader:
         return events
 
     def _read_parts(self, parts: list[_ContentPiece], builder: DeltaBuilder) -> list[ModelEvent]:
-        """Mistral's reasoning models send content as parts."""
+        """Read content that comes as a list of pieces, as Mistral's reasoning models send it."""
         events: list[ModelEvent] = []
         for part in parts:
             if isinstance(part.thinking, list):

@@ -1,7 +1,7 @@
-"""Tool calls, put together from the fragments of a Chat Completions stream.
+"""Assembles tool calls from the fragments of a Chat Completions stream.
 
-Providers omit, repeat and change both `index` and `id`, so neither is trusted alone. Where a
-stream is ambiguous the result is one call too few, or arguments that do not parse.
+Providers omit, repeat and change both `index` and `id`, so neither is trusted alone. Where a stream
+is ambiguous, the result is one call too few or arguments that do not parse.
 """
 
 import json
@@ -17,11 +17,15 @@ from agui_hitl.models.openai.reading import arguments_text, lookup
 
 
 class FunctionFragment(Struct, frozen=True):
+    """The part of a fragment that carries the tool's name and arguments, or pieces of them."""
+
     name: str | None = None
     arguments: Any = None
 
 
 class CallFragment(Struct):
+    """One item of a chunk's `tool_calls`. Any of its fields may be missing."""
+
     index: int | None = None
     id: str | None = None
     function: FunctionFragment | None = None

@@ -1,4 +1,7 @@
-"""All that touches the openai SDK. Importing it is slow, so that waits for the first request."""
+"""Sends requests through the openai SDK.
+
+Importing the SDK is slow, so this module is not imported until the first request.
+"""
 
 import asyncio
 import os
@@ -21,7 +24,10 @@ _MIN_SECRET = 8
 
 
 class ProviderConnection:
-    """Sends encoded bodies and hands back raw bytes. The SDK adds URL, credentials and retries."""
+    """Sends encoded request bodies to a provider, and returns its raw responses.
+
+    The SDK adds the URL, the credentials and retries. It does not parse the stream.
+    """
 
     def __init__(self, client: openai.AsyncOpenAI | None, stall_timeout: float) -> None:
         self._owned = client is None
@@ -32,18 +38,24 @@ class ProviderConnection:
 
     @property
     def is_openai(self) -> bool:
+        """Whether the provider is OpenAI itself."""
         return f".{self._client.base_url.host}".endswith(".api.openai.com")
 
     @property
     def secrets(self) -> list[str]:
+        """The client's credentials, which must be removed from any error that quotes them."""
         client = self._client
         values = [client.api_key, client.base_url.password, *client.default_query.values()]
         values += [v for k, v in client.default_headers.items() if _is_credential(k.lower())]
         return [value for value in values if isinstance(value, str) and len(value) >= _MIN_SECRET]
 
     async def post(self, path: str, model: str, body: bytes) -> "ProviderResponse":
+        """Send a body, and return the response once its headers have come.
+
+        An error status raises ProviderError, and any other failure raises ModelError.
+        """
         client = self._client
-        # The SDK would take Azure's deployment from the body, which it cannot see here.
+        # The SDK finds Azure's deployment in the body, but cannot read one that is already encoded.
         azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
         if azure and "/deployments" not in client.base_url.path:
             path = f"/deployments/{quote(model, safe='')}{path}"
@@ -66,14 +78,16 @@ class ProviderConnection:
         return ProviderResponse(response, self.stall_timeout)
 
     async def aclose(self) -> None:
+        """Close the SDK's client, unless it is the user's own."""
         if self._owned:
             await self._client.close()
 
     def _request_error(self, error: Exception) -> ModelError:
-        # APITimeoutError would not do: the transport calls most broken connections a timeout.
+        """Explain why a request got no response."""
+        # Look at the cause, since most broken connections are also reported as APITimeoutError.
         if _is_named(error.__cause__, "ReadTimeout"):
             return _stalled(self.stall_timeout)
-        # Only the class is named, since the text can hold a URL or a header.
+        # Name only the error's class, since its message can hold a URL or a header.
         cause = type(_root_cause(error)).__name__
         if isinstance(error, openai.APIConnectionError) or _is_network(error):
             return ModelError(
@@ -88,7 +102,11 @@ class ProviderConnection:
 
 
 class ProviderResponse:
-    """A response's body. Leaving it frees the connection, and keeps a read error for `failure`."""
+    """A streaming response, whose body is read from `chunks` inside `async with`.
+
+    Leaving the block frees the connection. A network error inside the block is suppressed, and is
+    kept for `failure` to explain.
+    """
 
     def __init__(self, response: httpx2.Response, stall_timeout: float) -> None:
         self._response = response
@@ -98,7 +116,7 @@ class ProviderResponse:
         if response.is_stream_consumed or "content-encoding" in response.headers:
             self.chunks = response.aiter_bytes()
         else:
-            # Straight from the transport: httpx's iterators would add two layers to each token.
+            # Read from the transport, since httpx's iterators would add two layers to each token.
             self.chunks = aiter(cast(httpx2.AsyncByteStream, response.stream))
 
     async def __aenter__(self) -> Self:
@@ -113,14 +131,14 @@ class ProviderResponse:
         return _is_network(error)
 
     async def drain(self) -> None:
-        """A connection is used again only if its body was read to the end."""
+        """Read the rest of the body, since the connection cannot be reused otherwise."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_SECONDS):
                 async for _ in self.chunks:
                     pass
 
     def failure(self) -> ModelError:
-        """Why a reply has no end."""
+        """Explain why the stream ended before the reply was complete."""
         if isinstance(self._error, TimeoutError) or _is_named(self._error, "ReadTimeout"):
             return _stalled(self._stall_timeout)
         if "event-stream" not in self._response.headers.get("content-type", ""):
@@ -173,5 +191,5 @@ def _is_network(error: BaseException | None) -> bool:
 
 
 def _is_named(error: BaseException | None, name: str) -> bool:
-    """By class name, since a user's client may be built on httpx instead of httpx2."""
+    """Check an error's class by name, since a user's client may use httpx and not httpx2."""
     return any(kind.__name__ == name for kind in type(error).__mro__)

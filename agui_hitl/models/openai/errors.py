@@ -1,4 +1,4 @@
-"""Turns what went wrong at a provider into a ModelError that a client may see."""
+"""Turns a provider's error into a ModelError that is safe to show to a client."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _ADVICE = {
     "model_timeout": "The provider gave up waiting for {model}. Try again.",
     "model_unavailable": "The provider failed to run {model}. Try again shortly.",
 }
-# What the provider says is more exact than the status, which is 400 for most of these.
+# The provider's message is checked before the status, which is 400 for most of these errors.
 _BY_WORDS = {
     "model_auth": r"invalid_api_key|api.key.not.valid|valid api key|authentication_error",
     "model_quota": r"insufficient_quota",
@@ -56,7 +56,15 @@ _MAX_QUOTE = 500
 
 
 class ProviderError(Exception):
-    """An error in the provider's own words, which may hold secrets."""
+    """An error as the provider sent it, in a response's body or in the stream.
+
+    Its message may hold secrets, so it leaves the adapter only through `to_error`.
+
+    Attributes:
+        message: The provider's own words.
+        status: The HTTP status, if it is known.
+        code: The code of the ModelError that it becomes.
+    """
 
     def __init__(self, body: object, status: int | None = None) -> None:
         if isinstance(body, list) and body:
@@ -68,10 +76,11 @@ class ProviderError(Exception):
         self.code = _classify(f"{code} {lookup(body, 'type')} {self.message}".lower(), self.status)
 
     def to_error(self, model: str, secrets: Iterable[str]) -> ModelError:
+        """Make a ModelError that gives advice and quotes the provider, with secrets removed."""
         message = _ADVICE[self.code].format(model=f"the model {model!r}")
         if "v1/responses" in self.message:
             message += ' It needs the Responses API: pass api="responses" to OpenAIModel.'
-        # A complaint about a key tends to quote it, in forms that no pattern covers.
+        # An error about a key is never quoted: it may hold the key in a form that no pattern finds.
         quote = "" if self.code == "model_auth" else _redact(self.message, secrets)
         status = f"HTTP {self.status}" if self.status else ""
         detail = ": ".join(filter(None, [status, quote]))
@@ -81,21 +90,24 @@ class ProviderError(Exception):
 def _message_of(body: object) -> str:
     message = body if isinstance(body, str) else lookup(body, "message") or lookup(body, "detail")
     text = string(message) or str(message or "")
-    return "" if text.lstrip().startswith("<") else text  # A proxy's HTML page says nothing.
+    # An HTML page comes from a proxy, and is not worth quoting.
+    return "" if text.lstrip().startswith("<") else text
 
 
 def _classify(words: str, status: int | None) -> str:
+    """Choose a ModelError's code from the provider's words, or else from the status."""
     if status != 401:
         for code, pattern in _BY_WORDS.items():
             if re.search(pattern, words):
                 return code
     if status in _BY_STATUS:
         return _BY_STATUS[status]
-    refused = status < 500 if status else "invalid_" in words
-    return "model_bad_request" if refused else "model_unavailable"
+    is_bad_request = status < 500 if status else "invalid_" in words
+    return "model_bad_request" if is_bad_request else "model_unavailable"
 
 
 def _redact(text: str, secrets: Iterable[str]) -> str:
+    """Hide secrets and whatever looks like one, and shorten the text to one printable line."""
     for secret in secrets:
         text = text.replace(secret, "[hidden]")
     text = _SECRET.sub("[hidden]", well_formed(text[: 4 * _MAX_QUOTE]))

@@ -1,4 +1,4 @@
-"""AG-UI content parts in the shape of each API. A URL is passed on, never fetched."""
+"""Converts AG-UI content parts to the shape of each API. URLs are passed on and never fetched."""
 
 import base64
 import mimetypes
@@ -15,19 +15,25 @@ _AUDIO_FORMATS = {
     "audio/mp3": "mp3",
     "audio/mpeg": "mp3",
 }
-# Providers refuse other types, and would go on refusing the thread.
+# Providers reject other image types, and would then reject every later request on the thread.
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
 
 
 def chat_content(parts: list[Json], attach: bool) -> Content:
+    """Convert a message's parts for Chat Completions. Without `attach`, only text is sent."""
     return _content(parts, "text", _chat_part if attach else _nothing)
 
 
 def responses_content(parts: list[Json], attach: bool) -> Content:
+    """Convert a message's parts for Responses. Without `attach`, only text is sent."""
     return _content(parts, "input_text", _responses_part if attach else _nothing)
 
 
 def _content(parts: list[Json], text_type: str, convert: Callable[[Json], Json | None]) -> Content:
+    """Convert each part, putting a note in place of any attachment that cannot be sent.
+
+    If only text remains, the result is one string.
+    """
     converted = []
     for part in parts:
         if part["type"] == "text":
@@ -116,7 +122,7 @@ def _data_url(source: Json) -> str:
 
 
 def _is_web_url(url: str) -> bool:
-    # A self-hosted provider might read a file: URL from its own disk.
+    # Other schemes are not sent: a self-hosted provider might read a file: URL from its own disk.
     return url[:8].lower().startswith(("http://", "https://"))
 
 

@@ -1,4 +1,4 @@
-"""The Model for OpenAI and the providers that copy its APIs."""
+"""`OpenAIModel`, which sends a request by one of the two APIs and streams the reply."""
 
 import asyncio
 import json
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class _Api(NamedTuple):
+    """What differs between the two APIs: the path, the request's body and the stream's reader."""
+
     path: str
     body: Callable[[ModelRequest, ProviderQuirks, dict[str, Any]], dict[str, Any]]
     reader: Callable[[str], ReplyReader]
@@ -39,21 +41,29 @@ _RESERVED_FIELDS = {"model", "messages", "input", "instructions", "tools", "stre
 _SDK_OPTIONS = {"extra_body", "extra_headers", "extra_query", "timeout"}
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 _MAX_ATTEMPTS = 4
-"""A history is tried as it is, without echoes, and with fewer and then no attachments."""
+"""A history is sent as it is, then without provider data, with fewer attachments, and with none."""
 
 logger = logging.getLogger(__name__)
 
 
 class OpenAIModel:
-    """A model behind the Chat Completions or the Responses API.
+    """A model behind OpenAI's Chat Completions or Responses API, or a copy of either.
+
+    Example:
+        model = OpenAIModel("gpt-4.1", settings={"temperature": 0})
 
     Args:
-        name: The model, or the deployment on Azure.
-        client: Your own client, which you close. Without one, OPENAI_API_KEY and OPENAI_BASE_URL
-            are read at the first request.
-        api: "auto" means Responses on OpenAI's own API and Chat Completions anywhere else.
-        settings: More fields for each request's body. None as a value leaves a field out.
-        stall_timeout: The most seconds to wait for the next event of a reply.
+        name: The name of the model, or of the deployment on Azure.
+        client: An `AsyncOpenAI` or `AsyncAzureOpenAI` client of your own, which you must close.
+            Without one, OPENAI_API_KEY and OPENAI_BASE_URL are read at the first request.
+        api: Which API to call. "auto" means Responses on OpenAI's own servers, and Chat
+            Completions anywhere else.
+        settings: More fields for the body of each request. A field set to None is left out.
+        stall_timeout: The longest wait for the next event of a reply, in seconds or as a
+            `timedelta`.
+
+    Attributes:
+        name: The name that was given.
     """
 
     def __init__(
@@ -79,7 +89,7 @@ class OpenAIModel:
         self._settings = _checked_settings(settings or {})
         self._stall_timeout = stall_timeout
         self._quirks = ProviderQuirks.guess(name)
-        # A pool's sockets belong to one event loop.
+        # Each event loop gets its own connection, since a pool's sockets belong to one loop.
         self._connections: dict[asyncio.AbstractEventLoop, ProviderConnection] = {}
         self._connecting = threading.Lock()
 
@@ -87,6 +97,15 @@ class OpenAIModel:
         return f"OpenAIModel({self.name!r})"
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
+        """Stream one reply: its text and reasoning as deltas, and then one `Reply`.
+
+        Args:
+            request: The instructions, history and tools to reply to.
+
+        Raises:
+            ModelError: The provider returned an error or could not be reached, or its reply
+                stalled, broke off or was too large. The error's `code` says which.
+        """
         loop = asyncio.get_running_loop()
         connection = self._connections.get(loop) or await asyncio.to_thread(self._connect, loop)
         default = "responses" if connection.is_openai else "chat"
@@ -105,7 +124,8 @@ class OpenAIModel:
                             break
                         last_event_at = monotonic()
                     elif monotonic() - last_event_at > connection.stall_timeout:
-                        raise TimeoutError  # Keep-alive comments hold off the socket's timeout.
+                        # The socket never times out while keep-alive comments arrive.
+                        raise TimeoutError
             if not reader.finished:
                 raise response.failure()
         except ProviderError as error:
@@ -114,11 +134,12 @@ class OpenAIModel:
             yield event
 
     async def aclose(self) -> None:
+        """Close this event loop's connections. A client that you passed in stays open."""
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection.aclose()
 
     def _connect(self, loop: asyncio.AbstractEventLoop) -> "ProviderConnection":
-        """Runs on a thread, since loading the SDK and its certificates takes a while."""
+        """Make a loop's connection. This runs on a thread, since the SDK is slow to load."""
         with self._connecting:
             from agui_hitl.models.openai.connection import ProviderConnection
 
@@ -131,6 +152,7 @@ class OpenAIModel:
     async def _send(
         self, connection: "ProviderConnection", api: _Api, request: ModelRequest
     ) -> "ProviderResponse":
+        """Send the request. If the provider rejects the history, adapt it and send it again."""
         quirks, failed_body = self._quirks, b""
         for _ in range(_MAX_ATTEMPTS):
             body = self._encode(api, request, quirks)
@@ -147,6 +169,7 @@ class OpenAIModel:
         raise last_error
 
     def _encode(self, api: _Api, request: ModelRequest, quirks: ProviderQuirks) -> bytes:
+        """Build and encode a request's body, replacing any lone surrogates in it."""
         body = {
             field: value
             for field, value in api.body(request, quirks, self._settings).items()
@@ -168,6 +191,7 @@ def _check_client(client: object) -> None:
 
 
 def _checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of `settings`, or raise ValueError if they cannot go into a body."""
     if taken := sorted(_RESERVED_FIELDS & settings.keys()):
         raise ValueError(f"settings cannot hold {', '.join(taken)}: each request sets that.")
     if options := sorted(_SDK_OPTIONS & settings.keys()):

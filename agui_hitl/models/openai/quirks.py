@@ -1,7 +1,9 @@
-"""How a history, and what its provider left in `echo`, is sent back.
+"""Adapts a history to what a particular provider accepts.
 
-An echo can come from a client, so each value is read by name and checked for its type. It is
-returned only to the model that it names: other providers refuse one another's ids and fields.
+The `echo` of a turn or a call holds provider data, such as ids, thought signatures and encrypted
+reasoning. It is sent back only to the model that it names, because providers reject one another's
+ids and fields. An echo can come from a client, so each value in it is read by name and checked for
+its type.
 """
 
 import hashlib
@@ -25,7 +27,10 @@ _ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
 
 
 class PlainMessage(Struct, gc=False):
-    """A message of either API. Thousands of dicts would set off the garbage collector."""
+    """A message of either API that has only a role and content.
+
+    It is a struct because thousands of dicts would set off the garbage collector.
+    """
 
     role: str
     content: Content
@@ -33,6 +38,17 @@ class PlainMessage(Struct, gc=False):
 
 @dataclass(frozen=True, slots=True)
 class ProviderQuirks:
+    """What one provider needs in a history, or cannot accept there.
+
+    Attributes:
+        model: The name of the model.
+        use_echo: Whether provider data is sent back.
+        needs_thought_signature: Whether a turn's first call must have a thought signature (Gemini).
+        needs_reasoning: Whether each assistant message must have `reasoning_content` (DeepSeek).
+        needs_short_ids: Whether a call's id must be nine letters or digits (Mistral).
+        attachments: Which user messages are sent with their attachments.
+    """
+
     model: str
     use_echo: bool = True
     needs_thought_signature: bool = False
@@ -42,6 +58,7 @@ class ProviderQuirks:
 
     @classmethod
     def guess(cls, model: str) -> Self:
+        """Guess the quirks from the model's name."""
         name = model.lower()
         return cls(
             model,
@@ -51,10 +68,11 @@ class ProviderQuirks:
         )
 
     def after_error(self, message: str) -> Self:
-        """What to try next when the provider has refused a history in these words.
+        """Return the quirks to try next, after the provider rejected a history with `message`.
 
-        A name says little about a deployment, an echo goes stale when a key changes, and so does
-        an image's URL. Without this, each would fail every later request on the thread.
+        A guess can be wrong, since a deployment may have any name. Provider data also goes stale
+        when a key changes, and an image's URL can expire. Without another try, each of these would
+        fail every later request on the thread.
         """
         words = message.lower()
         if _ABOUT_MEDIA.search(words):
@@ -71,16 +89,22 @@ class ProviderQuirks:
         )
 
     def sends_attachments(self, message: Message, history: Sequence[Entry]) -> bool:
+        """Whether this user message is sent with its attachments."""
         if self.attachments == "latest":
             users = (e for e in reversed(history) if isinstance(e, Message) and e.role == "user")
             return message is next(users)
         return self.attachments == "all"
 
     def usable_echo(self, echo: dict[str, Any]) -> dict[str, Any]:
+        """Return the echo if it may be sent to this model, and otherwise an empty one."""
         return echo if echo and self.use_echo and echo.get("model") == self.model else {}
 
     def call_id(self, call: Call, taken: set[str]) -> str:
-        """The provider's id if it is safe and not taken, else ours, else one made from ours."""
+        """Choose the id under which a call is sent, and add it to `taken`.
+
+        That is the provider's own id if it is safe and not taken, or else the call's id, or else a
+        hash of the call's id.
+        """
         id = string(self.usable_echo(call.echo).get("id"))
         if id in taken or not _PROVIDER_ID.fullmatch(id):
             id = call.id
@@ -93,19 +117,23 @@ class ProviderQuirks:
 
 
 def make_echo(model: str, **values: Any) -> dict[str, Any]:
+    """Make an echo from the values that are not empty, marked with the model that it is for."""
     kept = {key: value for key, value in values.items() if value}
     return {"model": model, **kept} if kept else {}
 
 
 def string(value: object) -> str:
+    """Return the value if it is a string, and otherwise the empty string."""
     return value if isinstance(value, str) else ""
 
 
 def safe_name(name: str) -> str:
+    """Change a tool's name, if need be, into one that every provider accepts."""
     if NAME.fullmatch(name):
         return name
     return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
 
 
 def safe_arguments(arguments: str) -> str:
+    """Return the arguments if they are a JSON object, and otherwise an empty object."""
     return arguments if is_json_object(arguments) else "{}"

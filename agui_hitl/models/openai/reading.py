@@ -1,4 +1,4 @@
-"""What the readers of both APIs' streams share."""
+"""The parts that the stream readers of both APIs share."""
 
 import json
 from typing import Any, Protocol, TypeVar
@@ -15,26 +15,29 @@ _MAX_COUNT = 2**53 - 1
 
 
 class ReplyReader(Protocol):
-    """Assembles one reply from its events."""
+    """Assembles one reply from the events of its stream."""
 
     finished: bool
-    """The provider has said why the reply ended, so a broken connection loses nothing."""
+    """Whether the provider has said why the reply ended. A later disconnect loses nothing."""
     closed: bool
-    """The last event has come."""
+    """Whether the stream's last event has come."""
 
-    def feed(self, data: bytes) -> list[ModelEvent]: ...
+    def feed(self, data: bytes) -> list[ModelEvent]:
+        """Read the data of one event, and return the deltas that it holds."""
+        ...
 
     def end(self) -> list[ModelEvent]:
-        """Any text that was held back, and the Reply."""
+        """Return any text that was held back, followed by the Reply."""
         ...
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    """Decode the data of one event, or raise ModelError."""
     try:
         try:
             return decoder.decode(data)
         except ValueError:
-            # Unlike msgspec, the standard library takes half of a surrogate pair.
+            # Unlike msgspec, the standard library accepts half of a surrogate pair.
             value: T = msgspec.convert(json.loads(data.decode(errors="replace")), decoder.type)
             return value
     except (ValueError, RecursionError) as error:
@@ -44,7 +47,10 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
 
 
 class DeltaBuilder:
-    """The text or the reasoning of a reply, as deltas that are each well formed."""
+    """Turns the pieces of a reply's text, or of its reasoning, into well-formed deltas.
+
+    A piece can end in half of a surrogate pair. That half is held back until the next piece.
+    """
 
     def __init__(self, delta: type[TextDelta] | type[ReasoningDelta]) -> None:
         self._delta = delta
@@ -79,7 +85,10 @@ def make_reply(
     truncated: bool,
     has_text: bool,
 ) -> Reply:
-    """`truncated` says that the reply ran out of room, and `has_text` that it has text."""
+    """Make the Reply, marking its last call if the reply was truncated.
+
+    A truncated reply that has neither calls nor text raises ModelError.
+    """
     if truncated and calls:
         calls[-1].truncated = True
     elif truncated and not has_text:
@@ -96,7 +105,7 @@ def make_reply(
 
 
 def read_usage(reported: object, model: str, input: str, output: str) -> Usage | None:
-    """`input` and `output` are the API's names for the two counts."""
+    """Read a reply's token counts. `input` and `output` are the API's names for them."""
     inputs, outputs = _count(reported, input), _count(reported, output)
     if inputs is None and outputs is None:
         return None
@@ -111,6 +120,7 @@ def read_usage(reported: object, model: str, input: str, output: str) -> Usage |
 
 
 def lookup(value: object, *path: str) -> object:
+    """Follow a path of keys through nested objects. The result is None if one is missing."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value

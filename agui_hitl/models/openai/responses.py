@@ -1,4 +1,7 @@
-"""A request in the shape of the Responses API, with nothing stored at the provider."""
+"""The Responses API: building a request, and reading the stream of its reply.
+
+Nothing is stored at the provider, so each request holds the whole history.
+"""
 
 from typing import Any
 
@@ -33,13 +36,14 @@ from agui_hitl.models.openai.reading import (
 def responses_body(
     request: ModelRequest, quirks: ProviderQuirks, settings: dict[str, Any]
 ) -> dict[str, Any]:
+    """Build the body of a streaming Responses request."""
     body = {
         "model": quirks.model,
         "instructions": request.instructions or None,
         "input": _input(request, quirks),
         "stream": True,
         "store": False,
-        # A model without reasoning may refuse this, and is then asked again without it.
+        # A model that does not reason may reject `include`. It is then asked again without it.
         "include": ["reasoning.encrypted_content"] if quirks.use_echo else None,
         **_renamed(settings),
     }
@@ -50,7 +54,7 @@ def responses_body(
                 "name": tool.name,
                 "description": tool.description,
                 "parameters": tool.parameters,
-                # The default here is strict, which makes every optional parameter required.
+                # This API defaults to strict, which makes every optional parameter required.
                 "strict": False,
             }
             for tool in request.tools
@@ -61,7 +65,10 @@ def responses_body(
 
 
 def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
-    """Accept the usual Chat Completions names, since the base URL may be what picks the API."""
+    """Translate the usual Chat Completions settings to their names in this API.
+
+    The user may not know which API is called, since the base URL can decide that.
+    """
     renamed = dict(settings)
     for name in ("max_tokens", "max_completion_tokens"):
         if name in renamed:
@@ -93,6 +100,7 @@ def _input(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessage |
 
 
 def _message(text: str, echo: dict[str, Any]) -> list[Json]:
+    """Build the items for a turn's text: the reasoning that led to it, and the message."""
     message: Json = {"role": "assistant", "content": text}
     if echo.get("phase") in ("commentary", "final_answer"):
         message["phase"] = echo["phase"]
@@ -103,6 +111,7 @@ def _message(text: str, echo: dict[str, Any]) -> list[Json]:
 
 
 def _calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[Json]:
+    """Build the items for a turn's calls, each after its reasoning, and then for their results."""
     calls: list[Json] = []
     results: list[Json] = []
     for call in turn.calls:
@@ -122,7 +131,10 @@ def _calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[Json]:
 
 
 def _reasoning(echo: dict[str, Any]) -> list[Json]:
-    """The reasoning that led to an item. The API takes the two only together, by their ids."""
+    """Build the reasoning items that led to a message or a call.
+
+    The API accepts reasoning only together with the item that followed it, each under its id.
+    """
     kept = echo.get("reasoning")
     return [
         {"type": "reasoning", "id": id, "summary": [], "encrypted_content": content}
@@ -134,6 +146,8 @@ def _reasoning(echo: dict[str, Any]) -> list[Json]:
 
 
 class _OutputItem(Struct):
+    """One item of the reply: a message, a function call or reasoning."""
+
     type: str = ""
     id: str | None = None
     status: str | None = None
@@ -145,6 +159,8 @@ class _OutputItem(Struct):
 
 
 class _ResponseObject(Struct):
+    """The summary of the whole reply, which comes with the stream's last event."""
+
     status: str | None = None
     output: list[_OutputItem] | None = None
     incomplete_details: Any = None
@@ -153,6 +169,8 @@ class _ResponseObject(Struct):
 
 
 class _StreamEvent(Struct, gc=False):
+    """One event of the stream, reduced to the fields that are read."""
+
     type: str = ""
     delta: Any = None
     item: _OutputItem | None = None
@@ -166,6 +184,8 @@ _decoder = msgspec.json.Decoder(_StreamEvent)
 
 
 class ResponsesReader:
+    """The `ReplyReader` for a Responses stream."""
+
     def __init__(self, model: str) -> None:
         self.finished = self.closed = False
         self._model = model
@@ -208,7 +228,7 @@ class ResponsesReader:
         echo: dict[str, Any] = {}
         reasoning: list[dict[str, str]] = []
         items = self._output()
-        # An item's id is of use only to tie it to reasoning.
+        # Items' ids are kept only if there is reasoning, since they serve only to link to it.
         reasoned = any(item.encrypted_content for item in items)
         for item in items:
             id = well_formed(item.id or "") if reasoned else ""
@@ -229,7 +249,10 @@ class ResponsesReader:
         return [*self._reasoning.end(), *self._text.end(), reply]
 
     def _output(self) -> list[_OutputItem]:
-        """Some gateways leave the final output empty, and some never mark an item as done."""
+        """Return the reply's items, from the final output or from the events, whichever has more.
+
+        Some gateways leave the final output empty, and others never mark an item as done.
+        """
         final = self._response.output or []
         if len(final) > len(self._items):
             return final
@@ -255,6 +278,6 @@ class ResponsesReader:
     def _echo(
         self, item: str, reasoning: list[dict[str, str]], **more: str | None
     ) -> dict[str, Any]:
-        """Reasoning is kept with the item that it led to, so that it returns in its place."""
+        """Make an item's echo. It holds the reasoning before the item, to be sent back there."""
         values = {key: well_formed(value) for key, value in more.items() if value}
         return make_echo(self._model, item=item, reasoning=reasoning, **values)

@@ -1,4 +1,4 @@
-"""The rules that providers hold a Chat Completions history to."""
+"""Checks a Chat Completions history against the rules that providers enforce."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 @dataclass(frozen=True, slots=True)
 class HistoryProblem:
+    """One reason for which a provider would reject a history."""
+
     index: int
     """The position of the message at fault."""
     explanation: str
@@ -23,7 +25,7 @@ class HistoryProblem:
 
 
 def problems(messages: Sequence[Any]) -> list[HistoryProblem]:
-    """Every reason for which a provider would refuse these messages, in their order."""
+    """List every reason for which a provider would reject these messages, in their order."""
     found = [
         HistoryProblem(index, explanation)
         for index, message in enumerate(messages)
@@ -33,7 +35,7 @@ def problems(messages: Sequence[Any]) -> list[HistoryProblem]:
 
 
 class _AnyObject(msgspec.Struct):
-    """Decoding into this checks the syntax and builds nothing."""
+    """A struct without fields. Decoding into it checks an object's syntax and builds nothing."""
 
 
 _decode_object = msgspec.json.Decoder(_AnyObject).decode
@@ -48,6 +50,7 @@ def is_json_object(text: str) -> bool:
 
 
 def _shape(message: Any) -> Iterator[str]:
+    """Yield what is wrong with one message, taken by itself."""
     if not isinstance(message, dict):
         yield "A message must be an object."
         return
@@ -93,6 +96,7 @@ def _call_shape(call: Any) -> Iterator[str]:
 
 
 def _pairing(messages: Sequence[Any]) -> Iterator[HistoryProblem]:
+    """Check that each call is directly followed by exactly one result."""
     called_at: dict[str, int] = {}
     answered_at: dict[str, int] = {}
     unanswered: list[str] = []
@@ -130,7 +134,7 @@ def _call_ids(message: dict[str, Any]) -> list[str]:
 
 
 def _missing_results(ids: list[str]) -> str:
-    # OpenAI's own words, since they are what people search for.
+    # This is OpenAI's own wording, since that is what people search for.
     return (
         "An assistant message with 'tool_calls' must be followed by tool messages responding to "
         "each 'tool_call_id'. The following tool_call_ids did not have response messages: "
