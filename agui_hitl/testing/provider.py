@@ -15,6 +15,7 @@ from aiohttp import web
 
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import Duration, seconds
 from agui_hitl.testing import rules
 from agui_hitl.testing.script import Script, ScriptedReply, ScriptFunction, ScriptStep
 from agui_hitl.testing.wire import ChatWriter, OutputStep, ResponsesWriter
@@ -80,13 +81,13 @@ class StrictProvider:
     def __init__(
         self,
         *replies: ScriptedReply | ScriptFunction[ProviderRequest],
-        delay: float = 0.0,
+        delay: Duration = 0.0,
         keep: int = 1000,
     ) -> None:
         self.requests: list[ProviderRequest] = []
         self.refusals: list[str] = []
         self._script = Script(replies)
-        self._delay = delay
+        self._delay = seconds(delay)
         self._keep = keep
         self._port: int | None = None
 

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
+from agui_hitl.core.values import Duration, seconds
 from agui_hitl.models import ModelCall, ModelEvent, ModelRequest, ReasoningDelta, Reply, TextDelta
 from agui_hitl.models.openai.validity import is_json_object
 
@@ -107,12 +108,12 @@ class ScriptedModel:
     def __init__(
         self,
         *replies: ScriptedReply | ScriptFunction[ModelRequest],
-        delay: float = 0.0,
+        delay: Duration = 0.0,
         keep: int = 1000,
     ) -> None:
         self.requests: list[ModelRequest] = []
         self._script = Script(replies)
-        self._delay = delay
+        self._delay = seconds(delay)
         self._keep = keep
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:

@@ -4,6 +4,7 @@ import asyncio
 import resource
 import subprocess
 import sys
+from datetime import timedelta
 
 import httpx
 import httpx2
@@ -30,6 +31,7 @@ def test_construction_needs_no_key_and_does_not_load_the_sdk():
         ({"name": " "}, "name"),
         ({"api": "completions"}, "api must be"),
         ({"stall_timeout": 0}, "stall_timeout"),
+        ({"stall_timeout": timedelta(0)}, "stall_timeout"),
         ({"settings": {"stream": False}}, "stream"),
         ({"settings": {"extra_body": {}}}, "in settings itself"),
         ({"settings": {"seed": object()}}, "must be JSON"),

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import traceback
+from datetime import timedelta
 
 import openai
 import pytest
@@ -178,6 +179,12 @@ async def test_a_stall(canned, client, make_model, how):
     error = await failure(make_model(client=client, stall_timeout=0.2))
     assert error.code == "model_timeout"
     assert "0.2 s" in str(error)
+
+
+async def test_the_stall_timeout_may_be_a_timedelta(canned, client, make_model):
+    canned.runs(lambda request, response: asyncio.Event().wait())
+    model = make_model(client=client, stall_timeout=timedelta(milliseconds=200))
+    assert "0.2 s" in str(await failure(model))
 
 
 async def test_a_clients_shorter_timeout_holds(canned, client, make_model):

@@ -1,5 +1,8 @@
 """The stand-ins that the package offers for tests."""
 
+import asyncio
+from datetime import timedelta
+
 import httpx
 import openai
 import pytest
@@ -16,10 +19,10 @@ from tests.models.canned import HELLO, ask, done
 def playing(request, strict, make_model):
     """A model that plays a script: directly, or from a provider by either API."""
 
-    def play(*replies):
+    def play(*replies, **options):
         if request.param == "scripted":
-            return ScriptedModel(*replies)
-        strict(*replies)
+            return ScriptedModel(*replies, **options)
+        strict(*replies, **options)
         return make_model(api=request.param)
 
     return play
@@ -35,6 +38,14 @@ async def test_replies_come_in_order_until_they_run_out(playing):
     assert (await ask(model, HELLO, heard.turn())).texts == []
     with pytest.raises(ModelError, match="no reply number 4"):
         await ask(model)
+
+
+@pytest.mark.parametrize("delay", [0.002, timedelta(milliseconds=2)])
+async def test_a_delay_is_seconds_or_a_timedelta(playing, monkeypatch, delay):
+    sleep, waits = asyncio.sleep, []
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: waits.append(seconds) or sleep(seconds))
+    assert (await ask(playing("One two", delay=delay))).text == "One two"
+    assert waits.count(0.002) >= 2
 
 
 async def test_a_raw_call_is_passed_on_as_it_is(playing):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
-from agui_hitl.core.values import well_formed
+from agui_hitl.core.values import Duration, seconds, well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest
 from agui_hitl.models.openai.chat import ChatReader, chat_body
 from agui_hitl.models.openai.errors import ProviderError
@@ -73,13 +73,13 @@ class OpenAIModel:
         client: "AsyncOpenAI | None" = None,
         api: Literal["auto", "chat", "responses"] = "auto",
         settings: Mapping[str, Any] | None = None,
-        stall_timeout: float = 300.0,
+        stall_timeout: Duration = 300.0,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ValueError(f"A model's name must be a non-empty string, not {name!r}.")
         if api != "auto" and api not in _APIS:
             raise ValueError(f'api must be "auto", "chat" or "responses", not {api!r}.')
-        if not stall_timeout > 0:
+        if not seconds(stall_timeout) > 0:
             raise ValueError(f"stall_timeout must be above 0 seconds, not {stall_timeout!r}.")
         if client is not None:
             _check_client(client)
@@ -87,7 +87,7 @@ class OpenAIModel:
         self._client = client
         self._api = api
         self._settings = _checked_settings(settings or {})
-        self._stall_timeout = stall_timeout
+        self._stall_timeout = seconds(stall_timeout)
         self._quirks = ProviderQuirks.guess(name)
         # Each event loop gets its own connection, since a pool's sockets belong to one loop.
         self._connections: dict[asyncio.AbstractEventLoop, ProviderConnection] = {}
