@@ -13,7 +13,10 @@ from msgspec import Struct
 from agui_hitl.core.values import well_formed
 from agui_hitl.models.base import ModelCall
 from agui_hitl.models.openai.quirks import make_echo, string
-from agui_hitl.models.openai.reading import arguments_text, lookup
+from agui_hitl.models.openai.reading import MAX_REPLY_BYTES, ReplySize, arguments_text, lookup
+
+_MAX_PARSED_BYTES = 2 * MAX_REPLY_BYTES
+"""How much a reply may parse in its search for repeated arguments, which is quadratic at worst."""
 
 
 class FunctionFragment(Struct, frozen=True):
@@ -34,80 +37,133 @@ class CallFragment(Struct):
 
 @dataclass(slots=True)
 class _Draft:
+    """A call whose fragments are still arriving."""
+
+    position: int
+    """Its place among the reply's calls. `index` is what the provider claims."""
     index: int | None
     id: str = ""
     name: str = ""
-    pieces: list[str] = field(default_factory=list)
-    signature: str = ""
+    arguments: bytearray = field(default_factory=bytearray)
+    """The arguments so far, as UTF-8. A list of short strings would take many times the memory."""
+    ends_in_brace: bool = False
+    """Whether the arguments so far end in `}`, and so may be complete."""
+    thought_signature: str = ""
     named_again: bool = False
-    """Its name has come again since the last piece, so another call of it may be starting."""
+    """Whether its name was repeated since the last piece, so that another call may be starting."""
+
+    @property
+    def text(self) -> str:
+        return self.arguments.decode(errors="surrogatepass")
 
 
 class CallAssembler:
+    """Collects the fragments of one reply, and decides which call each belongs to."""
+
     def __init__(self) -> None:
         self._drafts: list[_Draft] = []
+        self._latest: dict[tuple[int | None, str], _Draft] = {}
+        """The latest draft for each index and id. In a key, None and "" match any."""
+        self._size = ReplySize()
+        self._parsed_bytes = 0
 
     def add(self, fragment: CallFragment) -> None:
+        """Add a fragment to its call, or raise ModelError if the reply has grown too large."""
         function = fragment.function or FunctionFragment()
         id, name = fragment.id or "", function.name or ""
         draft = self._find(fragment.index, id, name)
-        if draft is None or _is_another(draft, id, name):
-            draft = _Draft(fragment.index)
-            self._drafts.append(draft)
-        draft.id = draft.id or id
-        if draft.index is None:
+        if draft is None or _starts_another_call(draft, id, name):
+            draft = self._start(fragment.index)
+        if id and not draft.id:
+            self._size.add_text(id)
+            draft.id = id
+            self._register(draft)
+        if draft.index is None and fragment.index is not None:
             draft.index = fragment.index
+            self._register(draft)
         if name == draft.name:
             draft.named_again = bool(name)
-        else:
+        elif name:
+            self._size.add_text(name)
             draft.name += name
         if piece := arguments_text(function.arguments):
+            self._size.add_text(piece)
             draft = self._add_piece(draft, piece)
-        if signature := string(lookup(fragment.extra_content, "google", "thought_signature")):
-            draft.signature = signature
+        thought_signature = string(lookup(fragment.extra_content, "google", "thought_signature"))
+        if thought_signature and thought_signature != draft.thought_signature:
+            self._size.add_text(thought_signature)
+            draft.thought_signature = thought_signature
 
     def calls(self, model: str) -> list[ModelCall]:
+        """Return the calls, each with the provider's id and thought signature in its echo."""
         return [
             ModelCall(
                 draft.name,
-                "".join(draft.pieces),
-                make_echo(model, id=well_formed(draft.id), signature=well_formed(draft.signature)),
+                draft.text,
+                make_echo(
+                    model, id=well_formed(draft.id), signature=well_formed(draft.thought_signature)
+                ),
             )
             for draft in self._drafts
-            if draft.name or draft.pieces
+            if draft.name or draft.arguments
         ]
 
+    def _start(self, index: int | None, id: str = "", name: str = "") -> _Draft:
+        self._size.add_call()
+        self._size.add_text(id + name)
+        draft = _Draft(len(self._drafts), index, id, name)
+        self._drafts.append(draft)
+        self._register(draft)
+        return draft
+
+    def _register(self, draft: _Draft) -> None:
+        """Enter a draft in `_latest` under each key that matches it."""
+        for key in (draft.index, draft.id), (draft.index, ""), (None, draft.id), (None, ""):
+            if self._latest.get(key, draft).position <= draft.position:
+                self._latest[key] = draft
+
     def _find(self, index: int | None, id: str, name: str) -> _Draft | None:
-        drafts = [draft for draft in self._drafts if index in (None, draft.index)]
-        # A signature may come ahead of its call, with nothing to place it by.
-        drafts = drafts or [d for d in self._drafts if d.index is None and not d.name]
-        if not drafts and not name:
-            # Under a new index, a fragment without a name continues a call, unless its id is new.
-            drafts = [draft for draft in self._drafts if not id or draft.id == id]
-        drafts = [draft for draft in drafts if id and draft.id == id] or drafts
-        return drafts[-1] if drafts else None
+        """Find the call that a fragment continues, in constant time."""
+        if draft := self._latest.get((index, id)) or self._latest.get((index, "")):
+            return draft
+        # A thought signature may come before the first call, with no index or name to place it by.
+        if self._drafts and self._drafts[0].index is None and not self._drafts[0].name:
+            return self._drafts[0]
+        # Under a new index, a fragment without a name continues a call, unless its id is new.
+        return None if name else self._latest.get((None, id))
 
     def _add_piece(self, draft: _Draft, piece: str) -> _Draft:
+        """Add a piece of arguments, and return the call that it went to.
+
+        A piece that opens an object after a complete one is a repeat, a placeholder or a new call.
+        """
         named_again, draft.named_again = draft.named_again, False
-        if draft.pieces and piece.lstrip()[:1] == "{" and draft.pieces[-1].rstrip()[-1:] in "}":
-            so_far = _parse("".join(draft.pieces))
+        stripped = piece.strip()
+        if draft.ends_in_brace and stripped.startswith("{"):
+            so_far = self._parse_so_far(draft)
             if so_far is not None and so_far in ({}, _parse(piece)):
-                draft.pieces.clear()  # They were a placeholder, or are now repeated whole.
+                draft.arguments.clear()  # They were a placeholder, or are now repeated whole.
             elif so_far is not None and _parse(piece) == {}:
                 return draft
             elif so_far is not None and named_again:
-                draft = _Draft(draft.index, draft.id, draft.name)
-                self._drafts.append(draft)
-        draft.pieces.append(piece)
+                draft = self._start(draft.index, draft.id, draft.name)
+        draft.arguments += piece.encode(errors="surrogatepass")
+        if stripped:
+            draft.ends_in_brace = stripped.endswith("}")
         return draft
 
+    def _parse_so_far(self, draft: _Draft) -> object:
+        self._parsed_bytes += len(draft.arguments)
+        return _parse(draft.text) if self._parsed_bytes <= _MAX_PARSED_BYTES else None
 
-def _is_another(draft: _Draft, id: str, name: str) -> bool:
+
+def _starts_another_call(draft: _Draft, id: str, name: str) -> bool:
+    """Whether a fragment that was matched to `draft` has the id or the name of a different call."""
     if not name or not draft.name:
         return False
     if id and draft.id and id != draft.id:
         return True
-    name_in_pieces = bool(draft.id) and not id and not draft.pieces
+    name_in_pieces = bool(draft.id) and not id and not draft.arguments
     return name != draft.name and not name_in_pieces
 
 

@@ -11,6 +11,8 @@ from agui_hitl.models.base import ModelCall, ModelEvent, ReasoningDelta, Reply, 
 
 T = TypeVar("T")
 
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+MAX_REPLY_CALLS = 10_000
 _MAX_COUNT = 2**53 - 1
 
 
@@ -29,6 +31,30 @@ class ReplyReader(Protocol):
     def end(self) -> list[ModelEvent]:
         """Return any text that was held back, followed by the Reply."""
         ...
+
+
+class ReplySize:
+    """Counts the calls and provider data of one reply, and raises ModelError past the bounds.
+
+    These are gathered until the reply ends, so an endless stream would otherwise fill the memory.
+    Text and reasoning are not counted here, since they are passed on as they come.
+    """
+
+    def __init__(self) -> None:
+        self._bytes = self._calls = 0
+
+    def add_call(self) -> None:
+        self._calls += 1
+        if self._calls > MAX_REPLY_CALLS:
+            raise _too_large(f"{MAX_REPLY_CALLS:,} tool calls")
+
+    def add_text(self, text: str) -> None:
+        self.add_bytes(len(text if text.isascii() else text.encode(errors="surrogatepass")))
+
+    def add_bytes(self, count: int) -> None:
+        self._bytes += count
+        if self._bytes > MAX_REPLY_BYTES:
+            raise _too_large(f"{MAX_REPLY_BYTES >> 20} MiB of tool calls and provider data")
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
@@ -124,6 +150,14 @@ def lookup(value: object, *path: str) -> object:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _too_large(bound: str) -> ModelError:
+    return ModelError(
+        f"The model's reply was stopped because it had more than {bound}. "
+        "Set an output limit in the model's settings.",
+        code="reply_too_large",
+    )
 
 
 def _count(reported: object, *path: str) -> int | None:

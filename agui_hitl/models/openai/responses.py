@@ -25,12 +25,16 @@ from agui_hitl.models.openai.quirks import (
 )
 from agui_hitl.models.openai.reading import (
     DeltaBuilder,
+    ReplySize,
     arguments_text,
     decode,
     lookup,
     make_reply,
     read_usage,
 )
+
+_ITEM_BYTES = 200
+"""About what an empty item takes in memory. Counting it bounds a stream of empty items too."""
 
 
 def responses_body(
@@ -193,6 +197,8 @@ class ResponsesReader:
         self._reasoning = DeltaBuilder(ReasoningDelta)
         self._items: list[_OutputItem] = []
         self._unfinished: _OutputItem | None = None
+        # An item comes in pieces and then whole, so the two forms are counted apart.
+        self._streamed_size, self._done_size = ReplySize(), ReplySize()
         self._response = _ResponseObject()
         self._truncated = False
 
@@ -208,11 +214,15 @@ class ResponsesReader:
                 return self._reasoning.add(text) if (text := string(event.delta)) else []
             case "response.reasoning_summary_part.added" if self._reasoning.started:
                 return self._reasoning.add("\n\n")
+            case "response.function_call_arguments.delta":
+                self._streamed_size.add_text(string(event.delta))
             case "response.output_item.added" if event.item:
+                _count_item(event.item, self._streamed_size)
                 self._unfinished = event.item
                 if event.item.type == "message" and self._text.started:
                     return self._text.add("\n\n")
             case "response.output_item.done" if event.item:
+                _count_item(event.item, self._done_size)
                 self._unfinished = None
                 self._items.append(event.item)
             case "response.completed" | "response.incomplete" | "response.failed":
@@ -227,7 +237,9 @@ class ResponsesReader:
         calls: list[ModelCall] = []
         echo: dict[str, Any] = {}
         reasoning: list[dict[str, str]] = []
-        items = self._output()
+        items, size = self._output(), ReplySize()
+        for item in items:
+            _count_item(item, size)
         # Items' ids are kept only if there is reasoning, since they serve only to link to it.
         reasoned = any(item.encrypted_content for item in items)
         for item in items:
@@ -270,7 +282,7 @@ class ResponsesReader:
     def _call(self, item: _OutputItem, id: str, reasoning: list[dict[str, str]]) -> ModelCall:
         return ModelCall(
             item.name or "",
-            arguments_text(item.arguments),
+            item.arguments,
             self._echo(id, reasoning, id=item.call_id),
             truncated=item is self._unfinished or item.status == "incomplete",
         )
@@ -281,3 +293,13 @@ class ResponsesReader:
         """Make an item's echo. It holds the reasoning before the item, to be sent back there."""
         values = {key: well_formed(value) for key, value in more.items() if value}
         return make_echo(self._model, item=item, reasoning=reasoning, **values)
+
+
+def _count_item(item: _OutputItem, size: ReplySize) -> None:
+    """Add an item to a reply's size, after turning its arguments into text."""
+    item.arguments = arguments_text(item.arguments)
+    if item.type == "function_call":
+        size.add_call()
+    size.add_bytes(_ITEM_BYTES)
+    for text in msgspec.structs.astuple(item):
+        size.add_text(text or "")
