@@ -103,7 +103,8 @@ def _decision(approval: ApprovalRecord) -> Json:
             case "no":
                 return {"approved": False, "reason": read_line("Reason (optional): ") or None}
             case "edit":
-                edited = jsontext.loads_object(read_line("All the arguments, as JSON: "))
+                typed = read_line("All the arguments, as JSON: ")
+                edited = jsontext.loads_object(typed, exact=True)
                 if edited is not None:
                     return {"approved": True, "editedArgs": edited}
                 _try_again("That is not a JSON object.")

@@ -1,6 +1,5 @@
 """Calls a running service over HTTP: single requests, event streams, and runs on a thread."""
 
-import json
 import os
 import shlex
 import time
@@ -17,9 +16,11 @@ from pydantic import TypeAdapter, ValidationError
 from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.sse import Frame, read_frames
 from agui_hitl.cli.terminal import note
+from agui_hitl.core import jsontext
 from agui_hitl.core.errors import NotFound
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import new_id
+from agui_hitl.models.digits import dumps_exact
 from agui_hitl.operations.schemas import Problem
 from agui_hitl.types import Page, ThreadRecord
 from agui_hitl.web.origins import is_loopback
@@ -107,7 +108,7 @@ class ServiceClient:
             with self._http.stream(
                 method,
                 path,
-                content=None if body is None else json.dumps(body),
+                content=None if body is None else _body_text(body),
                 params={
                     name: _encoded(value) for name, value in query.items() if value is not None
                 },
@@ -146,6 +147,15 @@ def segment(id: str) -> str:
     if not id:
         raise click.UsageError("An id cannot be empty.")
     return quote(_encoded(id), safe="").replace(".", "%2E")
+
+
+def _body_text(body: Json) -> str:
+    """Write a request's body, with each number that the user typed as it was typed."""
+    try:
+        return jsontext.dumps(body)
+    except UnicodeEncodeError:
+        # Command-line bytes that are not UTF-8 arrive as surrogates, which must be escaped.
+        return dumps_exact(body)
 
 
 def _encoded(value: object) -> str:

@@ -45,7 +45,7 @@ yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def json_value(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     """Parse an option's value as JSON, keeping the digits of its numbers."""
     try:
-        return None if text is None else jsontext.loads(text, "It")
+        return None if text is None else jsontext.loads(text, "It", exact=True)
     except InvalidInput as error:
         raise click.BadParameter(str(error)) from None
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import re
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import Duration, seconds
 from agui_hitl.models import ModelCall, ModelEvent, ModelRequest, ReasoningDelta, Reply, TextDelta
+from agui_hitl.models.digits import dumps_exact
 from agui_hitl.models.openai.validity import is_json_object
 
 RequestT = TypeVar("RequestT")
@@ -32,7 +32,7 @@ def call(tool: str, /, **args: Any) -> ModelCall:
         **args: The call's arguments, which must be JSON values. A `Decimal` is written as a
             JSON number with all of its digits.
     """
-    return ModelCall(tool, json.dumps(args))
+    return ModelCall(tool, dumps_exact(args))
 
 
 def think(text: str) -> ReasoningDelta:

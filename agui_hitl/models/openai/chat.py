@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from agui_hitl.core.calls import Call, text_of
@@ -19,7 +18,13 @@ from agui_hitl.models.openai.quirks import (
     safe_name,
     string,
 )
-from agui_hitl.models.openai.reading import DeltaBuilder, decode, make_reply, read_usage
+from agui_hitl.models.openai.reading import (
+    DeltaBuilder,
+    decode,
+    make_decoder,
+    make_reply,
+    read_usage,
+)
 
 # Gemini accepts this in place of the thought signature of a call that has none.
 _NO_THOUGHT_SIGNATURE = "skip_thought_signature_validator"
@@ -148,7 +153,7 @@ class _Chunk(Struct, gc=False):
     error: Any = None
 
 
-_decoder = msgspec.json.Decoder(_Chunk)
+_decoder = make_decoder(_Chunk)
 
 
 class ChatReader:

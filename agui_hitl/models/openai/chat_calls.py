@@ -6,6 +6,7 @@ is ambiguous, the result is one call too few or arguments that do not parse.
 
 import json
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
@@ -168,7 +169,8 @@ def _starts_another_call(draft: _Draft, id: str, name: str) -> bool:
 
 
 def _parse(text: str) -> object:
+    """Parse arguments for comparison. As floats, two different amounts could compare equal."""
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
+        return json.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError):
         return None

@@ -8,6 +8,7 @@ import msgspec
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import Usage, well_formed
 from agui_hitl.models.base import ModelCall, ModelEvent, ReasoningDelta, Reply, TextDelta
+from agui_hitl.models.digits import dumps_exact, exact_number
 
 T = TypeVar("T")
 
@@ -57,6 +58,14 @@ class ReplySize:
             raise _too_large(f"{MAX_REPLY_BYTES >> 20} MiB of tool calls and provider data")
 
 
+def make_decoder(kind: type[T]) -> msgspec.json.Decoder[T]:
+    """Make a decoder of events that keeps the text of numbers in fields of no fixed type.
+
+    Its hook runs only for such numbers, so it adds nothing to the cost of a token.
+    """
+    return msgspec.json.Decoder(kind, float_hook=exact_number)
+
+
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     """Decode the data of one event, or raise ModelError."""
     try:
@@ -64,12 +73,11 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
             return decoder.decode(data)
         except ValueError:
             # Unlike msgspec, the standard library accepts half of a surrogate pair.
-            value: T = msgspec.convert(json.loads(data.decode(errors="replace")), decoder.type)
+            parsed = json.loads(data.decode(errors="replace"), parse_float=exact_number)
+            value: T = msgspec.convert(parsed, decoder.type)
             return value
     except (ValueError, RecursionError) as error:
-        raise ModelError(
-            f"The provider sent an event that cannot be read: {error}", code="model_bad_response"
-        ) from None
+        raise _unreadable(error) from None
 
 
 class DeltaBuilder:
@@ -97,10 +105,15 @@ class DeltaBuilder:
 
 
 def arguments_text(arguments: object) -> str:
-    """Some gateways send arguments as an object instead of its JSON text."""
+    """Return a call's arguments as text. Some gateways send a JSON object in its place."""
     if arguments is None:
         return ""
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    if isinstance(arguments, str):
+        return arguments
+    try:
+        return dumps_exact(arguments, ensure_ascii=False)
+    except RecursionError as error:
+        raise _unreadable(error) from None
 
 
 def make_reply(
@@ -150,6 +163,12 @@ def lookup(value: object, *path: str) -> object:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _unreadable(error: Exception) -> ModelError:
+    return ModelError(
+        f"The provider sent an event that cannot be read: {error}", code="model_bad_response"
+    )
 
 
 def _too_large(bound: str) -> ModelError:

@@ -29,6 +29,7 @@ from agui_hitl.models.openai.reading import (
     arguments_text,
     decode,
     lookup,
+    make_decoder,
     make_reply,
     read_usage,
 )
@@ -184,7 +185,7 @@ class _StreamEvent(Struct, gc=False):
     message: Any = None
 
 
-_decoder = msgspec.json.Decoder(_StreamEvent)
+_decoder = make_decoder(_StreamEvent)
 
 
 class ResponsesReader:
