@@ -1,27 +1,34 @@
-"""A model, its instructions and its tools."""
+"""An agent: a model, its instructions, its tools and its policies."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
+from agui_hitl.core.values import NAME
 from agui_hitl.models import Model, OpenAIModel
 from agui_hitl.policy import Policy, unmatched_patterns
-from agui_hitl.tools import Tool
-from agui_hitl.tools.tool import TOOL_NAME
+from agui_hitl.tools import RunContext, Tool, Toolset
+
+Instructions = Callable[[RunContext], str | Awaitable[str]]
+"""A function, sync or async, that writes the system prompt before each turn of the model."""
 
 
 class Agent:
-    """What runs on a thread.
+    """A model together with its instructions, its tools and the policies that judge its calls.
+
+    Example:
+        agent = Agent("gpt-4.1", instructions="You handle refunds.", tools=[look_up, refund])
 
     Args:
         model: A model's name at an OpenAI-compatible provider, or a `Model`.
-        tools: Functions, plain or declared with `@tool`.
+        instructions: The system prompt, or a function of the `RunContext` that returns it.
+        tools: Plain functions, `Tool`s and `Toolset`s.
         name: Names the agent in routes and in stored threads.
         description: Tells clients, and a router, what the agent is for.
         policy: One policy or several. The strictest verdict wins.
-        max_turns: Model calls for one user message, across its pauses.
+        max_turns: How often the model may be called for one user message, across its pauses.
         window: How many of the latest messages the model sees. A call and its result count as one.
         models: Other models that a client may choose for its runs.
         extra_instructions: Whether a client may add instructions to its runs.
@@ -31,8 +38,8 @@ class Agent:
         self,
         model: str | Model,
         *,
-        instructions: str = "",
-        tools: Iterable[Callable[..., Any]] = (),
+        instructions: str | Instructions = "",
+        tools: Iterable[Callable[..., Any] | Toolset] = (),
         name: str = "default",
         description: str = "",
         policy: Policy | Sequence[Policy] = (),
@@ -41,7 +48,7 @@ class Agent:
         models: Iterable[str | Model] = (),
         extra_instructions: bool = False,
     ) -> None:
-        if not TOOL_NAME.fullmatch(name):
+        if not NAME.fullmatch(name):
             raise ValueError(f"{name!r} cannot name an agent: use up to 64 letters, digits, _, -.")
         if max_turns < 1 or (window is not None and window < 1):
             raise ValueError("max_turns and window must be at least 1.")
@@ -57,13 +64,23 @@ class Agent:
         self.window = window
         self.extra_instructions = extra_instructions
         self.tools: dict[str, Tool[..., Any]] = {}
+        self.toolsets: dict[str, Toolset] = {}
         for each in tools:
-            declared = each if isinstance(each, Tool) else Tool(each)
-            if self.tools.setdefault(declared.name, declared) is not declared:
-                raise ValueError(f"Agent {name!r} has two tools named {declared.name!r}.")
-        for pattern in unmatched_patterns(self.policies, self.tools):
+            self._add(each)
+        for pattern in [] if self.toolsets else unmatched_patterns(self.policies, self.tools):
             message = f"Agent {name!r} has no tool that matches its policy's pattern {pattern!r}."
             warnings.warn(message, stacklevel=2)
+
+    def _add(self, given: Callable[..., Any] | Toolset) -> None:
+        if isinstance(given, Toolset):
+            name = given.name or type(given).__name__
+            if self.toolsets.setdefault(name, given) is not given:
+                problem = f"Agent {self.name!r} has two toolsets named {name!r}."
+                raise ValueError(f"{problem} Give each its own `name` attribute.")
+            return
+        declared = given if isinstance(given, Tool) else Tool(given)
+        if self.tools.setdefault(declared.name, declared) is not declared:
+            raise ValueError(f"Agent {self.name!r} has two tools named {declared.name!r}.")
 
 
 def as_model(model: str | Model) -> Model:
@@ -79,7 +96,9 @@ def as_model(model: str | Model) -> Model:
 
 def check_options(agent: Agent, options: Options) -> None:
     """Refuse run options that would widen what the agent may do."""
-    if unknown := sorted(set(options.tools or ()) - set(agent.tools)):
+    # A toolset's names are not known here. One that it lacks offers nothing.
+    unknown = [] if agent.toolsets else sorted(set(options.tools or ()) - set(agent.tools))
+    if unknown:
         problem = f"tools: agent {agent.name} has no tool {', '.join(unknown)}"
     elif options.model is not None and options.model not in agent.models:
         problem = f"model: choose one of {', '.join(agent.models)}"

@@ -1,4 +1,4 @@
-"""The errors that the Python API raises. Each has a stable `code`."""
+"""The errors that the Python API raises, and those that your code may. Each has a stable `code`."""
 
 from agui_hitl.core.errors import (
     Conflict,
@@ -7,7 +7,9 @@ from agui_hitl.core.errors import (
     InvalidInput,
     ModelError,
     NotFound,
+    OutcomeUnknown,
     RateLimited,
+    StoreError,
     TooLarge,
     Unauthenticated,
     Unavailable,
@@ -20,7 +22,9 @@ __all__ = [
     "InvalidInput",
     "ModelError",
     "NotFound",
+    "OutcomeUnknown",
     "RateLimited",
+    "StoreError",
     "TooLarge",
     "Unauthenticated",
     "Unavailable",

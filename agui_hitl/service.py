@@ -1,5 +1,6 @@
 """The service: agents, a store, and the ways to reach them."""
 
+import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from functools import cached_property
@@ -8,49 +9,71 @@ from typing import Any, Self
 from ag_ui.core import Event
 from fastapi import APIRouter
 
-from agui_hitl import notify
+from agui_hitl import notify as notifications
 from agui_hitl.agent import Agent
 from agui_hitl.agui.request import Pause
 from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.limits import Limits
-from agui_hitl.core.values import Caller
+from agui_hitl.core.values import Caller, Duration, seconds
+from agui_hitl.notify import Hook, Webhook
 from agui_hitl.operations import direct
+from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend
-from agui_hitl.operations.routing import Router
+from agui_hitl.operations.direct import AnswerCallback
 from agui_hitl.operations.settings import Settings
+from agui_hitl.storage import Store
 from agui_hitl.web import build_router
 
 
 class Service:
-    """Include `router` in a FastAPI app, or use `async with service` and call it in process.
+    """Serves agents as an AG-UI endpoint, with human approval in front of their tools.
+
+    Include its `router` in a FastAPI app, or use `async with service` and call it in process.
+
+    Example:
+        service = Service(agent, store="redis://localhost:6379/0")
+        app = FastAPI()
+        app.include_router(service.router)
 
     Args:
-        agents: The first is the default.
-        store: A Redis or SQLite URL. Left out, the file `agui-hitl.db`.
+        agents: The agents to serve. The first is the default.
+        store: Where threads are kept: a Redis or SQLite URL, `memory://`, or a `Store`. If it is
+            left out, the variable `AGUI_HITL_STORE` is read, and then the file `agui-hitl.db` used.
         pause: The dialect of a pause. `auto` goes by what each request shows of its client.
         auth: A FastAPI dependency that returns a `Caller`. Without it, there is one user.
-        cors: Origins whose pages may call the service.
-        on_approval: A function, sync or async, that is told of each `ApprovalEvent`.
-        webhook: Is posted each `ApprovalEvent`.
-        route: Chooses among several agents on the plain endpoint.
-        lease: Seconds after which a silent worker's runs are taken over.
-        retention: Seconds after its last change at which a thread is removed.
-        operator_role: May read every approval and the audit trail, and resolve `unknown` calls.
+        cors: The origins whose pages may call the service.
+        notify: A function, sync or async, that is told of each `ApprovalEvent`. It decides nothing.
+        on_approval: The earlier name of `notify`.
+        webhook: An address that each `ApprovalEvent` is posted to.
+        route: A function, or a `ModelRouter`, that chooses an agent on the plain endpoint.
+        limits: The sizes and rates past which requests are refused.
+        lease: How long a worker may be silent before its runs are taken over, in seconds or as a
+            `timedelta`.
+        retention: How long after its last change a thread is removed, in seconds or as a
+            `timedelta`. None keeps threads for ever.
+        operator_role: The role that may read every approval and the audit trail, and record the
+            outcome of `unknown` calls.
+
+    Attributes:
+        approvals: Lists, decides and watches approvals.
+        threads: Lists, reads, moves and removes threads.
+        audit: Reads the audit trail.
     """
 
     def __init__(
         self,
         *agents: Agent,
-        store: str | None = None,
+        store: str | Store | None = None,
         pause: Pause = "auto",
         auth: Callable[..., Any] | None = None,
         cors: Sequence[str] = (),
-        on_approval: notify.Hook | None = None,
-        webhook: notify.Webhook | None = None,
+        notify: Hook | None = None,
+        on_approval: Hook | None = None,
+        webhook: Webhook | None = None,
         route: Router | None = None,
         limits: Limits | None = None,
-        lease: float = 10.0,
-        retention: float | None = None,
+        lease: Duration = 10.0,
+        retention: Duration | None = None,
         operator_role: str = "operator",
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
@@ -58,19 +81,21 @@ class Service:
         by_name = {agent.name: agent for agent in agents}
         if len(by_name) < len(agents):
             raise ValueError("Give each agent its own name: Agent(..., name=...).")
+        if notify is not None and on_approval is not None:
+            raise TypeError("on_approval is the earlier name of notify. Pass only notify.")
         self._backend = Backend(
             Settings(
                 agents=by_name,
-                store=store,
+                store=(os.environ.get("AGUI_HITL_STORE") or None) if store is None else store,
                 pause=pause,
                 auth=auth,
                 cors=cors,
                 route=route,
                 limits=limits or Limits(),
-                lease=lease,
-                retention=retention,
+                lease=seconds(lease),
+                retention=None if retention is None else seconds(retention),
                 operator_role=operator_role,
-                jobs=notify.jobs(on_approval, webhook, lease),
+                jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )
         self.approvals = self._backend.approvals
@@ -79,15 +104,15 @@ class Service:
 
     @cached_property
     def router(self) -> APIRouter:
-        """The routes. They start and stop the service with the app."""
+        """The service's routes. They start and stop the service together with the app."""
         return build_router(self._backend)
 
     async def __aenter__(self) -> Self:
-        await self._backend.lifecycle.ready()
+        await self._backend.ready()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._backend.lifecycle.stop()
+        await self._backend.stop()
 
     async def run(
         self,
@@ -96,15 +121,21 @@ class Service:
         thread_id: str | None = None,
         agent: str | None = None,
         caller: Caller = LOCAL,
-        on_approval: direct.Callback | None = None,
-        on_question: direct.Callback | None = None,
+        on_approval: AnswerCallback | None = None,
+        on_question: AnswerCallback | None = None,
     ) -> AsyncGenerator[Event, None]:
-        """Yield the events that the endpoint would send. Closing the generator stops the run.
+        """Run an agent in process, and yield the events that the endpoint would send.
+
+        Closing the generator stops the run.
 
         Args:
             input: A user message, a RunAgentInput as JSON data, or None to pick up a pause.
-            on_approval: Answers a waiting approval with a bool or a payload. None leaves it.
-            on_question: Answers a waiting question with text. None leaves it.
+            thread_id: The thread to run on. By default it is the input's, or else a new one.
+            agent: The name of the agent to answer. By default `route` chooses.
+            caller: Who is asking. They own the thread if it is new.
+            on_approval: Decides each waiting approval, by returning a bool or the fields of a
+                decision. None leaves it waiting.
+            on_question: Answers each waiting question with text. None leaves it waiting.
         """
         runs, settings = await self._backend.runs(), self._backend.settings
         body = direct.first_body(input, thread_id)
@@ -113,3 +144,11 @@ class Service:
         async with aclosing(conversation) as events:
             async for event in events:
                 yield event
+
+    async def reindex(self) -> int:
+        """Rebuild each thread's entries in the lists, and its due time, from the thread itself.
+
+        Use it after you set or shorten `retention`, which otherwise reaches an older thread only at
+        its next change. Other workers may go on serving. Returns the number of threads.
+        """
+        return await (await self._backend.ready()).storage.reindex()

@@ -10,9 +10,9 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from agui_hitl.core.calls import Call
-from agui_hitl.core.errors import Error
+from agui_hitl.core.errors import Error, StrayExit
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Usage
+from agui_hitl.core.values import Usage, as_text
 
 logger = logging.getLogger("agui_hitl")
 
@@ -21,7 +21,7 @@ _meter = metrics.get_meter("agui_hitl")
 
 
 def _histogram(name: str, unit: str, first: float, factor: int) -> metrics.Histogram:
-    """With 14 growing buckets, as the conventions advise. The default ones suit milliseconds."""
+    """Make a histogram with the conventions' 14 buckets. The default ones suit milliseconds."""
     bounds = [first * factor**step for step in range(14)]
     return _meter.create_histogram(name, unit, explicit_bucket_boundaries_advisory=bounds)
 
@@ -75,22 +75,25 @@ def tool_span(thread: Thread, call: Call) -> Iterator[Operation]:
         yield operation
 
 
-def count_facts(thread: Thread) -> None:
-    """Measure approvals, once their start or end is committed."""
-    for fact in thread.changes.facts:
-        call, ask = fact.call, fact.call.ask
+def count_approvals(thread: Thread) -> None:
+    """Measure the waits whose start or end has just been committed."""
+    proposed = {event.call.id for event in thread.changes.audit if event.type == "proposal"}
+    for event in thread.changes.audit:
+        call, request = event.call, event.call.approval
         tool = {"gen_ai.tool.name": call.name}
-        if fact.type == "approval_required":
+        if event.type == "approval_required":
             _waiting.add(1, tool)
-        elif fact.type == "approval_decision" and ask and ask.decision and not ask.decision.grant:
+        elif event.type == "approval_decision" and request and (decision := request.decision):
+            if decision.grant_id and call.id in proposed:
+                continue  # It never waited.
             _waiting.add(-1, tool)
-            attributes = {**tool, "agui_hitl.approval.status": ask.decision.ruling}
-            _wait_seconds.record(max(0, ask.decision.at - ask.at), attributes)
+            attributes = {**tool, "agui_hitl.approval.status": decision.status}
+            _wait_seconds.record(max(0, decision.at - request.at), attributes)
             # The wait may have begun on another worker, so its span is made when it ends.
             _tracer.start_span(
                 f"wait_for_approval {call.name}",
                 attributes={**attributes, "gen_ai.conversation.id": thread.id},
-                start_time=int(ask.at * 1e9),
+                start_time=int(request.at * 1e9),
             ).end()
 
 
@@ -102,10 +105,15 @@ def log(level: int, thread: Thread, message: str, *args: Any) -> None:
 
 
 def log_exception(thread: Thread, what: str, error: BaseException) -> None:
-    """An exception's text may quote a message, so it is logged only at DEBUG."""
-    stack = "".join(traceback.format_tb(error.__traceback__))
-    text = repr(error) if logger.isEnabledFor(logging.DEBUG) else type(error).__name__
-    log(logging.ERROR, thread, "%s raised %s at\n%s", what, text, stack)
+    log(logging.ERROR, thread, "%s raised %s", what, describe(error))
+
+
+def describe(error: BaseException) -> str:
+    """Describe an exception for the log. Its text may quote a message, so only DEBUG has that."""
+    error = (isinstance(error, StrayExit) and error.__cause__) or error
+    name = type(error).__name__
+    text = f"{name}({as_text(error)!r})" if logger.isEnabledFor(logging.DEBUG) else name
+    return f"{text} at\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
 @contextmanager

@@ -1,25 +1,97 @@
-"""The types that the public calls return or need."""
+"""Every type that a public call returns or needs, for annotations and for your own adapters."""
 
-from agui_hitl.operations.schemas import (
+from agui_hitl.agent import Instructions
+from agui_hitl.agui.request import Pause
+from agui_hitl.approvals.request import Choice
+from agui_hitl.approvals.rules import Predicate
+from agui_hitl.approvals.view import (
     ApprovalEvent,
     ApprovalFilter,
     ApprovalRecord,
+    ApprovalStatus,
     AuditEntry,
-    Page,
-    ThreadEvent,
-    ThreadExport,
-    ThreadRecord,
-    ThreadSummary,
+    Outcome,
 )
+from agui_hitl.core.calls import Call, Content, Status
+from agui_hitl.core.entries import Entry, Message, Turn
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.thread import RunStatus, ThreadStatus
+from agui_hitl.core.values import Caller, Duration, ToolSpec, Usage
+from agui_hitl.models.base import (
+    Model,
+    ModelCall,
+    ModelEvent,
+    ModelRequest,
+    ReasoningDelta,
+    Reply,
+    TextDelta,
+)
+from agui_hitl.notify import Hook
+from agui_hitl.operations.agents import Router
+from agui_hitl.operations.approvals import Approvals
+from agui_hitl.operations.audit import Audit
+from agui_hitl.operations.direct import AnswerCallback
+from agui_hitl.operations.schemas import Page, RunRecord, ThreadEvent, ThreadExport, ThreadRecord
+from agui_hitl.operations.threads import Threads
+from agui_hitl.policy import Policy, Proposal, Verdict
+from agui_hitl.storage.indexes import ThreadSummary
+from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, Store, VersionConflict
+from agui_hitl.tools import RunContext, Tool, ToolContext, Toolset
 
 __all__ = [
+    "AnswerCallback",
     "ApprovalEvent",
     "ApprovalFilter",
     "ApprovalRecord",
+    "ApprovalStatus",
+    "Approvals",
+    "Audit",
     "AuditEntry",
+    "Call",
+    "Caller",
+    "Choice",
+    "Commit",
+    "Content",
+    "Document",
+    "Duration",
+    "Entry",
+    "Hook",
+    "Instructions",
+    "JournalEntry",
+    "Json",
+    "Message",
+    "Model",
+    "ModelCall",
+    "ModelEvent",
+    "ModelRequest",
+    "Outcome",
     "Page",
+    "Pause",
+    "Policy",
+    "Predicate",
+    "Proposal",
+    "ReasoningDelta",
+    "Record",
+    "Reply",
+    "Router",
+    "RunContext",
+    "RunRecord",
+    "RunStatus",
+    "Status",
+    "Store",
+    "TextDelta",
     "ThreadEvent",
     "ThreadExport",
     "ThreadRecord",
+    "ThreadStatus",
     "ThreadSummary",
+    "Threads",
+    "Tool",
+    "ToolContext",
+    "ToolSpec",
+    "Toolset",
+    "Turn",
+    "Usage",
+    "Verdict",
+    "VersionConflict",
 ]

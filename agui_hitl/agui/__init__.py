@@ -1,1 +1,1 @@
-"""AG-UI in and out: requests, snapshots, the two pause dialects, and a client's stream."""
+"""AG-UI in and out: reading a run request, and writing a thread as events and messages."""

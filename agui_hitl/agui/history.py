@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from agui_hitl.approvals import decisions
-from agui_hitl.approvals.decisions import Answer
+from agui_hitl.approvals import waiting
+from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core.calls import Content
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Setup, Thread
@@ -22,7 +22,7 @@ class ClientResult:
 
 @dataclass(slots=True)
 class Submission:
-    """A run request, in no dialect."""
+    """What a run request brings to its thread, whichever dialect it came in."""
 
     thread_id: str
     run_id: str
@@ -45,7 +45,7 @@ class Submission:
 
 
 def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
-    """What the client adds. Only an empty thread takes calls and results from it."""
+    """Find the entries that the client adds. Only an empty thread takes calls and results."""
     shown = {entry.id for entry in thread.transcript}
     unknown = [entry for entry in submission.entries if entry.id not in shown]
     added = _not_left_behind(thread, unknown) if unknown else []
@@ -60,15 +60,15 @@ def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
 
 
 def rewind_point(thread: Thread, submission: Submission) -> Message | None:
-    """The known user message that a regenerate or an edit ends with, as the client has it."""
+    """Find the known user message that a regenerate or an edit ends with, as the client has it."""
     last = _final_question(submission)
     stored = last and next((e for e in reversed(thread.transcript) if e.id == last.id), None)
     if last is None or not isinstance(stored, Message):
         return None
     retried = any(run.id == submission.run_id for run in thread.runs)
     if stored.content != last.content:
-        return None if retried and last.digest in stored.former else last
-    being_answered = thread.head.lease and stored is _last_user_message(thread)
+        return None if retried and last.digest in stored.earlier_digests else last
+    being_answered = thread.is_running and stored is _last_user_message(thread)
     return None if retried or being_answered or stored is thread.transcript[-1] else last
 
 
@@ -77,13 +77,13 @@ def is_up_to_date(thread: Thread, submission: Submission) -> bool:
     latest = _last_user_message(thread)
     if latest and latest.id in submission.message_ids:
         return True
-    answered = {answer.ask_id for answer in submission.answers}
-    return any(call.ask and call.ask.id in answered for call in thread.open_calls)
+    answered = {answer.approval_id for answer in submission.answers}
+    return any(call.approval and call.approval.id in answered for call in thread.open_calls)
 
 
 def rewind(thread: Thread, message: Message, by: str, now: float) -> None:
     position = [entry.id for entry in thread.transcript].index(message.id)
-    decisions.cut(thread, position + 1, "The user went back to an earlier message.", by, now)
+    waiting.cut(thread, position + 1, "The user went back to an earlier message.", by, now)
     stored = thread.transcript[position]
     assert isinstance(stored, Message)
     if stored.content != message.content:
@@ -102,14 +102,13 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> b
                 call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
             content = result.content
             content = shorten(content, result_chars) if isinstance(content, str) else content
-            thread.settle(call, "done", content)
+            thread.end_call(call, "done", content)
     return taken
 
 
 def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: float) -> None:
-    asking = any(call.ask for call in thread.waiting_calls)
-    if any(map(is_user, entries)) and not (asking and keeps_pause):
-        decisions.cancel_pause(thread, "The user sent a new message instead.", by, now)
+    if any(map(is_user, entries)) and not (keeps_pause and thread.pending_approvals):
+        waiting.cancel_pause(thread, "The user sent a new message instead.", by, now)
     has_open_turn = bool(thread.open_calls)
     for entry in entries:
         if isinstance(entry, Message) or not has_open_turn:
@@ -136,11 +135,11 @@ def take_state(thread: Thread, submission: Submission) -> bool:
 
 
 def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:
-    """Without what a stale client still shows: cut messages, and turns that were never stored."""
+    """Drop what only a stale client still shows: cut messages, and turns that were never stored."""
     former: dict[str, tuple[str, ...]] = {}
     for part in thread.parts:
         if isinstance(part, Message | Turn) and part.cut:
-            said = part.former if isinstance(part, Message) else ()
+            said = part.earlier_digests if isinstance(part, Message) else ()
             former[part.id] = former.get(part.id, ()) + said
 
     def is_stale(entry: Entry) -> bool:

@@ -14,10 +14,8 @@ from pydantic import FailFast, TypeAdapter, ValidationError
 
 from agui_hitl.core.calls import Content
 from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.limits import Limits
+from agui_hitl.core.limits import LIST_ITEMS, Limits
 from agui_hitl.core.values import derived_id, explain
-
-LIST_ITEMS = 1_000
 
 
 class _Base(Struct, tag_field="role", rename="camel", gc=False):
@@ -25,6 +23,8 @@ class _Base(Struct, tag_field="role", rename="camel", gc=False):
 
 
 class Said(_Base):
+    """A user, system or developer message."""
+
     content: Content
     name: str | None = None
     metadata: dict[str, Any] | None = None
@@ -61,6 +61,8 @@ class Assistant(_Base, tag="assistant"):
 
 
 class Result(_Base, tag="tool"):
+    """A tool message: the result of a call, or the answer to a card."""
+
     tool_call_id: str
     content: Content
     error: str | None = None
@@ -134,7 +136,7 @@ def _prepare(message: dict[str, Any], field: str) -> None:
 
 
 def _upgraded(part: Any) -> Any:
-    """1.0 no longer reads the `binary` part."""
+    """Turn a `binary` part, which 1.0 no longer has, into the part that replaced it."""
     if not isinstance(part, dict) or part.get("type") != "binary":
         return part
     mime_type = part.get("mimeType")

@@ -17,7 +17,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Outbox:
-    """The run never waits for the reader. Once it is `full`, the stream skips what it can."""
+    """A queue of events for one reader.
+
+    The run never waits for the reader. Once the queue is `full`, the stream skips what it can.
+    """
 
     def __init__(self) -> None:
         self.closed = False
@@ -38,7 +41,7 @@ class Outbox:
             self._wake()
 
     def put_delta(self, event: Event) -> None:
-        """The first after a lull goes out at once, and so does all before any other event."""
+        """Queue a delta. It waits up to 50 ms for others, unless it is the first after a lull."""
         if not self.closed:
             self._events.append(event)
             if not self._gathering:
@@ -51,7 +54,7 @@ class Outbox:
         self._wake()
 
     async def take(self) -> list[Event] | None:
-        """All that is due. Empty when a keep-alive is, and None after the end."""
+        """Wait for events. An empty list means that a keep-alive is due, and None the end."""
         if not self._due and not self.closed:
             # One timer for the stream: a timeout around each wait would cost one for each write.
             if self._keep_alive is None:

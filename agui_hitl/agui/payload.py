@@ -1,10 +1,10 @@
-"""What an answer says, in either dialect. Only a clear yes is a yes."""
+"""The payload of an answer, which is the same in both dialects. Only a clear yes is a yes."""
 
 from typing import Any
 
-from agui_hitl.approvals.decisions import Answer, ask_of
+from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.view import ApprovalRecord
 from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput
 
 _VERDICT_KEYS = ("approved", "accepted")
@@ -15,23 +15,23 @@ _YES_WORDS = ("yes", "approve", "approved", "accept", "accepted")
 _UNCLEAR = 'The answer was not a clear yes, such as {"approved": true}.'
 
 
-def read_text(ask_id: str, text: str, round: int | None = None) -> Answer:
-    """An answer in a tool message: JSON, or whatever text the app chose."""
+def read_text(approval_id: str, text: str, round: int | None = None) -> Answer:
+    """Read the answer in a tool message, which is JSON or whatever text the app chose."""
     try:
-        payload = jsontext.loads(text, "The answer")
+        payload = jsontext.loads(text, "The answer", exact=True)
     except InvalidInput:
         payload = text
-    return read(ask_id, payload if isinstance(payload, dict | bool | str) else text, round)
+    return read(approval_id, payload if isinstance(payload, dict | bool | str) else text, round)
 
 
-def read(ask_id: str, payload: Any, round: int | None = None) -> Answer:
+def read(approval_id: str, payload: Any, round: int | None = None) -> Answer:
     if isinstance(payload, bool):
         payload = {"approved": payload}
     if not isinstance(payload, dict):
         text = _text(payload) or None
         if text and text.strip().lower() in _YES_WORDS:
-            return Answer(ask_id, "yes", text=text, round=round)
-        return Answer(ask_id, "no", reason=_UNCLEAR, text=text, round=round)
+            return Answer(approval_id, "yes", text=text, round=round)
+        return Answer(approval_id, "no", reason=_UNCLEAR, text=text, round=round)
     verdicts = [payload[key] for key in _VERDICT_KEYS if key in payload]
     yes = bool(verdicts) and all(verdict is True for verdict in verdicts)
     reason = _text(payload.get("reason"))
@@ -40,14 +40,15 @@ def read(ask_id: str, payload: Any, round: int | None = None) -> Answer:
     elif not yes and not any(verdict is False for verdict in verdicts):
         reason = reason or _UNCLEAR
     return Answer(
-        ask_id,
+        approval_id,
         "yes" if yes else "no",
         edited_args=next((payload[k] for k in _EDIT_KEYS if payload.get(k) is not None), None),
         reason=reason,
-        context=payload.get("context"),
+        context=jsontext.copy(payload.get("context")),
         remember=payload.get("remember") is True,
         text=_text(payload.get("answer")) if yes or not verdicts else None,
         round=round,
+        steps=payload.get("steps") if yes else None,
         unknown={key: value for key, value in payload.items() if key not in _ANSWER_KEYS},
     )
 
@@ -66,11 +67,10 @@ def poses_as_result(text: str, asked: bool = False) -> bool:
     return set(payload) <= keys and any(key in payload for key in _VERDICT_KEYS)
 
 
-def schema(call: Call) -> dict[str, Any]:
-    """The answers that `read` takes for this call."""
-    ask = ask_of(call)
-    if call.kind == "question":
-        choices = call.args.get("choices")
+def schema(approval: ApprovalRecord) -> dict[str, Any]:
+    """The JSON Schema of the answers that `read` takes for an approval."""
+    if approval.kind == "question":
+        choices = approval.args.get("choices")
         reply = {"type": "string", "enum": choices} if choices else {"type": "string"}
         return {"type": "object", "properties": {"answer": reply}, "required": ["answer"]}
     properties: dict[str, Any] = {
@@ -79,18 +79,18 @@ def schema(call: Call) -> dict[str, Any]:
         "context": {},
     }
     described = {"type": "object", "properties": properties, "required": ["approved"]}
-    if "edit" in ask.choices:
-        properties["editedArgs"] = edited = dict(ask.parameters)
+    if "edit" in approval.decisions:
+        properties["editedArgs"] = edited = dict(approval.parameters)
         # References are resolved from the root of the whole schema.
         if "$defs" in edited:
             described["$defs"] = edited.pop("$defs")
-    if ask.rememberable:
+    if approval.can_remember:
         properties["remember"] = {"type": "boolean"}
     return described
 
 
 def _switched_off(steps: Any) -> bool:
-    """A card has one step, so with it off nothing is left to run. Some apps drop such steps."""
+    """Whether a step is disabled, or all are gone, as they are in apps that drop such steps."""
     if steps is None:
         return False
     if not isinstance(steps, list) or not steps:

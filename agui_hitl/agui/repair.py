@@ -1,11 +1,11 @@
-"""AG-UI messages from anywhere, as a transcript in which every call is closed."""
+"""Turning AG-UI messages from anywhere into a transcript in which every call has a result."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
-from agui_hitl.agui import confirm, payload
+from agui_hitl.agui import dialects, payload
 from agui_hitl.agui.messages import Assistant, ClientMessage, Reasoning, Result, Said, ToolCall
-from agui_hitl.approvals.decisions import declined
+from agui_hitl.approvals.waiting import declined
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import OPEN, Call, Status, text_of
 from agui_hitl.core.entries import Entry, Message, Turn
@@ -13,13 +13,16 @@ from agui_hitl.core.values import CONFIRM_TOOL, derived_id
 
 NOT_RECORDED = "The outcome of this call was not recorded, and it was not run here."
 
-_SETTLED: dict[str, Status] = {status: status for status in get_args(Status) if status not in OPEN}
+_ENDED: dict[str, Status] = {status: status for status in get_args(Status) if status not in OPEN}
 
 
 def transcript(
     messages: Sequence[ClientMessage], client_tools: Collection[str] = (), resumes: bool = False
 ) -> list[Entry]:
-    """Pseudo calls, their answers and stray results go. No approval is carried over."""
+    """Build a transcript, without `confirm_changes` calls, their answers and stray results.
+
+    No approval is carried over.
+    """
     builder = _Builder(client_tools, resumes)
     for message in messages:
         builder.add(message)
@@ -67,7 +70,7 @@ class _Builder:
         return self._entries
 
     def _unique_id(self, message: ClientMessage) -> str | None:
-        """None for a plain repeat. Another message under a used id is kept, under a new one."""
+        """Give a message whose id is taken a new one. A plain repeat gets None, and is dropped."""
         message_id = message.id
         while (earlier := self._seen.setdefault(message_id, message)) is not message:
             if earlier == message:
@@ -93,7 +96,7 @@ class _Builder:
             # A result belongs to the latest turn that used its id.
             self._unanswered.pop(tool_call.id, None)
             if tool_call.function.name == CONFIRM_TOOL:
-                self._cards[tool_call.id] = confirm.gated_call_id(tool_call.function.arguments)
+                self._cards[tool_call.id] = dialects.confirmed_call_id(tool_call.function.arguments)
                 self._asked.add(self._cards[tool_call.id])
         return [self._call(each) for each in tool_calls if each.function.name != CONFIRM_TOOL]
 
@@ -114,7 +117,7 @@ class _Builder:
         is_card = message.tool_call_id in self._cards
         call_id = self._cards[message.tool_call_id] if is_card else message.tool_call_id
         calls, metadata = self._unanswered.get(call_id or ""), message.metadata or {}
-        status = _SETTLED.get(str(metadata.get("status")))
+        status = _ENDED.get(str(metadata.get("status")))
         if not calls:
             if calls is None and not is_card:
                 self._early[message.tool_call_id] = message, message_id

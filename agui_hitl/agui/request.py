@@ -8,10 +8,9 @@ import msgspec
 from ag_ui import core as ag_ui
 from pydantic import ValidationError
 
-from agui_hitl.agui import confirm, interrupts, repair
+from agui_hitl.agui import dialects, repair
 from agui_hitl.agui.history import ClientResult, Submission
 from agui_hitl.agui.messages import (
-    LIST_ITEMS,
     Assistant,
     ClientMessage,
     Result,
@@ -20,26 +19,36 @@ from agui_hitl.agui.messages import (
     read_messages,
 )
 from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.limits import Limits
+from agui_hitl.core.limits import LIST_ITEMS, Limits
 from agui_hitl.core.thread import Options, Setup
-from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec, explain
-from agui_hitl.tools.tool import TOOL_NAME
+from agui_hitl.core.values import CONFIRM_TOOL, NAME, ToolSpec, explain
 
 Dialect = Literal["confirm_changes", "interrupt"]
 Pause = Literal["auto", "confirm_changes", "interrupt"]
+"""How a pause is shown: in one dialect, or with `auto` in the one that each request suggests."""
+
+EXACT_FIELDS = ("resume",)
+"""The fields of a request whose numbers must keep their digits, because they may hold an edit."""
 
 _SUGGEST_TOOL = "copilotkitSuggest"
 
 
 @dataclass(slots=True)
 class RunRequest:
+    """A run request: what it submits to the thread, and what it shows of its client."""
+
     submission: Submission
     dialect: Dialect
     call_ids: set[str]
     """The tool calls that the client holds."""
     declares_version: bool
-    """Clients that do not, throw on the outcomes that 1.0 added."""
+    """Clients that declare no protocol version throw on the outcomes that 1.0 added."""
     from_copilotkit: bool
+
+    @property
+    def can_resend(self) -> bool:
+        """Whether its client still has its cards after an HTTP error, and can answer them anew."""
+        return self.submission.resumes and not self.from_copilotkit
 
     @property
     def is_suggestion(self) -> bool:
@@ -96,12 +105,12 @@ def _submission(
     )
     for message in messages:
         if type(message) is Result:
-            if answer := confirm.read(message):
+            if answer := dialects.read_confirm(message):
                 submission.answers.append(answer)
             else:
                 result = ClientResult(message.id, message.content, message.error)
                 submission.results.setdefault(message.tool_call_id, result)
-    submission.answers += map(interrupts.read, run.resume or ())
+    submission.answers += map(dialects.read_interrupt, run.resume or ())
     return submission
 
 
@@ -123,7 +132,7 @@ def _client_tools(tools: Iterable[ag_ui.Tool]) -> Iterable[ToolSpec]:
         # `*` is CopilotKit's catch-all, not something to call.
         if tool.name in (CONFIRM_TOOL, "*"):
             continue
-        if not TOOL_NAME.fullmatch(tool.name):
+        if not NAME.fullmatch(tool.name):
             raise InvalidInput(f"tools.{index}.name: use 1 to 64 letters, digits, _ and -.")
         parameters = tool.parameters or {"type": "object", "properties": {}}
         if not isinstance(parameters, dict):

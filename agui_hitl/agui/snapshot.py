@@ -1,18 +1,16 @@
-"""A transcript as AG-UI messages."""
+"""Writing a transcript as the AG-UI messages of a snapshot."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from agui_hitl.approvals import views
+from agui_hitl.approvals import view
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Message, Turn
-
-Json = dict[str, Any]
+from agui_hitl.core.jsontext import Json
 
 
 def messages(transcript: Iterable[Entry]) -> list[Json]:
-    """Each settled call is followed by its result. No field is ever null: clients throw on one."""
+    """List the messages, with each result after its call. No field is null: clients throw on it."""
     found: list[Json] = []
     for entry in transcript:
         if isinstance(entry, Message):
@@ -61,8 +59,8 @@ def _result(call: Call) -> Json:
     metadata: Json = {"status": call.status}
     if call.note:
         metadata["note"] = call.note
-    if call.ask:
-        metadata["approval"] = views.verdict(call)
+    if call.approval:
+        metadata["approval"] = view.receipt(call)
     message = {
         "id": call.message_id,
         "role": "tool",

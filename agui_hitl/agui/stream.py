@@ -1,33 +1,49 @@
-"""One client's view of a run, as AG-UI events."""
+"""What one client is sent of a run, as AG-UI events."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ag_ui.core import PROTOCOL_VERSION
 
-from agui_hitl.agui import confirm, interrupts
-from agui_hitl.agui.mirror import Mirror
+from agui_hitl.agui import dialects, snapshot
+from agui_hitl.agui.dialects import ConfirmCall
 from agui_hitl.agui.outbox import Outbox
 from agui_hitl.agui.request import RunRequest
-from agui_hitl.core import events
+from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.core import events, jsontext
+from agui_hitl.core.calls import Call, approval_of
+from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Error
 from agui_hitl.core.events import Event
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.thread import Run, Thread, result_event
 from agui_hitl.core.values import new_id
 
 
-class Stream:
-    """Fed from memory or from the log, alike: it drops whatever the client already has.
+class ClientStream:
+    """Turns a run into the events for one client, leaving out what that client already has.
 
-    Deltas and calls are passed on. Results, state, snapshots and pauses are read off the thread.
+    It is told of the run by the loop or from the thread's log, alike. Text and calls are passed on.
+    Results, state, snapshots and cards are read off the thread.
+
+    Args:
+        describe: Gives the record that a waiting call's card is written from.
+        reports_failure: Whether a failed run ends the stream with RUN_ERROR.
     """
 
-    def __init__(self, request: RunRequest, *, reports_failure: bool = True) -> None:
+    def __init__(
+        self,
+        request: RunRequest,
+        describe: Callable[[Thread, Call], ApprovalRecord],
+        *,
+        reports_failure: bool = True,
+    ) -> None:
         self.outbox = Outbox()
         self.ending: tuple[Thread | None, Event] | None = None
         """The thread as last shown, and the terminal event."""
         self._request = request
+        self._describe = describe
         self._reports_failure = reports_failure
-        self._client = Mirror(request)
+        self._client = _ClientCopy(request)
         self._thread_id, self._run_id = request.submission.thread_id, request.submission.run_id
         self._holds_interrupts = request.submission.resumes
         self._open_message: str | None = None
@@ -36,10 +52,10 @@ class Stream:
         self.outbox.put(events.RunStarted(self._thread_id, self._run_id, PROTOCOL_VERSION))
 
     def release_client(self) -> None:
-        """Go on in a second run, if the client holds interrupts.
+        """Finish the run and go on in a second one, if the client holds interrupts.
 
-        It refuses to send anything until a RUN_FINISHED clears them, so an error or a dropped
-        connection in the run that answers them would lock the chat.
+        Such a client refuses to send anything until a RUN_FINISHED clears them, so an error or a
+        dropped connection in the run that answers them would lock the chat.
         """
         if not self._holds_interrupts:
             return
@@ -94,9 +110,9 @@ class Stream:
         outcome = self._outcome(thread, run)
         metadata: dict[str, Any] = {"reason": run.code} if run and run.code else {}
         # The protocol has these ignored, but a mistyped thread id should not look like a success.
-        asked = (answer.ask_id for answer in self._request.submission.answers)
+        asked = (answer.approval_id for answer in self._request.submission.answers)
         if self._request.submission.resumes and (
-            unknown := [a for a in asked if not thread.asked(a)]
+            unknown := [a for a in asked if not thread.find_approval(a)]
         ):
             metadata["unknownInterrupts"] = unknown
         usage = run.usage if run else []
@@ -118,7 +134,10 @@ class Stream:
         self.outbox.put(*self._client.results(thread))
         cards = []
         if self._request.dialect == "confirm_changes":
-            cards = [confirm.write(thread, call) for call in thread.waiting_calls if call.ask]
+            cards = [
+                dialects.write_confirm(self._describe(thread, call), approval_of(call).round)
+                for call in thread.pending_approvals
+            ]
         state = self._client.state(thread, whole=True)
         # A client without the history gets its cards in the snapshot, which keeps them in order.
         for card in cards if self._client.messages else ():
@@ -128,12 +147,13 @@ class Stream:
         self.outbox.put(*state, *self._client.snapshots(thread, cards))
 
     def _outcome(self, thread: Thread, run: Run | None) -> dict[str, Any] | None:
-        waiting = thread.waiting_calls
-        asking = [call for call in waiting if call.ask]
+        waiting, asking = thread.waiting_calls, thread.pending_approvals
         if asking and self._request.dialect == "interrupt":
             return {
                 "type": "interrupt",
-                "interrupts": [interrupts.write(thread, call) for call in asking],
+                "interrupts": [
+                    dialects.write_interrupt(self._describe(thread, call)) for call in asking
+                ],
             }
         if asking or not self._request.declares_version:
             return None
@@ -175,3 +195,73 @@ class Stream:
         if self._closers:
             self.outbox.put(*self._closers)
         self._open_message, self._open_call, self._closers = None, None, []
+
+
+class _ClientCopy:
+    """What the client holds of the thread, and the events that bring that up to date.
+
+    Clients append whatever is streamed, and a snapshot does not reorder their messages. So the
+    server has to keep track of what they hold, and in which order.
+    """
+
+    def __init__(self, request: RunRequest) -> None:
+        submission = request.submission
+        self.messages = dict.fromkeys(submission.message_ids)
+        """Ids, in the client's order."""
+        self.calls = set(request.call_ids)
+        self.streamed_calls: set[str] = set()
+        self.resumed = False
+        """A call from before this stream has got its result since the last snapshot."""
+        self._answered = {answer.approval_id for answer in submission.answers}
+        self._state = submission.state or {}
+        self._state_sent = False
+
+    def results(self, thread: Thread) -> list[Event]:
+        """The results that the client lacks, in the order of their calls."""
+        found: list[Event] = []
+        for entry in thread.transcript:
+            if isinstance(entry, Turn):
+                for call in entry.calls:
+                    if call.status in ("ready", "running"):
+                        break
+                    if self._lacks_result(call):
+                        self.messages[call.message_id] = None
+                        self.resumed |= call.id not in self.streamed_calls
+                        found.append(result_event(call))
+        return found
+
+    def state(self, thread: Thread, whole: bool = False) -> list[Event]:
+        """Send a delta during a run, and the whole at its end: the client may have edited it."""
+        before, after = self._state, thread.state.value
+        self._state = after
+        if whole:
+            return [events.StateSnapshot(after)] if after or before or self._state_sent else []
+        if before is after or jsontext.same(before, after):
+            return []
+        # A client that sent no state may hold nothing for a delta to apply to.
+        has_base, self._state_sent = bool(before) or self._state_sent, True
+        delta = events.state_delta(before, after)
+        return [delta] if has_base else [events.StateSnapshot(before), delta]
+
+    def snapshots(self, thread: Thread, cards: list[ConfirmCall]) -> list[Event]:
+        messages = snapshot.messages(thread.transcript) + [card.message() for card in cards]
+        ids = dict.fromkeys([message["id"] for message in messages])
+        kept = [message_id for message_id in self.messages if message_id in ids]
+        in_order = kept == list(ids)[: len(kept)]
+        self.messages, self.resumed = ids, False
+        self.calls.update(call.id for call in thread.calls())
+        whole = events.MessagesSnapshot(messages)
+        if in_order:
+            return [whole]
+        # Only removal reorders, so the list is cut back to the last user message that is in place.
+        # The whole goes first too, for callers that read a stream's first snapshot.
+        wrong = next(i for i, pair in enumerate(zip(kept, ids, strict=False)) if pair[0] != pair[1])
+        cut = max((i + 1 for i in range(wrong) if messages[i]["role"] == "user"), default=0)
+        return [whole, events.MessagesSnapshot(messages[:cut]), whole]
+
+    def _lacks_result(self, call: Call) -> bool:
+        if call.is_open or call.message_id in self.messages:
+            return False
+        return call.id in self.calls or (
+            call.approval is not None and call.approval.id in self._answered
+        )

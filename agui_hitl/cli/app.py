@@ -24,7 +24,9 @@ from agui_hitl.web.origins import is_loopback
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ServeOptions:
+    """The flags of `serve`."""
+
     target: str
     host: str
     port: int
@@ -44,27 +46,26 @@ class Options:
 
 
 class _KeyHolder(msgspec.Struct, forbid_unknown_fields=True):
+    """The caller that an API key stands for."""
+
     id: str
     roles: tuple[str, ...] = ()
 
 
-def configured_service(options: Options) -> Service:
-    """The user's own object is changed, since their code may hold on to it."""
+def configured_service(options: ServeOptions) -> Service:
+    """Load the service, and apply the options to that very object: its module may still use it."""
     service = load_service(options.target)
-    settings = service._backend.settings
     try:
-        overrides = {
-            "store": options.store,
-            "pause": options.pause,
-            "cors": options.cors or None,
-            "lease": options.lease,
-            "retention": options.retention,
-            "auth": _auth(options),
-        }
-        for name, value in overrides.items():
-            if value is not None:
-                setattr(settings, name, value)
-        settings.check()
+        service._backend.settings.override(
+            store=options.store,
+            pause=options.pause,
+            cors=options.cors or None,
+            lease=options.lease,
+            retention=options.retention,
+            auth=_auth(options),
+        )
+        if options.workers > 1 and service._backend.settings.is_in_memory:
+            raise ValueError("Workers cannot share the store memory://. Use SQLite or Redis.")
     except (Error, ValueError) as error:
         raise Failed(str(error)) from None
     return service
@@ -92,7 +93,7 @@ def _loopback_only(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-def _auth(options: Options) -> Callable[..., Any] | None:
+def _auth(options: ServeOptions) -> Callable[..., Any] | None:
     keys, secret = os.environ.get("AGUI_HITL_API_KEYS"), os.environ.get("AGUI_HITL_JWT_SECRET")
     sources = {
         "AGUI_HITL_API_KEYS": keys,

@@ -43,4 +43,4 @@ def serve(**options: Any) -> None:
     """
     from agui_hitl.cli import app, server
 
-    server.run(app.Options(**options))
+    server.run(app.ServeOptions(**options))

@@ -15,7 +15,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
-from agui_hitl.cli.app import Options, build_app, configured_service
+from agui_hitl.cli.app import ServeOptions, build_app, configured_service
 from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.terminal import hanging, one_line
 
@@ -55,7 +55,7 @@ class _LogFormat(logging.Formatter):
         return hanging(super().format(record), 2)
 
 
-def run(options: Options) -> None:
+def run(options: ServeOptions) -> None:
     service = configured_service(options)
     _allow_many_sockets()
     is_open = service._backend.settings.auth is None
@@ -117,7 +117,7 @@ def _allow_many_sockets() -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _worker_app(options: Options) -> FastAPI:
+def _worker_app(options: ServeOptions) -> FastAPI:
     try:
         return build_app(configured_service(options), options.allow_unauthenticated)
     except Failed as error:

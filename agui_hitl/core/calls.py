@@ -4,106 +4,79 @@ import hashlib
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
+from agui_hitl.approvals.request import ApprovalRequest, Decision
 from agui_hitl.core.errors import IllegalMove
 
 Status = Literal[
     "waiting", "ready", "running", "done", "failed", "unknown", "rejected", "expired", "cancelled"
 ]
+"""Where a call stands. The first three are open, and the others say how it ended."""
+
 Kind = Literal["server", "question", "client"]
-Choice = Literal["approve", "edit", "reject"]
-Ruling = Literal["approved", "answered", "rejected", "expired", "cancelled"]
+"""Who gives a call its result: a tool of the agent, a person, or the front end."""
+
 Content = str | list[dict[str, Any]]
 """Text, or content parts in the AG-UI 1.0 shape."""
 
 MOVES: dict[Status, frozenset[Status]] = {
     "waiting": frozenset({"ready", "rejected", "expired", "cancelled", "done"}),
     "ready": frozenset({"running", "cancelled"}),
-    "running": frozenset({"done", "failed", "unknown"}),
-    # Back to ready for an idempotent tool; to done or failed on an operator's word.
-    "unknown": frozenset({"ready", "done", "failed"}),
+    # To running again for an idempotent tool. Back to ready only on the word of the worker that
+    # marked the call, when it knows that it never started the tool.
+    "running": frozenset({"done", "failed", "unknown", "running", "ready"}),
+    # On the word of an operator, or of the worker that had the call and reports late.
+    "unknown": frozenset({"done", "failed", "cancelled"}),
 }
 OPEN: frozenset[Status] = frozenset({"waiting", "ready", "running"})
 
 
-class Decision(Struct, omit_defaults=True):
-    """How a wait ended."""
+class Call(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """One tool call together with its result, so that no view can show one without the other.
 
-    ruling: Ruling
-    at: float
-    by: str | None = None
-    reason: str | None = None
-    original_arguments: str | None = None
-    """What the model proposed, if a person changed it."""
-    context: Any = None
-    """For the tool alone. No view of the thread shows it."""
-    remember: bool = False
-    grant: str | None = None
-    """The earlier approval whose standing grant made this one."""
+    A `Model` reads the attributes below. The others belong to the service.
 
-    @property
-    def original_args(self) -> dict[str, Any] | None:
-        original = self.original_arguments
-        return msgspec.json.decode(original, type=dict[str, Any]) if original else None
-
-
-class Ask(Struct, omit_defaults=True):
-    """What a person is asked, under the rules that held when the call was proposed."""
-
-    id: str
-    """Unique across threads. Answers name this, never an id that a provider chose."""
-    description: str
-    at: float
-    expires_at: float | None = None
-    why: str | None = None
-    """The policy's reason for asking."""
-    preview: str | dict[str, Any] | None = None
-    parameters: dict[str, Any] = {}
-    choices: tuple[Choice, ...] = ("approve", "edit", "reject")
-    roles: tuple[str, ...] = ()
-    users: tuple[str, ...] = ()
-    self_approval: bool = True
-    rememberable: bool = False
-    round: int = 0
-    """Counts refused answers: a card that is shown again needs a new id to get buttons."""
-    problem: str | None = None
-    """Why the last answer was refused."""
-    decision: Decision | None = None
-    resolved_by: str | None = None
-    """The operator who said what became of an `unknown` call."""
-
-
-class Call(Struct, omit_defaults=True):
-    """One tool call. It owns its result, so no view can show one without the other."""
+    Attributes:
+        id: The id that the service gave the call.
+        name: The name of the tool.
+        arguments: A JSON object as text. For a tool of the agent, it is exactly what runs.
+        status: How the call ended, such as `done` or `rejected`.
+        result: What the tool gave, or why it did not run. Send the model `told` instead.
+        echo: What the provider wants back with this call, from `ModelCall.echo`.
+    """
 
     id: str
     name: str
     arguments: str
-    """A JSON object: for a server tool, exactly what runs."""
     status: Status
     kind: Kind = "server"
     result: Content = ""
     note: str | None = None
-    """Told to the model beside the result."""
+    """What the model is told beside the result, such as that a person edited the call."""
     result_id: str | None = None
     """The result's message id, if a client chose it."""
-    signature: str | None = None
-    """The tool's parameters when it was called, so that a deploy cannot change their meaning."""
-    ask: Ask | None = None
+    schema_hash: str | None = field(default=None, name="signature")
+    """Identifies the parameters that the tool had when the arguments were validated."""
+    approval: ApprovalRequest | None = field(default=None, name="ask")
     echo: dict[str, Any] = {}
-    """What the provider wants back with this call. Only the model adapter reads it."""
+    toolset: str | None = None
+    """The toolset that offered the tool. No other tool of the same name may run the call."""
+    attempt: str | None = None
+    """The token of the lease under which the call was started, until its outcome is known."""
 
     @property
     def is_open(self) -> bool:
+        """Whether the call has yet to get its result."""
         return self.status in OPEN
 
     @property
     def decision(self) -> Decision | None:
-        return self.ask.decision if self.ask else None
+        return self.approval.decision if self.approval else None
 
     @property
     def args(self) -> dict[str, Any]:
+        """The arguments, parsed."""
         return msgspec.json.decode(self.arguments, type=dict[str, Any])
 
     @property
@@ -114,11 +87,12 @@ class Call(Struct, omit_defaults=True):
 
     @property
     def message_id(self) -> str:
+        """The id of the AG-UI message that holds the result."""
         return self.result_id or f"result-{self.id}"
 
     @property
     def told(self) -> str:
-        """The result as the model reads it. Even an open call has one."""
+        """The text that the model should read as the result: the result and any note on it."""
         if self.is_open:
             return "This call has not finished."
         text = text_of(self.result)
@@ -128,6 +102,17 @@ class Call(Struct, omit_defaults=True):
         if status not in MOVES.get(self.status, ()):
             raise IllegalMove(f"Call {self.id} cannot go from {self.status} to {status}.")
         self.status, self.result = status, result
+        if status != "unknown":
+            self.attempt = None
+
+    def add_note(self, note: str) -> None:
+        self.note = f"{self.note}\n{note}" if self.note else note
+
+
+def approval_of(call: Call) -> ApprovalRequest:
+    """The approval request of a call that is known to have one."""
+    assert call.approval is not None
+    return call.approval
 
 
 def text_of(content: Content) -> str:

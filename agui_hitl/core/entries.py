@@ -1,17 +1,28 @@
-"""What a transcript is made of. Entries come by the thousand and form no cycles, so no GC."""
+"""The entries of a transcript: what the client said, and what the model replied.
+
+Entries come by the thousand and form no cycles, so the garbage collector does not track them.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypeGuard
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agui_hitl.core.calls import Call, Content
 from agui_hitl.core.values import derived_id
 
 
-class Message(Struct, tag="message", omit_defaults=True, gc=False):
-    """Something that the client said."""
+class Message(Struct, tag="message", omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """A user, system or developer message from the client.
+
+    Attributes:
+        id: The id that the client gave it.
+        content: Text, or a list of AG-UI content parts.
+        role: Who speaks.
+        name: The speaker's name, if the client gave one.
+        metadata: Whatever the client attached to it.
+    """
 
     id: str
     content: Content
@@ -19,20 +30,28 @@ class Message(Struct, tag="message", omit_defaults=True, gc=False):
     name: str | None = None
     metadata: dict[str, Any] | None = None
     cut: bool = False
-    """Left behind by a regenerate. Kept, so that a stale client cannot bring it back."""
-    former: tuple[str, ...] = ()
-    """Digests of what it said before an edit or a cut, to tell a stale copy from new text."""
+    """It was cut from the transcript. Its id is kept, so that a stale tab cannot bring it back."""
+    earlier_digests: tuple[str, ...] = field(default=(), name="former")
+    """Digests of what it said before an edit or a cut, which tell a stale copy from new text."""
 
     @property
     def digest(self) -> str:
         return derived_id(msgspec.json.encode(self.content))
 
     def reword(self, content: Content) -> None:
-        self.former, self.content = (*self.former, self.digest), content
+        self.earlier_digests, self.content = (*self.earlier_digests, self.digest), content
 
 
-class Turn(Struct, tag="turn", omit_defaults=True, gc=False):
-    """One reply of the model, with its calls and their results."""
+class Turn(Struct, tag="turn", omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """One reply of the model, with its calls and their results.
+
+    Attributes:
+        id: The id of its assistant message.
+        text: What the model said.
+        calls: The tool calls, in the model's order.
+        reasoning: What the model thought, if the provider shows that.
+        echo: What the provider wants back with this turn, from `Reply.echo`.
+    """
 
     id: str
     text: str = ""
@@ -41,8 +60,8 @@ class Turn(Struct, tag="turn", omit_defaults=True, gc=False):
     reasoning_id: str | None = None
     """The reasoning's message id, if a client chose it."""
     echo: dict[str, Any] = {}
-    """What the provider wants back with this turn. Only the model adapter reads it."""
     cut: bool = False
+    """It was cut from the transcript. Its calls are kept as the record of what has run."""
 
     @property
     def reasoning_message_id(self) -> str:
@@ -50,6 +69,7 @@ class Turn(Struct, tag="turn", omit_defaults=True, gc=False):
 
 
 Entry = Message | Turn
+"""One item of a transcript."""
 
 
 def is_user(entry: Entry) -> TypeGuard[Message]:

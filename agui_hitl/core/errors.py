@@ -2,7 +2,12 @@
 
 
 class Error(Exception):
-    """Base class. `code` is stable, and the message is safe to show to a client."""
+    """The base class of every error that the package raises on purpose.
+
+    Args:
+        message: Says what went wrong, in words that are safe to show to a client.
+        code: A stable name for the cause, if it is more exact than the class's own.
+    """
 
     code = "internal_error"
     retry_after: int | None = None
@@ -27,19 +32,19 @@ class Unauthenticated(Error):
 
 
 class Forbidden(Error):
-    """The caller may see this, but not do it."""
+    """The caller is known, but may not do this."""
 
     code = "forbidden"
 
 
 class NotFound(Error):
-    """It does not exist, or the caller may not know that it does."""
+    """The thread, approval or agent does not exist, or the caller may not know that it does."""
 
     code = "not_found"
 
 
 class Conflict(Error):
-    """It contradicts what has happened, or is happening, on the thread."""
+    """The request contradicts what has happened, or is happening, on the thread."""
 
     code = "conflict"
 
@@ -69,10 +74,40 @@ class StoreError(Unavailable):
     code = "store_unavailable"
 
 
+class ToolUnavailable(Unavailable):
+    """This worker lacks a call's tool, or has a version that does not take its arguments."""
+
+    code = "tool_unavailable"
+
+
+class ToolsetUnreachable(ToolUnavailable):
+    """The toolset of a call's tool cannot be listed now, so the tool may still exist."""
+
+
+class UnreadableThread(Unavailable):
+    """A stored thread needs a later release, or is damaged. Nothing in it was run or changed."""
+
+    code = "store_format"
+
+
+class OutcomeUnknown(Error):
+    """A tool raises this when it cannot tell whether it took effect, as after a lost connection.
+
+    The call ends as `unknown`, not `failed`, and is listed for the operators. The model reads the
+    message.
+    """
+
+    code = "outcome_unknown"
+
+
 class ModelError(Error):
     """The provider refused a request or broke off its reply."""
 
     code = "model_error"
+
+
+class StrayExit(Exception):
+    """Stands for a SystemExit or a cancellation that a user's function let out. See `__cause__`."""
 
 
 class IllegalMove(Error):

@@ -6,15 +6,14 @@ check every frame against that package.
 
 from typing import Any, Literal
 
-import jsonpatch
-import msgspec
 from msgspec import Struct
 
+from agui_hitl.core.patches import make_patch
 from agui_hitl.core.values import Usage
 
 
 class Event(Struct, tag_field="type", rename="camel", omit_defaults=True):
-    """Encodes with `type` first, and without unset fields: clients throw on a null."""
+    """An event. It is encoded with `type` first and no unset fields: clients throw on a null."""
 
 
 class RunStarted(Event, tag="RUN_STARTED"):
@@ -108,7 +107,7 @@ class MessagesSnapshot(Event, tag="MESSAGES_SNAPSHOT"):
 
 
 class Logged(Struct, rename="camel"):
-    """An event in a thread's log. Whole snapshots are kept out of it."""
+    """An event in a thread's log, with its place there. The log holds no snapshots."""
 
     seq: int
     run_id: str | None
@@ -132,8 +131,6 @@ class Logged(Struct, rename="camel"):
     )
 
 
-read_logged = msgspec.json.Decoder(Logged).decode
-
 Brackets = tuple[list[Event], list[Event]]
 """The events that open a streamed message, and those that close it."""
 
@@ -154,4 +151,4 @@ def call_events(call_id: str, name: str, arguments: str, message_id: str) -> lis
 
 
 def state_delta(before: Any, after: Any) -> StateDelta:
-    return StateDelta(jsonpatch.make_patch(before, after).patch)
+    return StateDelta(make_patch(before, after))

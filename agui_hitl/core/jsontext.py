@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import msgspec
@@ -55,6 +55,21 @@ def loads(
         raise InvalidInput(f"{what} is not valid JSON: {error}", code="invalid_json") from None
     _check_depth(value, what, max_depth)
     return value
+
+
+def loads_request(
+    data: bytes | bytearray, max_depth: int, max_values: int, exact_fields: Collection[str]
+) -> Any:
+    """Parse a request's body, keeping the digits of the numbers in some of its fields."""
+    body = loads(data, "The body", max_depth, max_values)
+    if isinstance(body, dict) and (fields := [name for name in exact_fields if body.get(name)]):
+        try:
+            members = _decode_members(data)
+            body |= {name: _parse(bytes(members[name]), exact=True) for name in fields}
+        except ValueError:
+            exact = _parse(data, exact=True)
+            body |= {name: exact[name] for name in fields}
+    return body
 
 
 def loads_object(text: str, *, exact: bool = False) -> Json | None:
@@ -180,4 +195,5 @@ def _too_deep(what: str, max_depth: int) -> InvalidInput:
 
 
 _encode = msgspec.json.Encoder(enc_hook=_exact_text).encode
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_exactly = msgspec.json.Decoder(float_hook=_exact_number).decode

@@ -1,35 +1,158 @@
-"""How much a worker accepts."""
+"""How much a worker accepts, and how much a thread may therefore hold."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from agui_hitl.core.jsontext import DEFAULT_DEPTH, DEFAULT_VALUES
+import msgspec
+
+from agui_hitl.core import jsontext
+from agui_hitl.core.entries import Turn
+from agui_hitl.core.errors import TooLarge
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import Duration, seconds, shorten
+
+LIST_ITEMS = 1_000
+"""The most items in a request's `tools`, `context` or `resume`, or in a list of one message."""
+
+# What a call takes in a snapshot beyond what it takes in the store.
+_BYTES_PER_CALL = 150
+_VALUES_PER_CALL = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """The sizes and rates past which a worker refuses a request.
+
+    Clients post a thread's whole history with each run, so the limits on a request also bound
+    what a model or a tool may add to a thread.
+
+    Args:
+        body_bytes: The size of a request's body.
+        depth: The levels of nesting in a request's JSON.
+        values: The members and items in a request's JSON.
+        messages: The messages in a request.
+        id_chars: The length of a thread, run, message or call id. It is at least 64.
+        result_chars: The length at which a tool's result is cut.
+        thread_bytes: The size of a thread's messages and state. A snapshot is one frame, and the
+            JS client gives up on a frame of about 10 Mi characters.
+        runs: The runs in progress on one worker.
+        streams: The open event streams on one worker.
+        requests_per_minute: The requests of one caller to one worker.
+        busy_wait: How long a new message waits for the thread's current run, in seconds or as a
+            `timedelta`.
+    """
+
     body_bytes: int = 16 * 2**20
-    depth: int = DEFAULT_DEPTH
-    """Levels of nesting in a request."""
-    values: int = DEFAULT_VALUES
-    """Members and items in a request's JSON."""
+    depth: int = jsontext.DEFAULT_DEPTH
+    values: int = jsontext.DEFAULT_VALUES
     messages: int = 20_000
     id_chars: int = 256
     result_chars: int = 200_000
-    """A longer tool result is cut, and says so."""
     thread_bytes: int = 8 * 2**20
-    """A snapshot is one frame, and the JS client gives up on a frame at about 10 Mi characters."""
     runs: int = 2_000
-    """Runs in progress on one worker."""
     streams: int = 4_000
-    """Open event streams on one worker."""
     requests_per_minute: int = 30_000
-    """For each caller, on each worker."""
-    busy_wait: float = 5.0
-    """Seconds that a new message waits for the thread's current run."""
+    busy_wait: Duration = 5.0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "busy_wait", seconds(self.busy_wait))
         for name, value in asdict(self).items():
             if not value > 0:
                 raise ValueError(f"Limits.{name} must be above zero, not {value!r}.")
         if self.id_chars < 64:
             raise ValueError("Limits.id_chars must be at least 64: clients send our ids back.")
+
+
+class Room:
+    """How much more a thread can take, so that its client can always send all of it back.
+
+    A thread takes new messages until it is full. Beyond that lies a reserve, which lets the last
+    reply, its cards, their answers and their results in.
+    """
+
+    def __init__(self, thread: Thread, limits: Limits) -> None:
+        self._limits = limits
+        self._thread = thread
+        self._most_bytes = min(limits.thread_bytes, limits.body_bytes * 3 // 4)
+        self._reserve = _reserve(limits)
+        turns = [entry for entry in thread.transcript if isinstance(entry, Turn)]
+        self._calls = sum([len(turn.calls) for turn in turns])
+        thoughts = sum([1 for turn in turns if turn.reasoning])
+        self._messages = len(thread.transcript) + self._calls + thoughts
+        data = msgspec.json.encode([thread.transcript, thread.state])
+        self._free_bytes = self._most_bytes - len(data) - self._calls * _BYTES_PER_CALL
+        self._stored_bytes = len(data)
+        self._has_too_many_values = self._passes_values(data, 0.9)
+
+    @property
+    def reply_bytes(self) -> int:
+        """The most that the model's next turn may take."""
+        return self._free_bytes + self._reserve // 2
+
+    def check(self, answering: bool = False) -> None:
+        """Raise TooLarge if the thread is past its limits. Answers may use the reserve."""
+        limits = self._limits
+        if self._free_bytes + (self._reserve if answering else 0) < 0:
+            reached = f"would pass its limit of {self._most_bytes} bytes"
+        elif not answering and self._messages > limits.messages * 0.9:
+            reached = f"is near its limit of {limits.messages} messages"
+        elif self._has_too_many_values and not (answering and self._values_fit(0.99)):
+            reached = f"is near its limit of {limits.values} JSON values"
+        else:
+            return
+        advice = "Send something smaller, start a new thread, or fork it at an earlier message."
+        raise TooLarge(f"The thread {reached}. {advice}", code="thread_too_large")
+
+    def takes_turn(self, turn: Turn) -> bool:
+        """Whether the model's turn fits, with a result for each call and an answer to each card."""
+        calls, cards = len(turn.calls), sum(1 for call in turn.calls if call.approval)
+        messages = self._messages + 1 + bool(turn.reasoning) + calls + cards
+        size = len(msgspec.json.encode(turn)) + calls * _BYTES_PER_CALL
+        if messages > self._limits.messages or size > self.reply_bytes:
+            return False
+        return self._stored_bytes + size < self._limits.values * 0.9 or self._values_fit(0.95, turn)
+
+    def takes_state(self, value: Any) -> bool:
+        """Whether a tool's new state fits, with room left for the chat to go on."""
+        growth = len(msgspec.json.encode(value)) - len(
+            msgspec.json.encode(self._thread.state.value)
+        )
+        if growth > max(0, self._free_bytes):
+            return False
+        return not self._passes_values(msgspec.json.encode([self._thread.transcript, value]), 0.8)
+
+    def _values_fit(self, share: float, turn: Turn | None = None) -> bool:
+        data = msgspec.json.encode([self._thread.transcript, self._thread.state, turn])
+        return not self._passes_values(data, share, len(turn.calls) if turn else 0)
+
+    def _passes_values(self, data: bytes, share: float, more_calls: int = 0) -> bool:
+        most = int(self._limits.values * share) - (self._calls + more_calls) * _VALUES_PER_CALL
+        return most <= 0 or jsontext.has_more_values(data, most)
+
+
+def cards_fit(thread: Thread, limits: Limits) -> bool:
+    """Whether a snapshot with the thread's open cards stays within the limits."""
+    # A card repeats its request and holds the arguments twice, all escaped once more.
+    extra = sum(
+        4 * len(call.arguments.encode()) + 2 * len(msgspec.json.encode(call.approval))
+        for call in thread.pending_approvals
+    )
+    spare = _reserve(limits) // 2
+    return extra < spare or extra < Room(thread, limits).reply_bytes + spare
+
+
+def fit_result(thread: Thread, result: str, limits: Limits) -> str:
+    """Cut a tool's result to `result_chars`, and further if the thread has no room for it."""
+    turn = thread.last_turn
+    always_kept = min(1_000, _reserve(limits) // 4 // (len(turn.calls) + 1 if turn else 1))
+    chars = min(len(result), limits.result_chars)
+    if (size := len(msgspec.json.encode(result[:chars]))) > always_kept:
+        most = max(always_kept, Room(thread, limits).reply_bytes - _reserve(limits) // 2)
+        while chars and size > most:
+            chars = chars * most // size
+            size = len(msgspec.json.encode(result[:chars]))
+    return shorten(result, chars)
+
+
+def _reserve(limits: Limits) -> int:
+    return min(2**20, limits.body_bytes // 8)

@@ -1,17 +1,18 @@
-"""A run's life: its start, its next step, its recovery and its end."""
+"""The life of a run: its start, its next step, its change of worker and its end."""
 
-from collections.abc import Callable
 from itertools import takewhile
 from typing import Literal
 
+from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.core import events
-from agui_hitl.core.calls import Ask, Call
+from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
-from agui_hitl.core.thread import Lease, Run, RunStatus, Thread
+from agui_hitl.core.errors import Conflict
+from agui_hitl.core.thread import HANDED_OVER, Lease, Run, RunStatus, Thread
 from agui_hitl.core.values import new_id
 
 Step = Call | Literal["ask_model", "pause", "finish"]
-"""A call means: run it."""
+"""What a run does next. A call is one that is ready, or one that a lost worker had started."""
 
 MAX_RECOVERIES = 5
 """A run that has lost this many workers is probably what kills them."""
@@ -20,19 +21,27 @@ _LOST = (
     "The outcome of this call is unknown: the server stopped while the tool was running, so it "
     "may or may not have taken effect. It was not run again. Check before repeating it."
 )
+_OPERATOR_SAYS = {
+    "done": "An operator has since confirmed that this call took effect. Do not repeat it.",
+    "failed": "An operator has since confirmed that this call did not take effect.",
+}
 
 
 def next_step(thread: Thread) -> Step:
     open_calls = thread.open_calls
     for call in open_calls:
-        if call.status == "ready":
+        if call.status != "waiting":
             return call
-        # Calls take effect in the model's order, so the rest wait for this decision.
-        if call.kind != "client":
+        if holds_up_later_calls(call):
             break
     if open_calls:
         return "pause"
     return "ask_model" if _owes_reply(thread) else "finish"
+
+
+def holds_up_later_calls(call: Call) -> bool:
+    """Calls take effect in the model's order, but none waits for the front end."""
+    return call.status == "waiting" and call.kind != "client"
 
 
 def start_run(thread: Thread, run_id: str, lease: Lease, now: float) -> None:
@@ -43,58 +52,94 @@ def start_run(thread: Thread, run_id: str, lease: Lease, now: float) -> None:
 
 
 def start_call(thread: Thread, call: Call) -> None:
+    """Mark a call as running. The tool may start only once this is committed."""
+    if call.status == "running":
+        thread.audit("retry", call)
     call.move("running")
-    thread.record("execution", call, args=call.args)
+    call.attempt = lease_of(thread).token
+    thread.audit("execution", call, args=call.args)
+
+
+def skip_call(thread: Thread, call: Call, result: str, now: float) -> None:
+    """End a call without starting it. One that a lost worker had started ends as unknown."""
+    if call.status == "running":
+        lose_call(thread, call, _LOST, now)
+    else:
+        thread.end_call(call, "cancelled", result)
+
+
+def skip_next_calls(thread: Thread, result: str, now: float) -> None:
+    """End the calls that would run next. A pause, and what waits behind it, stays."""
+    while isinstance(call := next_step(thread), Call):
+        skip_call(thread, call, result, now)
 
 
 def lose_call(thread: Thread, call: Call, result: str, now: float) -> None:
-    """Close a running call whose effect nobody knows, and put it before the operators."""
-    if call.ask is None:
-        call.ask = Ask(new_id(), f"Run {call.name}", now, choices=())
-    thread.settle(call, "unknown", result)
+    """End a running call whose effect nobody knows, and list it for the operators."""
+    if call.approval is None:
+        call.approval = ApprovalRequest(new_id(), f"Run {call.name}", now, decisions=())
+    thread.end_call(call, "unknown", result)
 
 
-def recover(thread: Thread, lease: Lease, may_repeat: Callable[[Call], bool], now: float) -> None:
-    """Take over a run whose lease has lapsed."""
-    lapsed = thread.head.lease
-    assert lapsed is not None
-    lease.stop, lease.recoveries = lapsed.stop, lapsed.recoveries + 1
+def resolve_call(
+    thread: Thread, call: Call, status: Literal["done", "failed"], result: str, by: str
+) -> None:
+    """Take an operator's word for what became of an `unknown` call."""
+    request = approval_of(call)
+    if request.resolved_by and (call.status, call.result) == (status, result):
+        return
+    if call.status != "unknown":
+        raise Conflict(f"The call's outcome is not unknown: it is {call.status}.")
+    call.move(status, result)
+    call.add_note(_OPERATOR_SAYS[status])
+    request.resolved_by = by
+    thread.audit("resolution", call, by, status=status, result=result)
+
+
+def give_last_chance(thread: Thread, until: float) -> bool:
+    """Extend a lease that has lapsed during a tool, once, and return whether this was done.
+
+    Its holder may be alive and only unable to write. Storing the extension proves that the store
+    takes writes, so a holder that stays silent after it is really gone.
+    """
+    lease = lease_of(thread)
+    in_tool = any(call.status == "running" for call in thread.open_calls)
+    if lease.last_chance or lease.until == HANDED_OVER or not in_tool:
+        return False
+    lease.last_chance, lease.until = True, until
+    return True
+
+
+def take_over(thread: Thread, lease: Lease, now: float) -> None:
+    """Continue, under a new lease, a run whose lease has lapsed or was handed over."""
+    old = lease_of(thread)
+    lease.stop, lease.blocked_since = old.stop, old.blocked_since
+    lease.recoveries = old.recoveries + (old.until != HANDED_OVER)
     thread.head.lease = lease
-    give_up = lease.recoveries > MAX_RECOVERIES
-    for call in thread.open_calls:
-        if call.status != "running":
-            continue
-        if may_repeat(call) and not (lease.stop or give_up):
-            call.move("unknown")
-            call.move("ready")
-            thread.record("retry", call)
-        else:
-            lose_call(thread, call, _LOST, now)
-    if give_up:
-        cancel_ready(thread, "Not run: the run was given up.")
+    if lease.recoveries > MAX_RECOVERIES:
+        skip_next_calls(thread, "Not run: the run was given up.", now)
         error = f"The run was given up after it lost {lease.recoveries} workers."
         end_run(thread, "failed", now, "worker_lost", error)
 
 
+def hand_over(thread: Thread) -> None:
+    """Give the lease up, so that any worker continues the run."""
+    lease_of(thread).until = HANDED_OVER
+
+
 def request_stop(thread: Thread) -> None:
-    """Whichever worker drives the run meets this at its next commit."""
+    """Ask the run to stop. Whichever worker drives it sees this at its next commit."""
     if thread.head.lease and not thread.head.lease.stop:
         thread.head.lease.stop = True
         thread.touch(current_run(thread))
 
 
 def join(thread: Thread) -> None:
-    """The same request came again, as after a timeout, so someone still wants this run."""
+    """Note that the same request came again, as after a timeout, so someone still wants the run."""
     lease = thread.head.lease
     if lease and (lease.stop or not lease.joined):
         lease.stop, lease.joined = False, True
         thread.touch(current_run(thread))
-
-
-def cancel_ready(thread: Thread, result: str) -> None:
-    """Close the calls that would run next. A pause, and what waits behind it, stays."""
-    while isinstance(call := next_step(thread), Call):
-        thread.settle(call, "cancelled", result)
 
 
 def end_run(
@@ -116,14 +161,20 @@ def current_run(thread: Thread) -> Run:
     return run
 
 
-def turns_since_user(thread: Thread) -> int:
-    """Counted across pauses, so that expiries or automatic approvals cannot go on for ever."""
+def lease_of(thread: Thread) -> Lease:
+    """The lease of a thread that is known to be running."""
+    assert thread.head.lease is not None
+    return thread.head.lease
+
+
+def turns_since_user(thread: Thread) -> list[Turn]:
+    """The model's turns since the user last spoke, across any pauses."""
     recent = takewhile(lambda entry: not is_user(entry), reversed(thread.transcript))
-    return sum(isinstance(entry, Turn) for entry in recent)
+    return [entry for entry in recent if isinstance(entry, Turn)]
 
 
 def window(transcript: list[Entry], size: int | None) -> list[Entry]:
-    """About the last `size` entries. A turn holds its results, so no cut can part them."""
+    """About the last `size` entries. A turn holds its results, so no window can part them."""
     if size is None or len(transcript) <= size:
         return list(transcript)
     older, recent = transcript[:-size], transcript[-size:]

@@ -1,27 +1,45 @@
-"""The stored thread, which is the truth, and the bookkeeping of what has changed in it."""
+"""A thread as it is stored, and the list of what has changed in it since it was loaded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-from agui_hitl.core import events
+from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, Content, Status, text_of
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.events import Event
 from agui_hitl.core.values import Caller, ToolSpec, Usage, new_id
 
 RunStatus = Literal["running", "paused", "finished", "stopped", "failed"]
+"""Whether a run is in progress, or how it ended."""
+
 ThreadStatus = Literal["running", "paused", "idle", "failed"]
+"""Whether a thread has a run in progress, waits for an answer, is at rest, or failed last."""
+
+AuditType = Literal[
+    "proposal",
+    "verdict",
+    "approval_required",
+    "refusal",
+    "approval_decision",
+    "grant",
+    "revocation",
+    "execution",
+    "not_started",
+    "retry",
+    "outcome",
+    "late_outcome",
+    "resolution",
+]
 
 HANDED_OVER = 0.0
-"""The `until` of a lease that its holder has given up."""
+"""The `until` of a lease that its holder has given up, for any worker to take."""
 
 
 class Options(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
-    """What a client may narrow for its runs."""
+    """The ways in which a client has narrowed its runs."""
 
     tools: list[str] | None = None
     model: str | None = None
@@ -29,7 +47,7 @@ class Options(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=
     max_turns: int | None = None
 
 
-class Setup(Struct, tag="setup", omit_defaults=True):
+class Setup(Struct, tag="setup", omit_defaults=True, forbid_unknown_fields=True):
     """What the last request brought for the model, kept so that a run can go on without one."""
 
     client_tools: list[ToolSpec] = []
@@ -38,13 +56,17 @@ class Setup(Struct, tag="setup", omit_defaults=True):
     options: Options | None = None
 
 
-class State(Struct, tag="state", omit_defaults=True):
+class State(Struct, tag="state", omit_defaults=True, forbid_unknown_fields=True):
+    """The state that the client and the tools share."""
+
     value: Any = {}
     changed_by: str | None = None
     """The result of the last tool that changed it. A client that lacks it has a stale state."""
 
 
-class Run(Struct, tag="run", omit_defaults=True):
+class Run(Struct, tag="run", omit_defaults=True, forbid_unknown_fields=True):
+    """One stretch of work on a thread, from a message or a decision to a reply or a pause."""
+
     id: str
     agent: str
     started_at: float
@@ -59,43 +81,58 @@ class Run(Struct, tag="run", omit_defaults=True):
 
 
 class Lease(Struct, omit_defaults=True):
-    """The right to drive the thread's last run."""
+    """One worker's right to drive the thread's last run, for a limited time.
+
+    A lease holds no rule about approvals, so unknown fields in it are ignored.
+    """
 
     token: str
-    """Fences the holder: every commit checks it, under compare-and-set."""
+    """Names the holder. A worker commits only while the stored lease has its token."""
     until: float
     stop: bool = False
+    """Someone has asked for the run to stop."""
     joined: bool = False
     """A second request waits for this run, so the first one's leaving does not stop it."""
     recoveries: int = 0
+    """How many workers the run has lost."""
     commits: int = 0
-    """By the holder, who can so tell that a failover has lost one."""
+    """How often the holder has committed, by which it notices that a failover lost a commit."""
+    format: int = 1
+    """The latest stored format that the holder can read."""
+    last_chance: bool = False
+    """The lease lapsed during a tool, and another worker has extended it once."""
+    blocked_since: float | None = None
+    """Since when the run has waited for a worker that has its next tool, or its agent."""
 
 
-class Head(Struct, omit_defaults=True):
+class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """The part of a thread that every commit writes."""
+
     id: str
     owner: str
     agent: str
     nonce: str
-    """Starts the id of each turn made here, to tell a lost turn from one a client wrote."""
+    """Random. It tells this thread, and its turns' ids, from an earlier one of the same id."""
     created_at: float
     updated_at: float
     roles: tuple[str, ...] = ()
-    """The owner's, as of their last request."""
+    """The owner's roles, as of their last request."""
     lease: Lease | None = None
     events: int = 0
+    """How many events the thread's log holds."""
     versions: list[str] = []
     """The latest commits, by which a writer that got no reply learns whether it succeeded."""
 
 
 Part = State | Setup | Run | Message | Turn
+"""A piece of a thread that is written only when it changes."""
 
 
 @dataclass(slots=True)
 class AuditEvent:
-    """A line for the audit trail."""
+    """Something that happened to a call, which the next commit adds to the audit trail."""
 
-    type: str
+    type: AuditType
     call: Call
     actor: str | None
     detail: dict[str, Any]
@@ -106,20 +143,26 @@ class Changes:
     """What the next commit has to write."""
 
     parts: set[int] = field(default_factory=set)
-    """By `id()`."""
+    """The `id()` of each part that has changed."""
     events: list[Event] = field(default_factory=list)
-    facts: list[AuditEvent] = field(default_factory=list)
+    audit: list[AuditEvent] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.parts or self.events or self.facts)
+        return bool(self.parts or self.events or self.audit)
 
 
 class Thread:
-    """Parts are only ever appended or changed in place, so a commit costs what changed."""
+    """One conversation: a head, and a list of parts.
 
-    def __init__(self, head: Head, parts: list[Part]) -> None:
+    Parts are only ever appended or changed in place, so a commit costs what changed. Whoever
+    changes a part must call `touch`, or `audit` for a call, or else the change is not stored.
+    """
+
+    def __init__(self, head: Head, parts: list[Part], format: int = 1) -> None:
         self.head = head
         self.parts = parts
+        self.format = format
+        """The stored format that a worker must know to read this thread."""
         self.changes = Changes()
         self.transcript: list[Entry] = [
             part for part in parts if isinstance(part, Message | Turn) and not part.cut
@@ -137,6 +180,10 @@ class Thread:
     @property
     def is_new(self) -> bool:
         return not self.head.versions
+
+    @property
+    def is_running(self) -> bool:
+        return self.head.lease is not None
 
     @property
     def owner(self) -> Caller:
@@ -163,45 +210,52 @@ class Thread:
         return next((part for part in reversed(self.parts) if isinstance(part, Run)), None)
 
     @property
+    def last_turn(self) -> Turn | None:
+        return next((entry for entry in reversed(self.transcript) if isinstance(entry, Turn)), None)
+
+    @property
     def open_calls(self) -> list[Call]:
-        """In the model's order. Only the last turn can have any."""
-        for entry in reversed(self.transcript):
-            if isinstance(entry, Turn):
-                return [call for call in entry.calls if call.is_open]
-        return []
+        """The calls without a result, in the model's order. Only the last turn can have any."""
+        turn = self.last_turn
+        return [call for call in turn.calls if call.is_open] if turn else []
 
     @property
     def waiting_calls(self) -> list[Call]:
+        """The calls that wait for a person or for the front end."""
         return [call for call in self.open_calls if call.status == "waiting"]
 
     @property
+    def pending_approvals(self) -> list[Call]:
+        """The calls that wait for a person."""
+        return [call for call in self.waiting_calls if call.approval]
+
+    @property
     def status(self) -> ThreadStatus:
-        if self.head.lease:
+        if self.is_running:
             return "running"
         if self.open_calls:
             return "paused"
         run = self.last_run
         return "failed" if run and run.status == "failed" else "idle"
 
+    def turns(self) -> Iterator[Turn]:
+        """Every turn, newest first, including those that were cut from the transcript."""
+        return (part for part in reversed(self.parts) if isinstance(part, Turn))
+
     def calls(self) -> Iterator[Call]:
-        """Newest turn first, with those that were cut: what was decided and run stays."""
-        for part in reversed(self.parts):
-            if isinstance(part, Turn):
-                yield from part.calls
+        """The calls of every turn in `turns`."""
+        return (call for turn in self.turns() for call in turn.calls)
 
-    def call(self, call_id: str) -> Call:
-        return next(call for call in self.calls() if call.id == call_id)
+    def find_call(self, call_id: str) -> Call | None:
+        return next((call for call in self.calls() if call.id == call_id), None)
 
-    def asked(self, ask_id: str) -> Call | None:
-        return next((call for call in self.calls() if call.ask and call.ask.id == ask_id), None)
+    def find_approval(self, approval_id: str) -> Call | None:
+        asked = (call for call in self.calls() if call.approval and call.approval.id == approval_id)
+        return next(asked, None)
 
     def awaits_operator(self) -> bool:
-        """An approved call's outcome is unknown. Removing the thread would hide that for good."""
+        """Whether an approved call's outcome is unknown, which removing the thread would hide."""
         return any(call.status == "unknown" and call.decision for call in self.calls())
-
-    def size(self) -> int:
-        """About the bytes of a snapshot of messages and state."""
-        return len(msgspec.json.encode([self.transcript, self.state]))
 
     def new_turn_id(self) -> str:
         return f"{self.head.nonce}-{new_id()[:12]}"
@@ -213,26 +267,35 @@ class Thread:
         self.touch(part)
 
     def touch(self, part: Part) -> None:
+        """Have the next commit write this part."""
         self.changes.parts.add(id(part))
 
     def emit(self, *emitted: Event) -> None:
+        """Add events to the thread's log. Clients get them once they are committed."""
         self.changes.events.extend(emitted)
 
-    def record(self, type: str, call: Call, actor: str | None = None, /, **detail: Any) -> None:
-        """Mark a call as changed, and say how in the audit trail."""
-        self.changes.facts.append(AuditEvent(type, call, actor, detail))
-        for part in reversed(self.parts):
-            if isinstance(part, Turn) and any(each is call for each in part.calls):
-                self.touch(part)
-                break
+    def audit(
+        self, type: AuditType, call: Call, actor: str | None = None, /, **detail: Any
+    ) -> None:
+        """Have the next commit write a call, with a line in the audit trail that says why."""
+        self.changes.audit.append(AuditEvent(type, call, actor, detail))
+        self.touch(next(turn for turn in self.turns() if id(call) in map(id, turn.calls)))
 
-    def settle(self, call: Call, status: Status, result: Content, actor: str | None = None) -> None:
+    def end_call(
+        self, call: Call, status: Status, result: Content, actor: str | None = None
+    ) -> None:
+        """Give an open call its result."""
         call.move(status, result)
         self.announce_result(call, actor)
 
     def announce_result(self, call: Call, actor: str | None = None) -> None:
         self.emit(result_event(call))
-        self.record("outcome", call, actor, status=call.status, result=text_of(call.result))
+        self.audit("outcome", call, actor, status=call.status, result=text_of(call.result))
+
+    def note_roles(self, caller: Caller) -> None:
+        """Keep the owner's roles up to date, if this request is theirs."""
+        if caller.id == self.head.owner:
+            self.head.roles = tuple(caller.roles)
 
     def set_setup(self, setup: Setup) -> None:
         if setup != self.setup:
@@ -240,9 +303,9 @@ class Thread:
             self.touch(setup)
 
     def set_state(self, value: Any, changed_by: str | None = None) -> bool:
+        """Replace the shared state, and return whether that changed it."""
         state = self.state
-        # Compared as JSON, because Python holds True equal to 1.
-        if msgspec.json.encode(value) == msgspec.json.encode(state.value):
+        if jsontext.same(value, state.value):
             return False
         self.emit(events.state_delta(state.value, value))
         state.value, state.changed_by = value, changed_by or state.changed_by

@@ -26,7 +26,12 @@ _ALPHANUMERIC = string.ascii_letters + string.digits
 
 @dataclass(frozen=True)
 class Caller:
-    """Who makes a request."""
+    """The person or program that makes a request.
+
+    Args:
+        id: Names the caller in threads, approvals and the audit trail. `local` is reserved.
+        roles: The caller's roles, which `Approval(roles=...)` refers to.
+    """
 
     id: str
     roles: Collection[str] = ()
@@ -38,16 +43,31 @@ class Caller:
         object.__setattr__(self, "roles", tuple(sorted(roles)))
 
 
-class ToolSpec(Struct, frozen=True):
-    """A tool as the model sees it."""
+class ToolSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tool as the model sees it.
+
+    Attributes:
+        name: What the model calls it.
+        description: What it does, in words.
+        parameters: The JSON Schema of its arguments.
+    """
 
     name: str
     description: str
     parameters: dict[str, Any]
 
 
-class Usage(Struct, omit_defaults=True, rename="camel"):
-    """Token counts. One that the provider did not report is None, never 0."""
+class Usage(Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
+    """The tokens that one reply of a model took. A count that was not reported is None, never 0.
+
+    Attributes:
+        model: The name of the model that replied.
+        input_tokens: The tokens of the request.
+        output_tokens: The tokens of the reply.
+        total_tokens: Both together.
+        reasoning_tokens: Those output tokens that were reasoning.
+        cached_input_tokens: Those input tokens that the provider had cached.
+    """
 
     model: str | None = None
     input_tokens: int | None = None
@@ -71,20 +91,28 @@ def derived_id(source: str | bytes) -> str:
 
 
 def new_call_id() -> str:
-    """Nine letters or digits: the one shape that every provider accepts."""
+    """Make an id of nine letters or digits, the one shape that every provider accepts."""
     number = secrets.randbits(64)
     return "".join(_ALPHANUMERIC[number // 62**place % 62] for place in range(9))
 
 
 def well_formed(text: str) -> str:
-    """Replace lone surrogates, which UTF-8 cannot carry."""
-    if text.isascii():
+    """Make text fit to store: a plain `str`, without the lone surrogates that UTF-8 lacks."""
+    if type(text) is str and text.isascii():
         return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str.encode(text, "utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+def as_text(value: object) -> str:
+    """Turn any object of a user's into text, even one whose `__str__` raises."""
+    try:
+        return well_formed(value if isinstance(value, str) else str(value))
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def shorten(text: str, limit: int) -> str:
@@ -94,7 +122,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def explain(error: ValidationError, *root: str) -> str:
-    """Pydantic's errors as one line that names each field, and quotes no value."""
+    """Put Pydantic's errors into one line that names each field and quotes no value."""
     if error.error_count() > 5_000:
         # Listing them would take more memory than the input did.
         return f"{error.error_count()} values are wrong or not allowed."

@@ -1,9 +1,7 @@
-"""Who is told, and what one attempt to tell them is."""
+"""The subscribers that are told of approval events: a function, or a webhook."""
 
 import base64
 import hashlib
-import logging
-import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,11 +9,12 @@ from urllib.parse import urlsplit
 
 import standardwebhooks
 
-from agui_hitl.callbacks import invoke_callback
-from agui_hitl.operations.schemas import ApprovalEvent
-from agui_hitl.telemetry import logger
+from agui_hitl.approvals.view import ApprovalEvent
+from agui_hitl.callbacks import invoke
+from agui_hitl.telemetry import describe
 
 Hook = Callable[[ApprovalEvent], object]
+"""A function, sync or async, that is told of an event. If it raises, it is told again later."""
 
 _POST_SECONDS = 10.0
 _SECRET_BYTES = 24
@@ -23,10 +22,11 @@ _SECRET_BYTES = 24
 
 @dataclass(frozen=True, repr=False)
 class Webhook:
-    """Where events are posted, signed as Standard Webhooks describes.
+    """An address that each `ApprovalEvent` is posted to, signed as Standard Webhooks describes.
 
     Args:
-        secret: `whsec_` and then at least 24 random bytes in base64.
+        url: An http or https URL. Any reply but a 2xx makes the service try again later.
+        secret: The signing key: `whsec_` and then at least 24 random bytes in base64.
     """
 
     url: str
@@ -44,18 +44,22 @@ class Webhook:
 
 @dataclass(frozen=True)
 class Subscriber:
+    """Something that is told of events."""
+
     name: str
-    """For the log, and the key of its document in the store. It holds no secret."""
+    """Names it in the log and in the health check. It holds no secret."""
+    key: str
+    """Names its progress in the store."""
     deliver: Callable[[ApprovalEvent], Awaitable[object]]
-    """Raises unless the event was taken."""
+    """Makes one attempt, and raises unless the event was taken."""
 
 
-class Refused(Exception):
-    """Its message is safe to log."""
+class _PostFailed(Exception):
+    """A webhook did not take an event. The message is safe to log."""
 
 
 def hook_subscriber(hook: Hook) -> Subscriber:
-    return Subscriber("on_approval", lambda event: invoke_callback(hook, event))
+    return Subscriber("notify", "on_approval", lambda event: invoke(hook, event))
 
 
 def webhook_subscriber(webhook: Webhook) -> Subscriber:
@@ -80,19 +84,17 @@ def webhook_subscriber(webhook: Webhook) -> Subscriber:
                 status = response.status
         except (aiohttp.ClientError, TimeoutError) as error:
             # Its text may quote the URL, which often holds a token.
-            raise Refused(type(error).__name__) from None
+            raise _PostFailed(type(error).__name__) from None
         if not 200 <= status < 300:
-            raise Refused(f"status {status}")
+            raise _PostFailed(f"status {status}")
 
-    return Subscriber(f"webhook-{hashlib.sha256(webhook.url.encode()).hexdigest()[:12]}", post)
+    name = f"webhook-{hashlib.sha256(webhook.url.encode()).hexdigest()[:12]}"
+    return Subscriber(name, name, post)
 
 
 def cause(error: BaseException) -> str:
-    """For the log. An exception's text may quote the event, so it is given only at DEBUG."""
-    if isinstance(error, Refused):
-        return str(error)
-    text = repr(error) if logger.isEnabledFor(logging.DEBUG) else type(error).__name__
-    return f"{text} at\n{''.join(traceback.format_tb(error.__traceback__))}"
+    """Say for the log why an attempt failed."""
+    return str(error) if isinstance(error, _PostFailed) else describe(error)
 
 
 def _is_http(url: str) -> bool:

@@ -1,1 +1,1 @@
-"""The verbs of the service, as Python calls them and the routes do."""
+"""What can be done with a service, shared by its routes and its Python API."""

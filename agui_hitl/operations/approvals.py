@@ -1,38 +1,43 @@
-"""Approvals and the audit trail, from outside the chat."""
+"""Reading and deciding approvals from outside the chat."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, Literal, get_args
 
 from agui_hitl.agui import snapshot
-from agui_hitl.approvals import decisions, views
-from agui_hitl.approvals.access import LOCAL
-from agui_hitl.approvals.decisions import Answer
-from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Call
+from agui_hitl.approvals import grants, view, waiting
+from agui_hitl.approvals.access import LOCAL, Viewer
+from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.view import ApprovalEvent, ApprovalFilter, ApprovalRecord
+from agui_hitl.core import jsontext, steps
+from agui_hitl.core.calls import OPEN, Call
 from agui_hitl.core.entries import Entry, Turn, is_user
-from agui_hitl.core.errors import Conflict, Error, Forbidden, InvalidInput, NotFound
-from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Caller, shorten, well_formed
-from agui_hitl.operations import paging
-from agui_hitl.operations.schemas import (
-    ApprovalEvent,
-    ApprovalFilter,
-    ApprovalRecord,
-    Json,
-    Page,
+from agui_hitl.core.errors import (
+    Conflict,
+    Error,
+    Forbidden,
+    InvalidInput,
+    NotFound,
+    ToolUnavailable,
 )
-from agui_hitl.operations.viewer import Viewer
-from agui_hitl.runner import answers
-from agui_hitl.runner.advance import check_size
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.limits import Room, fit_result
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import Caller, Duration, seconds, well_formed
+from agui_hitl.operations.schemas import DEFAULT_LIMIT, Page, check_limit
+from agui_hitl.runner import answers, toolbox
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage import layout
 
 _CONVERSATION_ENTRIES = 20
 
 
 class Approvals:
-    """`caller` limits each verb to what that person may do. Without one, code is trusted."""
+    """A service's approvals, as `service.approvals`.
+
+    Each method takes `caller`, and then does only what that person may. An approval that they may
+    not see raises NotFound. Without `caller`, the code is trusted with every approval.
+    """
 
     def __init__(self, ready: Callable[[], Awaitable[Worker]], operator_role: str) -> None:
         self._ready = ready
@@ -44,39 +49,65 @@ class Approvals:
         status: ApprovalFilter | None = None,
         thread_id: str | None = None,
         cursor: str | None = None,
-        limit: int = paging.DEFAULT_LIMIT,
+        limit: int = DEFAULT_LIMIT,
         caller: Caller = LOCAL,
     ) -> Page[ApprovalRecord]:
-        """Newest first."""
+        """Return a page of approvals, newest first.
+
+        Args:
+            status: Only those with this status. `decided` means all but `pending`, and `unknown`
+                finds the calls whose outcome an operator has to record.
+            thread_id: Only those of this thread.
+            cursor: The `next` of the page before.
+            limit: The most approvals to return, up to 500.
+        """
         if status is not None and status not in get_args(ApprovalFilter):
             raise InvalidInput(f"status: choose one of {', '.join(get_args(ApprovalFilter))}.")
-        viewer, wanted = self._viewer(caller), status or layout.ANY
-        tags = [layout.approval_tag(wanted, principal) for principal in viewer.index_principals]
-        if thread_id is not None:
-            tags = [layout.thread_approvals_tag(thread_id)]
-
-        def keep(listing: layout.Listing) -> bool:
-            return viewer.sees(listing.audience) and wanted in layout.approval_statuses(
-                listing.item
-            )
-
-        store = (await self._ready()).repository.store
-        found, following = await paging.find(store, tags, cursor, limit, keep)
-        return Page(items=[viewer.approval(listing.item) for listing in found], next=following)
+        check_limit(limit)
+        worker, viewer = await self._ready(), self._viewer(caller)
+        indexes = worker.storage.indexes
+        found, following = await indexes.approvals(viewer, status, thread_id, cursor, limit)
+        items = [toolbox.with_problem(each.record, worker.agents, each.agent) for each in found]
+        return Page(items=items, next=following)
 
     async def get(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
-        store, viewer = (await self._ready()).repository.store, self._viewer(caller)
-        body = await store.record(layout.approval_key(approval_id))
-        listing = layout.read_listing(body) if body else None
-        if listing is None or not viewer.sees(listing.audience):
+        """Return the approval with this id, with its decision and outcome if it has them."""
+        worker = await self._ready()
+        found = await worker.storage.indexes.approval(approval_id, self._viewer(caller))
+        if found is None:
             raise _missing()
-        return viewer.approval(listing.item)
+        return toolbox.with_problem(found.record, worker.agents, found.agent)
+
+    async def wait(
+        self, approval_id: str, *, timeout: Duration | None = None, caller: Caller = LOCAL
+    ) -> ApprovalRecord:
+        """Wait until an approval's call has ended, on any worker, and return the approval.
+
+        Its `outcome` then says how: the tool ran, or the call was rejected, expired or cancelled.
+        If the thread is deleted first, this raises NotFound.
+
+        Args:
+            timeout: How long to wait, in seconds or as a `timedelta`, before raising TimeoutError.
+                Giving up changes nothing. None waits for as long as it takes.
+        """
+        start, record = await self.position(), await self.get(approval_id, caller=caller)
+        if _has_ended(record):
+            return record
+        events = self.watch(thread_id=record.thread_id, after=start, caller=caller)
+        async with asyncio.timeout(None if timeout is None else seconds(timeout)), aclosing(events):
+            async for event in events:
+                if event.approval.id == approval_id and _has_ended(event.approval):
+                    break
+        return await self.get(approval_id, caller=caller)
 
     async def conversation(self, approval_id: str, *, caller: Caller = LOCAL) -> Sequence[Json]:
-        """The messages that led to a call. An approver gets words only, and none from later."""
+        """Return the last 20 AG-UI messages up to an approval's call.
+
+        They hold only what the user and the agent said, without tool results or reasoning.
+        """
         record = await self.get(approval_id, caller=caller)
-        thread = await (await self._ready()).repository.load(record.thread_id)
-        if thread is None or (call := thread.asked(approval_id)) is None:
+        thread = await (await self._ready()).storage.load(record.thread_id)
+        if thread is None or (call := thread.find_approval(approval_id)) is None:
             raise _missing()
         spoken: list[Entry] = []
         for entry in thread.transcript:
@@ -100,16 +131,31 @@ class Approvals:
         answer: str | None = None,
         caller: Caller = LOCAL,
     ) -> ApprovalRecord:
-        """Store a decision, and let the run go on in the background.
+        """Store a decision and return the approval. The run then goes on in the background.
 
-        Repeating the decision that stands is harmless. Any other raises Conflict.
+        Repeating the decision that stands is harmless.
+
+        Args:
+            approved: Yes or no. Only a question can do without it.
+            edited_args: All the arguments to run instead of the proposed ones. They are validated,
+                and judged by the policy.
+            reason: Why. After a no, the model and the requester read it.
+            context: Any JSON for the tool alone, which gets it as `ctx.approval_context`.
+            remember: Also allow this tool for the rest of the thread, if its rules permit that.
+            answer: The reply to a question.
+
+        Raises:
+            Conflict: It has already been decided otherwise.
+            Forbidden: The caller is not one of its approvers.
+            InvalidInput: The edit is invalid or denied, or the call does not allow this decision.
+            Unavailable: This worker cannot run the call, or cannot reach the store. Try again.
         """
         if not isinstance(approved, bool) and (approved is not None or answer is None):
             raise InvalidInput("approved: say true or false, or give a question's answer.")
         said = Answer(
             approval_id,
             "no" if approved is False else "yes",
-            edited_args=jsontext.plain(edited_args, "editedArgs"),
+            edited_args=jsontext.plain(edited_args, "editedArgs", exact=True),
             reason=reason and well_formed(reason),
             context=jsontext.plain(context, "context"),
             remember=remember,
@@ -124,21 +170,20 @@ class Approvals:
             agent = worker.agents.get(thread.head.agent)
             if approved is None and call.kind != "question":
                 raise InvalidInput("approved: this is not a question, so say true or false.")
-            if call.status == "waiting":
-                try:
-                    await answers.decide(thread, agent, call, said, caller, now)
-                except (InvalidInput, Forbidden) as error:
-                    refusal = error
-                    thread.record("refusal", call, caller.id, reason=str(error))
-                    return False
-                check_size(thread, worker.limits, answering=True)
-                return True
-            if not answers.repeats(agent, call, said):
-                standing = views.verdict(call)
-                by = f" by {standing['decidedBy']}" if "decidedBy" in standing else ""
-                message = f"It is already {standing['status']}{by}, and that stands."
-                raise Conflict(message, code="already_decided")
-            return False
+            if call.status != "waiting":
+                if not await answers.repeats(thread, agent, call, said):
+                    raise _already_decided(call)
+                return False
+            try:
+                await answers.take(thread, agent, call, said, caller, now)
+            except (InvalidInput, Forbidden, ToolUnavailable) as error:
+                # Raised only once the refusal is in the audit trail.
+                refusal = error
+                thread.audit("refusal", call, caller.id, reason=str(error))
+                return False
+            waiting.apply_grants(thread, now)
+            Room(thread, worker.limits).check(answering=True)
+            return True
 
         record = await self._change(approval_id, caller, change)
         if refusal:
@@ -153,24 +198,33 @@ class Approvals:
         result: str,
         caller: Caller = LOCAL,
     ) -> ApprovalRecord:
-        """Record what really happened to an `unknown` call. The model reads it on its next turn."""
+        """Record what really happened to a call whose outcome is unknown. This is for operators.
+
+        Args:
+            status: `done` if the call took effect, and `failed` if it did not.
+            result: The details. The model reads them, and the status, on its next turn.
+        """
         if status not in ("done", "failed"):
             raise InvalidInput("status: choose done or failed.")
-        text = shorten(well_formed(result), (await self._ready()).limits.result_chars)
+        limits = (await self._ready()).limits
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
             if not self._viewer(caller).is_operator:
                 raise Forbidden(f"Only the role {self._operator_role} may record an outcome.")
-            decisions.resolve(thread, call, status, text, caller.id)
+            text = fit_result(thread, well_formed(result), limits)
+            steps.resolve_call(thread, call, status, text, caller.id)
             return False
 
         return await self._change(approval_id, caller, change)
 
     async def revoke(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
-        """End the standing grant that a decision made, so that the tool asks again."""
+        """End the grant for this approval's tool in its thread, so that the tool asks again.
+
+        Calls that the grant approved, and that have not started, are cancelled.
+        """
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
-            decisions.revoke(thread, call, caller.id)
+            grants.revoke(thread, call, caller.id)
             return False
 
         return await self._change(approval_id, caller, change)
@@ -178,21 +232,28 @@ class Approvals:
     async def watch(
         self, *, thread_id: str | None = None, after: str | None = None, caller: Caller = LOCAL
     ) -> AsyncGenerator[ApprovalEvent, None]:
-        """Events from any worker, from now on or `after` the id of an earlier one."""
-        repository, viewer = (await self._ready()).repository, self._viewer(caller)
-        after = after or await self.position()
-        async with aclosing(repository.follow_journal(after, thread_id)) as lines:
-            async for cursor, line in lines:
-                if event := viewer.event(cursor, line):
-                    yield event
+        """Yield an event whenever an approval is requested, decided or ended, on any worker.
+
+        Args:
+            thread_id: Only the events of this thread.
+            after: The `id` of an earlier event, or a `position`, to start after. By default only
+                events from now on are given.
+        """
+        journal = (await self._ready()).storage.journal
+        after = after or await journal.position()
+        async with aclosing(journal.follow(self._viewer(caller), after, thread_id)) as lines:
+            async for line in lines:
+                if line.event:
+                    line.event.id = line.cursor
+                    yield line.event
 
     async def position(self, after: str | None = None) -> str:
-        """An `after` for `watch`: the given one, checked, or else the present moment."""
-        store = (await self._ready()).repository.store
-        if not after:
-            return await store.journal_end()
-        await store.journal(after, 1)
-        return after
+        """Return a value for `watch(after=...)` that stands for the present moment.
+
+        Args:
+            after: A value to check and return instead. A bad one raises InvalidInput.
+        """
+        return await (await self._ready()).storage.journal.position(after)
 
     async def _change(
         self,
@@ -200,22 +261,33 @@ class Approvals:
         caller: Caller,
         change: Callable[[Thread, Call, float], Awaitable[bool]],
     ) -> ApprovalRecord:
-        record = await self.get(approval_id, caller=caller)
+        worker, viewer = await self._ready(), self._viewer(caller)
+        found = await worker.storage.indexes.approval(approval_id, viewer)
+        if found is None:
+            raise _missing()
 
         def call_in(thread: Thread) -> Call:
-            if call := thread.asked(approval_id):
+            if call := thread.find_approval(approval_id):
                 return call
             raise _missing()
 
-        entered = await (await self._ready()).enter(
-            record.thread_id, lambda thread, now: change(thread, call_in(thread), now)
+        entered = await worker.enter(
+            found.record.thread_id, lambda thread, now: change(thread, call_in(thread), now)
         )
-        return self._viewer(caller).approval(
-            views.approval(entered.thread, call_in(entered.thread))
-        )
+        return view.seen_by(viewer, view.record(entered.thread, call_in(entered.thread)))
 
     def _viewer(self, caller: Caller) -> Viewer:
         return Viewer(caller, self._operator_role)
+
+
+def _has_ended(approval: ApprovalRecord) -> bool:
+    return approval.outcome is not None and approval.outcome.status not in OPEN
+
+
+def _already_decided(call: Call) -> Conflict:
+    by = f" by {call.decision.by}" if call.decision and call.decision.by else ""
+    message = f"It is already {view.status_of(call)}{by}, and that stands."
+    return Conflict(message, code="already_decided")
 
 
 def _missing() -> NotFound:

@@ -1,20 +1,149 @@
-"""All the verbs over one worker: what the routes and `Service` share."""
+"""The running side of a service: its worker, its background jobs, and the operations on them."""
 
+import asyncio
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+from weakref import WeakSet
+
+from agui_hitl.callbacks import detached, invoke
+from agui_hitl.core.errors import StoreError
+from agui_hitl.operations.agents import ModelRouter
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
-from agui_hitl.operations.lifecycle import Lifecycle
 from agui_hitl.operations.runs import Runs
+from agui_hitl.operations.schemas import Health
 from agui_hitl.operations.settings import Settings
 from agui_hitl.operations.threads import Threads
+from agui_hitl.runner.advance import WorkerConfig
+from agui_hitl.runner.jobs import Job, JournalIndexer, Sweep
+from agui_hitl.runner.worker import Worker
+from agui_hitl.storage import Storage
+from agui_hitl.telemetry import describe, logger
+
+_GRACE_SECONDS = 3.0
+"""How long runs go on as usual after SIGTERM, before they are handed over."""
+
+_on_default_store: WeakSet["Backend"] = WeakSet()
+_SHARED_DEFAULT = (
+    "Two services use the default store, so each will list and take over the other's threads. "
+    "Give each its own store=, or put all agents in one Service."
+)
 
 
 class Backend:
+    """What the routes and `Service` share. It starts its worker on first use."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.lifecycle = Lifecycle(settings)
-        self.approvals = Approvals(self.lifecycle.ready, settings.operator_role)
-        self.audit = Audit(self.lifecycle.ready, settings.operator_role)
-        self.threads = Threads(self.lifecycle.ready)
+        self.approvals = Approvals(self.ready, settings.operator_role)
+        self.audit = Audit(self.ready, settings.operator_role)
+        self.threads = Threads(self.ready)
+        self._jobs: list[Job] = []
+        self._starting: asyncio.Task[Worker] | None = None
+        self._background: list[asyncio.Task[None]] = []
+        self._draining: asyncio.Task[None] | None = None
+
+    async def ready(self) -> Worker:
+        """Return the worker, and start it if need be: a mounted app gets no lifespan events."""
+        starting = self._starting
+        if starting is None or starting.get_loop().is_closed():
+            starting = self._starting = detached(self._start())
+        elif starting.get_loop() is not asyncio.get_running_loop():
+            raise RuntimeError("This Service runs on another event loop. Make one for each loop.")
+        try:
+            return starting.result() if starting.done() else await asyncio.shield(starting)
+        except Exception:
+            self._starting = None
+            raise
 
     async def runs(self) -> Runs:
-        return Runs(await self.lifecycle.ready(), self.settings.route)
+        return Runs(await self.ready(), self.settings.route)
+
+    async def health(self) -> Health:
+        worker = await self.ready()
+        health = Health(
+            ready=not worker.draining,
+            # Still ready: reading and deleting threads is how a full store gets room again.
+            store="refusing_writes" if worker.storage.refuses_writes else "ok",
+            stuck_jobs=[job.name for job in self._jobs if job.is_stuck],
+            failing_threads=sum(j.failing_threads for j in self._jobs if isinstance(j, Sweep)),
+        )
+        try:
+            await worker.storage.ping()
+        except StoreError:
+            health.ready, health.store = False, "unavailable"
+        return health
+
+    async def stop(self) -> None:
+        if self._starting is None:
+            return
+        worker = await self.ready()
+        await self._drain(worker)
+        await asyncio.gather(*self._background, return_exceptions=True)
+        self._starting, self._draining = None, None
+        _on_default_store.discard(self)
+        await self._close_agents()
+        await worker.storage.close()
+
+    @contextmanager
+    def draining_on_signal(self, worker: Worker) -> Iterator[None]:
+        """Drain at SIGTERM already, since a server ends the lifespan only after its streams end."""
+        loop, previous = asyncio.get_running_loop(), dict[int, Any]()
+
+        def handler(number: int, frame: FrameType | None) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(self._drain, worker)
+            previous[number](number, frame)
+
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                if callable(signal.getsignal(number)):
+                    previous[number] = signal.signal(number, handler)
+        try:
+            yield
+        finally:
+            for restored, original in previous.items():
+                signal.signal(restored, original)
+
+    async def _start(self) -> Worker:
+        settings = self.settings
+        if settings.store is None:
+            if set(_on_default_store) - {self}:
+                logger.warning(_SHARED_DEFAULT)
+            _on_default_store.add(self)
+        storage = Storage(settings.store, settings.retention)
+        try:
+            await storage.open()
+        except StoreError as error:
+            logger.warning("The store is not ready, so requests get 503 until it is. %s", error)
+        worker = Worker(storage, WorkerConfig(settings.agents, settings.limits, settings.lease))
+        self._jobs = [make(worker) for make in (Sweep, JournalIndexer, *settings.jobs)]
+        for job in self._jobs:
+            with suppress(StoreError):
+                await job.prepare()
+        self._draining = None
+        self._background = [asyncio.create_task(job.run()) for job in self._jobs]
+        return worker
+
+    async def _close_agents(self) -> None:
+        agents, route = self.settings.agents.values(), self.settings.route
+        models = [model for agent in agents for model in agent.models.values()]
+        for model in [*models, route.model] if isinstance(route, ModelRouter) else models:
+            await model.aclose()
+        toolsets = {id(each): each for agent in agents for each in agent.toolsets.values()}
+        for toolset in toolsets.values():
+            try:
+                await invoke(toolset.aclose)
+            except Exception as error:
+                logger.error("Closing a toolset raised %s", describe(error))
+
+    def _drain(self, worker: Worker) -> asyncio.Task[None]:
+        if self._draining is None:
+            for task in self._background:
+                task.cancel()
+            self._draining = asyncio.create_task(worker.drain(_GRACE_SECONDS))
+        return self._draining

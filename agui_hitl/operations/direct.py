@@ -10,25 +10,30 @@ from pydantic import TypeAdapter
 
 from agui_hitl.agui import snapshot
 from agui_hitl.agui.request import RunRequest, read_request
+from agui_hitl.approvals.view import ApprovalRecord
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import Caller, new_id
-from agui_hitl.operations.feed import Feed
+from agui_hitl.operations.following import Follower
 from agui_hitl.operations.runs import Runs
-from agui_hitl.operations.schemas import ApprovalRecord, Json, Problem, RunResult
+from agui_hitl.operations.schemas import Problem, RunResult
 from agui_hitl.operations.settings import Settings
 from agui_hitl.operations.threads import open_approvals
 
-Reply = bool | str | Mapping[str, Any] | None
-Callback = Callable[[ApprovalRecord], Reply | Awaitable[Reply]]
-"""Gives an answer's payload, or None to leave the call waiting."""
+_Payload = bool | str | Mapping[str, Any] | None
+AnswerCallback = Callable[[ApprovalRecord], _Payload | Awaitable[_Payload]]
+"""A function, sync or async, that answers a waiting call, or returns None to leave it waiting."""
 
 
-async def result_of(feed: Feed, request: RunRequest, caller: Caller) -> RunResult:
-    while await feed.stream.outbox.take() is not None:
+async def result_of(
+    follower: Follower, request: RunRequest, caller: Caller, settings: Settings
+) -> RunResult:
+    """Wait for a run to end, and describe it in one reply."""
+    while await follower.stream.outbox.take() is not None:
         pass
-    thread, terminal = feed.stream.ending or (None, None)
+    thread, terminal = follower.stream.ending or (None, None)
     outcome, error = "finished", None
     if isinstance(terminal, events.RunError):
         outcome, error = "failed", Problem(code=terminal.code, detail=terminal.message)
@@ -43,7 +48,7 @@ async def result_of(feed: Feed, request: RunRequest, caller: Caller) -> RunResul
             "outcome": outcome,
             "messages": snapshot.messages(thread.transcript) if thread else [],
             "state": thread.state.value if thread else {},
-            "approvals": open_approvals(thread, caller) if thread else [],
+            "approvals": open_approvals(thread, caller, settings.agents) if thread else [],
             "error": error,
         }
     )
@@ -65,23 +70,23 @@ async def converse(
     body: Json,
     agent: str | None,
     caller: Caller,
-    callbacks: Mapping[str, Callback | None],
+    callbacks: Mapping[str, AnswerCallback | None],
 ) -> AsyncGenerator[ag_ui.Event, None]:
-    """One run, and one more each time that the callbacks answer a pause."""
+    """Yield the events of a run, and of one more each time that the callbacks answer a pause."""
     while True:
         plain = jsontext.plain(body, "The input", settings.limits.depth)
         request = read_request(plain, settings.pause, settings.limits)
-        feed = await runs.start(request, caller, agent, stops_on_leave=True)
+        follower = await runs.start(request, caller, agent, stops_on_leave=True)
         try:
-            while (batch := await feed.stream.outbox.take()) is not None:
+            while (batch := await follower.stream.outbox.take()) is not None:
                 for event in batch:
                     yield _event_type().validate_json(msgspec.json.encode(event))
         finally:
-            feed.close()
-        thread, terminal = feed.stream.ending or (None, None)
+            follower.close()
+        thread, terminal = follower.stream.ending or (None, None)
         if thread is None or isinstance(terminal, events.RunError):
             return
-        approvals = open_approvals(thread, caller)
+        approvals = open_approvals(thread, caller, settings.agents)
         if not (resume := await _ask(approvals, callbacks)):
             return
         if resume == body.get("resume") and (
@@ -94,12 +99,12 @@ async def converse(
 
 
 async def _ask(
-    approvals: list[ApprovalRecord], callbacks: Mapping[str, Callback | None]
+    approvals: list[ApprovalRecord], callbacks: Mapping[str, AnswerCallback | None]
 ) -> list[Json]:
     resume = []
     for approval in approvals:
         callback = callbacks[approval.kind] if approval.can_decide else None
-        if callback and (payload := await invoke(callback, approval)) is not None:
+        if callback and (payload := await invoke(callback, approval, timeout=None)) is not None:
             resume.append({"interruptId": approval.id, "status": "resolved", "payload": payload})
     return resume
 

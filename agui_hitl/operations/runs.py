@@ -1,25 +1,27 @@
 """Starting, rejoining and stopping runs."""
 
+import functools
 import time
 from collections.abc import Sequence
 
 from agui_hitl.agui.history import Submission
 from agui_hitl.agui.request import RunRequest
-from agui_hitl.agui.stream import Stream
+from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core.entries import Entry
 from agui_hitl.core.errors import Conflict, NotFound, TooLarge, Unavailable
 from agui_hitl.core.thread import Options, Thread
-from agui_hitl.core.values import Caller
+from agui_hitl.core.values import Caller, seconds
 from agui_hitl.operations import intake
-from agui_hitl.operations.feed import Feed
-from agui_hitl.operations.routing import Router, route
+from agui_hitl.operations.agents import Router, route
+from agui_hitl.operations.following import Follower
+from agui_hitl.runner import toolbox
 from agui_hitl.runner.worker import Entered, Worker
-from agui_hitl.storage.layout import thread_key
-from agui_hitl.storage.repository import Repository
-from agui_hitl.stores.memory import MemoryStore
+from agui_hitl.storage import Storage
 
 
 class Runs:
+    """The operations behind the AG-UI endpoint and CopilotKit's routes."""
+
     def __init__(self, worker: Worker, router: Router | None = None) -> None:
         self._worker = worker
         self._router = router
@@ -31,47 +33,47 @@ class Runs:
 
     async def start(
         self, request: RunRequest, caller: Caller, agent: str | None, stops_on_leave: bool
-    ) -> Feed:
-        """Raises before there is a stream, unless that would leave a chat unusable."""
+    ) -> Follower:
+        """Apply a run request. An error is raised, unless that would leave a chat unusable."""
         self.check_agent(agent)
         if request.submission.reads_only:
             return await self.connect(request, caller)
         worker = self._worker
         if request.is_suggestion:
             worker, stops_on_leave = self._throwaway(request.submission), True
-        feed = Feed(Stream(request))
+        follower = self._follower(request)
         if request.from_copilotkit:
-            feed.stream.release_client()
+            follower.stream.release_client()
         try:
-            entered = await self._enter(worker, request.submission, caller, agent, feed.stream)
+            entered = await self._enter(worker, request, caller, agent, follower.stream)
         except TooLarge as error:
             # The snapshot takes the message back, or the client would send it for ever.
-            thread = await worker.repository.load(request.submission.thread_id)
+            thread = await worker.storage.load(request.submission.thread_id)
             thread = thread or _blank(request, caller)
             intake.check_owner(caller, thread)
-            feed.stream.abort(error, thread)
+            follower.stream.abort(error, thread)
         except (Conflict, Unavailable) as error:
             if not (request.from_copilotkit and request.submission.resumes):
                 raise
-            feed.stream.abort(error)
+            follower.stream.abort(error)
         else:
-            feed.attach(worker, entered, stops_on_leave)
-        return feed
+            follower.attach(worker, entered, stops_on_leave)
+        return follower
 
-    async def connect(self, request: RunRequest, caller: Caller) -> Feed:
-        """Only reads: restates the thread and any pause, and follows a run in progress."""
-        thread = await self._worker.repository.load(request.submission.thread_id)
+    async def connect(self, request: RunRequest, caller: Caller) -> Follower:
+        """Send the thread and any pause, and follow a run in progress. This changes nothing."""
+        thread = await self._worker.storage.load(request.submission.thread_id)
         if thread is None:
             thread = _blank(request, caller)
             # The page may have set a state before its first message, and must keep it.
             thread.set_state(request.submission.state or {})
         intake.check_owner(caller, thread)
         # After a RUN_ERROR here CopilotKit refuses to send, so a failure is only named in metadata.
-        feed = Feed(Stream(request, reports_failure=False))
-        if thread.head.lease:
-            feed.stream.restate(thread)
-        feed.attach(self._worker, Entered(thread), stops_on_leave=False)
-        return feed
+        follower = self._follower(request, reports_failure=False)
+        if thread.is_running:
+            follower.stream.restate(thread)
+        follower.attach(self._worker, Entered(thread), stops_on_leave=False)
+        return follower
 
     async def stop(self, thread_id: str, caller: Caller) -> bool:
         def allowed(thread: Thread) -> bool:
@@ -86,10 +88,10 @@ class Runs:
     async def _enter(
         self,
         worker: Worker,
-        submission: Submission,
+        request: RunRequest,
         caller: Caller,
         agent: str | None,
-        stream: Stream,
+        stream: ClientStream,
     ) -> Entered:
         async def choose_agent(transcript: Sequence[Entry]) -> str:
             nonlocal agent
@@ -97,25 +99,32 @@ class Runs:
             return agent
 
         async def change(thread: Thread, now: float) -> bool:
-            return await intake.apply(
-                thread, submission, caller, worker.agents, choose_agent, worker.limits, now
-            )
+            return await intake.apply(thread, request, caller, worker.config, choose_agent, now)
 
-        thread_id, deadline = submission.thread_id, time.monotonic() + worker.limits.busy_wait
+        submission = request.submission
+        deadline = time.monotonic() + seconds(worker.limits.busy_wait)
         while True:
             try:
                 return await worker.enter(
-                    thread_id, change, creator=caller, run_id=submission.run_id, listener=stream
+                    submission.thread_id,
+                    change,
+                    sender=caller,
+                    run_id=submission.run_id,
+                    listener=stream,
                 )
             except intake.Busy as busy:
                 if (left := deadline - time.monotonic()) <= 0:
                     raise
-                await worker.repository.watcher.changed(thread_key(thread_id), busy.version, left)
+                await worker.storage.changed(busy.thread, left)
+
+    def _follower(self, request: RunRequest, reports_failure: bool = True) -> Follower:
+        describe = functools.partial(toolbox.pending_record, agents=self._worker.agents)
+        return Follower(ClientStream(request, describe, reports_failure=reports_failure))
 
     def _throwaway(self, submission: Submission) -> Worker:
-        """For CopilotKit's suggestions: nothing is stored, and no server tool is offered."""
+        """Make a worker for CopilotKit's suggestions, which stores nothing and offers no tools."""
         submission.setup.options = Options(tools=[], max_turns=1)
-        return self._worker.on(Repository(MemoryStore()))
+        return self._worker.on(Storage("memory://"))
 
 
 def _blank(request: RunRequest, caller: Caller) -> Thread:

@@ -1,27 +1,46 @@
-"""What the API takes and gives. Fields are snake_case in Python and camelCase in JSON."""
+"""The API's other types. Approvals and audit entries are in `approvals.view`.
+
+The docstrings here are also the descriptions in the OpenAPI document.
+"""
 
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool
-from pydantic.alias_generators import to_camel
+from pydantic import AliasChoices, ConfigDict, Field, StrictBool
 
-from agui_hitl.core.calls import Choice, Status
-from agui_hitl.core.thread import RunStatus, ThreadStatus
+from agui_hitl.approvals.view import ApprovalRecord, Schema
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.thread import RunStatus
+from agui_hitl.storage.indexes import ThreadSummary
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
-ApprovalStatus = Literal[
-    "pending", "approved", "answered", "rejected", "expired", "cancelled", "allowed"
-]
-ApprovalFilter = Literal[ApprovalStatus, "decided", "unknown"]
+DEFAULT_LIMIT = 50
+MAX_LIMIT = 500
 
 
-class Schema(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, serialize_by_alias=True, defer_build=True
-    )
+class Page(Schema, Generic[T]):
+    """One page of a list."""
+
+    items: list[T]
+    """The items of this page. There may be fewer than `limit`, even if more follow."""
+    next: str | None
+    """The `cursor` of the next page. It is null after the last."""
+
+
+def check_limit(limit: int) -> None:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise InvalidInput(f"limit: choose from 1 to {MAX_LIMIT}.")
+
+
+class Problem(Schema):
+    """Why a request was refused, or a run failed."""
+
+    code: str
+    """A stable name for the cause."""
+    detail: str
+    """The cause in words."""
 
 
 class Body(Schema):
@@ -29,166 +48,159 @@ class Body(Schema):
     model_config = ConfigDict(extra="forbid")
 
 
-class Page(Schema, Generic[T]):
-    items: list[T]
-    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
-
-
-class Problem(Schema):
-    code: str
-    detail: str
-
-
-class Outcome(Schema):
-    status: Status
-    result: str | None = Field(None, description="Its first 2,000 characters.")
-    resolved_by: str | None = None
-
-
-class ApprovalRecord(Schema):
-    id: str
-    kind: Literal["approval", "question"]
-    status: ApprovalStatus = Field(description="`allowed`: it needed no approval, and was lost.")
-    thread_id: str
-    tool_call_id: str
-    tool_name: str
-    args: Json = Field(description="What runs, or ran.")
-    original_args: Json | None = Field(None, description="Set if a person changed them.")
-    digest: str = Field(description="SHA-256 of `[toolName, args]`, compact, with sorted keys.")
-    description: str
-    preview: str | Json | None = None
-    why: str | None = Field(None, description="The policy's reason for asking.")
-    problem: str | None = Field(None, description="Why the last answer in the chat was refused.")
-    parameters: Json = Field(description="The JSON Schema of `args`.")
-    decisions: list[Choice]
-    approver_roles: list[str]
-    approver_users: list[str]
-    self_approval: bool
-    can_decide: bool = Field(False, description="Whether the caller may decide it now.")
-    can_resolve: bool = Field(False, description="Whether the caller may record its outcome now.")
-    can_remember: bool
-    remember: bool = Field(description="Whether it stands as a grant for the rest of the thread.")
-    requested_by: str
-    requested_at: datetime
-    expires_at: datetime | None = None
-    decided_by: str | None = None
-    decided_at: datetime | None = None
-    reason: str | None = None
-    grant_id: str | None = Field(None, description="The approval whose grant approved this one.")
-    outcome: Outcome | None = None
-
-
 class DecisionBody(Body):
-    approved: StrictBool | None = Field(
-        None,
-        validation_alias=AliasChoices("approved", "accepted"),
-        description="Required, except beside `answer`. It may be spelt `accepted`.",
-    )
+    """A person's answer to a pending approval or question."""
+
+    approved: StrictBool | None = Field(None, validation_alias=AliasChoices("approved", "accepted"))
+    """Yes or no. It is required unless there is an `answer`, and may be spelt `accepted`."""
     edited_args: Json | None = None
+    """The arguments to run instead of the proposed ones. Send all of them."""
     reason: str | None = None
+    """Why. After a no, the model and the requester read it."""
     context: Any = None
+    """Any JSON for the tool alone."""
     remember: StrictBool = False
-    answer: str | None = Field(None, description="The reply to a question.")
+    """Whether to allow this tool for the rest of the thread as well."""
+    answer: str | None = None
+    """The reply to a question."""
 
 
 class OutcomeBody(Body):
+    """What an operator has found out about a call whose outcome is unknown."""
+
     status: Literal["done", "failed"]
+    """`done` if the call took effect, and `failed` if it did not."""
     result: str
-
-
-class ApprovalEvent(Schema):
-    id: str = Field(description="On the stream, resumes it. In a notification, tells repeats.")
-    type: Literal["approval_required", "approval_decision", "approval_outcome"]
-    at: datetime
-    approval: ApprovalRecord
-
-
-class AuditEntry(Schema):
-    id: str
-    type: str
-    at: datetime
-    actor: str | None = Field(None, description="Null for the service itself.")
-    thread_id: str
-    tool_call_id: str
-    tool_name: str
-    approval_id: str | None = None
-    detail: Json
-
-
-class Conversation(Schema):
-    messages: list[Json]
-
-
-class ThreadSummary(Schema):
-    thread_id: str
-    agent: str
-    owner: str
-    status: ThreadStatus
-    title: str = Field(description="The start of the first user message.")
-    created_at: datetime
-    updated_at: datetime
-
-
-class RunRecord(Schema):
-    run_id: str
-    agent: str
-    status: RunStatus
-    started_at: datetime
-    ended_at: datetime | None
-    code: str | None
-    error: str | None
-
-
-class ThreadRecord(ThreadSummary):
-    messages: list[Json]
-    state: Any
-    runs: list[RunRecord]
-    approvals: list[ApprovalRecord] = Field(description="Those that are open.")
-
-
-class ThreadEvent(Schema):
-    seq: int
-    run_id: str | None
-    event: Json
-
-
-class ThreadExport(Schema):
-    format: Literal[1] = 1
-    thread_id: str | None = None
-    agent: str | None = None
-    messages: list[Json] = Field(fail_fast=True)
-    state: Any = None
+    """The details, which the model reads as the call's result."""
 
 
 class ForkBody(Body):
-    at: str | None = Field(None, description="The last message to keep. All, if left out.")
-    thread_id: str | None = Field(None, description="Of the new thread. Random, if left out.")
+    """Where to fork a thread, and under which id."""
+
+    at: str | None = None
+    """The id of the last message to keep. If it is left out, all are kept."""
+    thread_id: str | None = None
+    """The id of the new thread. If it is left out, a random one is made."""
+
+
+class Conversation(Schema):
+    """What the user and the agent said before a call."""
+
+    messages: list[Json]
+    """AG-UI messages, oldest first."""
+
+
+class RunRecord(Schema):
+    """One run of a thread."""
+
+    run_id: str
+    """The id from its request, or a random one if a decision or an expiry started it."""
+    agent: str
+    """The agent that ran."""
+    status: RunStatus
+    """Whether it is in progress, or how it ended."""
+    started_at: datetime
+    """When it started."""
+    ended_at: datetime | None
+    """When it ended."""
+    code: str | None
+    """A stable name for why it failed or stopped."""
+    error: str | None
+    """Why it failed, in words."""
+
+
+class ThreadRecord(ThreadSummary):
+    """A thread with its contents."""
+
+    messages: list[Json]
+    """Its AG-UI messages, as in a snapshot."""
+    state: Any
+    """Its shared state."""
+    runs: list[RunRecord]
+    """Its runs, oldest first."""
+    approvals: list[ApprovalRecord]
+    """Its pending approvals."""
+
+
+class ThreadEvent(Schema):
+    """One event in a thread's log."""
+
+    seq: int
+    """Its place in the log, counted from 1. Pass it as `cursor` to read on from there."""
+    run_id: str | None
+    """The run that it belongs to, if any."""
+    event: Json
+    """The AG-UI event."""
+
+
+class ThreadExport(Schema):
+    """A thread's conversation, without its approvals, runs or log."""
+
+    format: Literal[1] = 1
+    """The version of this shape."""
+    thread_id: str | None = None
+    """The thread's id. An import without one gets a random id."""
+    agent: str | None = None
+    """The agent that answered last."""
+    messages: list[Json] = Field(fail_fast=True)
+    """Its AG-UI messages."""
+    state: Any = None
+    """Its shared state."""
 
 
 class RunResult(Schema):
+    """How a run ended, for a client that asks for one reply instead of a stream."""
+
     thread_id: str
+    """The thread of the request."""
     run_id: str
+    """The run of the request."""
     outcome: Literal["finished", "paused", "stopped", "failed"]
+    """How it ended. `paused` means that calls wait for an answer."""
     messages: list[Json]
+    """The thread's AG-UI messages."""
     state: Any
-    approvals: list[ApprovalRecord] = Field(description="Those that are open.")
+    """The thread's shared state."""
+    approvals: list[ApprovalRecord]
+    """The thread's pending approvals."""
     error: Problem | None = None
+    """Why the run failed, if it did."""
 
 
 class AgentRecord(Schema):
+    """An agent of the service."""
+
     name: str
+    """Its name in routes."""
     description: str
+    """What it is for."""
     tools: list[Json]
+    """Its own tools, with their schemas. Those of its toolsets are not listed."""
     capabilities: Json
+    """Its AG-UI capabilities."""
 
 
 class Health(Schema):
+    """How this worker is doing."""
+
     alive: bool = True
+    """Always true."""
     ready: bool
+    """Whether it should be sent requests."""
     store: Literal["ok", "refusing_writes", "unavailable"]
+    """Whether the store answers, and whether it took the last commit."""
+    stuck_jobs: list[str] = Field([], exclude_if=lambda names: not names)
+    """The background jobs that have made no progress for a minute. Absent if there are none."""
+    failing_threads: int = Field(0, exclude_if=lambda count: not count)
+    """How many due threads this worker cannot read or handle. Absent if there are none."""
 
 
 class Identity(Schema):
+    """Who the service takes the caller for."""
+
     id: str
+    """The caller's id."""
     roles: list[str]
-    auth: bool = Field(description="False for a single-user service.")
+    """The caller's roles."""
+    auth: bool
+    """Whether the service has auth. Without it, there is one user."""

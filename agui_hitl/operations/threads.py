@@ -8,34 +8,39 @@ from typing import Any, get_args
 import msgspec
 from pydantic import ValidationError
 
+from agui_hitl.agent import Agent
 from agui_hitl.agui import repair, snapshot
 from agui_hitl.agui.messages import check_id, read_messages
-from agui_hitl.approvals import access, decisions, views
-from agui_hitl.approvals.access import LOCAL
+from agui_hitl.approvals import access, view, waiting
+from agui_hitl.approvals.access import LOCAL, Viewer
+from agui_hitl.approvals.view import ApprovalRecord
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import Conflict, InvalidInput, NotFound
 from agui_hitl.core.events import Logged
+from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Thread, ThreadStatus
-from agui_hitl.core.values import Caller, explain, new_id
-from agui_hitl.operations import paging
+from agui_hitl.core.values import NAME, Caller, explain, new_id
 from agui_hitl.operations.intake import Busy
 from agui_hitl.operations.schemas import (
-    ApprovalRecord,
+    DEFAULT_LIMIT,
     Page,
     ThreadEvent,
     ThreadExport,
     ThreadRecord,
-    ThreadSummary,
+    check_limit,
 )
-from agui_hitl.operations.viewer import Viewer
-from agui_hitl.runner.advance import check_size
+from agui_hitl.runner import toolbox
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage import layout
-from agui_hitl.tools.tool import TOOL_NAME
+from agui_hitl.storage import indexes
+from agui_hitl.storage.indexes import ThreadSummary
 
 
 class Threads:
-    """`caller` limits each verb to that person's threads. Without one, code is trusted."""
+    """A service's threads, as `service.threads`.
+
+    Each method takes `caller`, and then reaches only that person's threads. Any other raises
+    NotFound. Without `caller`, the code is trusted with every thread.
+    """
 
     def __init__(self, ready: Callable[[], Awaitable[Worker]]) -> None:
         self._ready = ready
@@ -46,47 +51,59 @@ class Threads:
         agent: str | None = None,
         status: ThreadStatus | None = None,
         cursor: str | None = None,
-        limit: int = paging.DEFAULT_LIMIT,
+        limit: int = DEFAULT_LIMIT,
         caller: Caller = LOCAL,
     ) -> Page[ThreadSummary]:
-        """Newest first."""
+        """Return a page of threads, newest first.
+
+        Args:
+            agent: Only those in which this agent answered last.
+            status: Only those with this status.
+            cursor: The `next` of the page before.
+            limit: The most threads to return, up to 500.
+        """
         if status is not None and status not in get_args(ThreadStatus):
             raise InvalidInput(f"status: choose one of {', '.join(get_args(ThreadStatus))}.")
-        if agent is not None and not TOOL_NAME.fullmatch(agent):
+        if agent is not None and not NAME.fullmatch(agent):
             raise InvalidInput("agent: a name has 1 to 64 letters, digits, _ and -.")
-        principal = layout.ANY if caller.id == LOCAL.id else access.user(caller.id)
-        tag = layout.thread_tag(status or layout.ANY, agent or layout.ANY, principal)
-        store = (await self._ready()).repository.store
-        found, following = await paging.find(store, [tag], cursor, limit)
-        items = [ThreadSummary.model_validate(listing.item) for listing in found]
+        check_limit(limit)
+        owner = None if caller.id == LOCAL.id else caller.id
+        storage = (await self._ready()).storage
+        items, following = await storage.indexes.threads(owner, agent, status, cursor, limit)
         return Page(items=items, next=following)
 
     async def get(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadRecord:
-        return _record(await self._load(thread_id, caller), caller)
+        """Return a thread with its messages, state, runs and pending approvals."""
+        return await self._record(await self._load(thread_id, caller), caller)
 
     async def delete(self, thread_id: str, *, caller: Caller = LOCAL) -> None:
-        """Its open approvals go with it. The audit trail stays."""
-        repository = (await self._ready()).repository
+        """Remove a thread with its log and its approvals. The audit trail stays.
+
+        Raises Conflict while the thread runs, or while an approved call's outcome is unknown.
+        """
+        storage = (await self._ready()).storage
         while True:
             thread, now = await self._load(thread_id, caller), time.time()
             if thread.awaits_operator():
                 message = "An approved call's outcome is unknown. An operator must record it first."
                 raise Conflict(message, code="outcome_unknown")
             _empty(thread, "The thread was deleted.", caller, now)
-            if await repository.delete(thread, now):
+            if await storage.delete(thread, now):
                 return
 
     async def clear(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadRecord:
-        """Start again under the same id, with no messages, state, open approvals or grants."""
+        """Empty a thread of its messages, state, pending approvals and grants, and keep its id."""
 
         async def change(thread: Thread, now: float) -> bool:
             _empty(_owned(thread, caller), "The thread was cleared.", caller, now)
             thread.set_state({})
             return False
 
-        return _record((await (await self._ready()).enter(thread_id, change)).thread, caller)
+        entered = await (await self._ready()).enter(thread_id, change)
+        return await self._record(entered.thread, caller)
 
     async def export(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadExport:
+        """Return a thread's messages and state, in the shape that `import_` takes."""
         thread = await self._load(thread_id, caller)
         return ThreadExport(
             thread_id=thread.id,
@@ -102,7 +119,12 @@ class Threads:
         thread_id: str | None = None,
         caller: Caller = LOCAL,
     ) -> ThreadRecord:
-        """Store a history as a new thread, repaired. Nothing runs, and no approval comes along."""
+        """Repair a history and store it as a new thread. Nothing in it runs.
+
+        Args:
+            data: What `export` gave, or a mapping of that shape. Only `messages` is required.
+            thread_id: The new thread's id, if not the one in `data`. A taken id raises Conflict.
+        """
         worker = await self._ready()
         export = _read_export(data)
         thread_id = export.thread_id if thread_id is None else thread_id
@@ -121,10 +143,11 @@ class Threads:
                 thread.append(entry)
             thread.set_state(export.state or {})
             thread.touch(thread.state)  # An empty thread is stored too.
-            check_size(thread, worker.limits)
+            Room(thread, worker.limits).check()
             return False
 
-        return _record((await worker.enter(thread_id, change, creator=caller)).thread, caller)
+        entered = await worker.enter(thread_id, change, sender=caller)
+        return await self._record(entered.thread, caller)
 
     async def fork(
         self,
@@ -134,7 +157,12 @@ class Threads:
         new_thread_id: str | None = None,
         caller: Caller = LOCAL,
     ) -> ThreadRecord:
-        """Copy the thread up to the message `at`. A turn is kept whole, with its results."""
+        """Copy a thread's messages and state to a new thread. Nothing in it runs.
+
+        Args:
+            at: The id of the last message to copy. A turn is kept whole, with its results.
+            new_thread_id: The id of the copy. By default it is random.
+        """
         export = await self.export(thread_id, caller=caller)
         export.thread_id, messages = new_thread_id, export.messages
         if at is not None:
@@ -154,11 +182,17 @@ class Threads:
         *,
         run_id: str | None = None,
         cursor: str | None = None,
-        limit: int = paging.DEFAULT_LIMIT,
+        limit: int = DEFAULT_LIMIT,
         caller: Caller = LOCAL,
     ) -> Page[ThreadEvent]:
-        """Oldest first. The cursor is the `seq` to start after."""
-        paging.check_limit(limit)
+        """Return a page of a thread's event log, oldest first.
+
+        Args:
+            run_id: Only the events of this run.
+            cursor: The `seq` of the event to start after.
+            limit: The most events to return, up to 500.
+        """
+        check_limit(limit)
         thread = await self._load(thread_id, caller)
         after, end = _sequence_number(cursor), thread.head.events
         if run_id is not None:
@@ -168,8 +202,8 @@ class Threads:
                 raise NotFound("The thread has no such run.")
             after, end = max(after, mine[0]), min([s for s in starts if s > mine[-1]] or [end])
         count = min(limit, end - after)
-        repository = (await self._ready()).repository
-        found = await repository.events(thread, after, count) if count > 0 else []
+        storage = (await self._ready()).storage
+        found = await storage.events(thread, after, count) if count > 0 else []
         return Page(
             items=[_event(logged) for logged in found if run_id in (None, logged.run_id)],
             next=str(after + count) if after + count < end else None,
@@ -183,48 +217,53 @@ class Threads:
         cursor: str | None = None,
         caller: Caller = LOCAL,
     ) -> AsyncGenerator[ThreadEvent, None]:
-        """The log after `cursor`, then live from any worker."""
-        thread, repository = await self._load(thread_id, caller), (await self._ready()).repository
-        async with aclosing(repository.follow(thread, _sequence_number(cursor))) as batches:
+        """Yield a thread's event log, and then each new event, from any worker.
+
+        Args:
+            run_id: Only the events of this run.
+            cursor: The `seq` of the event to start after.
+        """
+        thread, storage = await self._load(thread_id, caller), (await self._ready()).storage
+        async with aclosing(storage.follow(thread, _sequence_number(cursor))) as batches:
             async for batch in batches:
                 for logged in batch:
                     if run_id in (None, logged.run_id):
                         yield _event(logged)
 
+    async def _record(self, thread: Thread, caller: Caller) -> ThreadRecord:
+        details = {
+            "messages": snapshot.messages(thread.transcript),
+            "state": thread.state.value,
+            "runs": [{"run_id": run.id, **msgspec.structs.asdict(run)} for run in thread.runs],
+            "approvals": open_approvals(thread, caller, (await self._ready()).agents),
+        }
+        return ThreadRecord.model_validate(dict(indexes.summary(thread)) | details)
+
     async def _load(self, thread_id: str, caller: Caller) -> Thread:
-        return _owned(await (await self._ready()).repository.load(thread_id), caller)
+        return _owned(await (await self._ready()).storage.load(thread_id), caller)
 
 
-def open_approvals(thread: Thread, caller: Caller) -> list[ApprovalRecord]:
-    asking = [call for call in thread.waiting_calls if call.ask]
-    return [Viewer(caller).approval(views.approval(thread, call)) for call in asking]
+def open_approvals(
+    thread: Thread, caller: Caller, agents: Mapping[str, Agent]
+) -> list[ApprovalRecord]:
+    records = (toolbox.pending_record(thread, call, agents) for call in thread.pending_approvals)
+    return [view.seen_by(Viewer(caller), record) for record in records]
 
 
 def _owned(thread: Thread | None, caller: Caller) -> Thread:
-    if thread is None or not access.owns(caller, thread):
+    if thread is None or not access.owns(caller, thread.head.owner):
         raise NotFound("There is no such thread.")
     return thread
 
 
 def _empty(thread: Thread, reason: str, caller: Caller, now: float) -> None:
-    if thread.head.lease:
+    if thread.is_running:
         raise Busy(thread)
-    decisions.cut(thread, 0, reason, caller.id, now)
-
-
-def _record(thread: Thread, caller: Caller) -> ThreadRecord:
-    runs = [{"run_id": run.id, **msgspec.structs.asdict(run)} for run in thread.runs]
-    details = {
-        "messages": snapshot.messages(thread.transcript),
-        "state": thread.state.value,
-        "runs": runs,
-        "approvals": open_approvals(thread, caller),
-    }
-    return ThreadRecord.model_validate(views.thread_summary(thread) | details)
+    waiting.cut(thread, 0, reason, caller.id, now)
 
 
 def _read_export(data: ThreadExport | Mapping[str, Any]) -> ThreadExport:
-    """A checked copy, in which everything is plain JSON."""
+    """Check an export, and copy it into plain JSON."""
     try:
         return ThreadExport.model_validate(jsontext.plain(data, "The thread"))
     except ValidationError as error:

@@ -1,1 +1,1 @@
-"""The one loop, and the worker that drives it."""
+"""What drives a run: the worker, its loop, the gate before each call, and background jobs."""

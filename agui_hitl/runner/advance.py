@@ -1,90 +1,172 @@
-"""Choosing a run's next effect. The choice is committed before the effect happens."""
+"""Choosing what a run does next. The choice is committed before it is carried out."""
 
 from collections.abc import Mapping
-from typing import Literal
+from dataclasses import dataclass
 
 from agui_hitl.agent import Agent
-from agui_hitl.approvals import decisions
+from agui_hitl.approvals import waiting
 from agui_hitl.core import events, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import IllegalMove, TooLarge
-from agui_hitl.core.limits import Limits
-from agui_hitl.core.thread import Thread
-from agui_hitl.runner import gate
+from agui_hitl.core.errors import IllegalMove, TooLarge, ToolsetUnreachable, ToolUnavailable
+from agui_hitl.core.limits import Limits, Room, cards_fit
+from agui_hitl.core.thread import HANDED_OVER, Thread
+from agui_hitl.runner import gate, toolbox
+from agui_hitl.runner.gate import Judgement, Unrunnable
+from agui_hitl.runner.toolbox import AnyTool
+from agui_hitl.tools.parameters import Arguments
 
-Effect = Call | Literal["ask_model"] | None
-"""A call to run, a model turn, or nothing because the run has ended."""
-
-_ANSWER_ROOM = 2**20
 _TOOL_CHANGED = (
     "Not run: the tool was removed, or its parameters changed, after this call was made."
 )
+_TOOL_UNREACHABLE = "Not run: the tool cannot be reached at the moment."
 
 
-def advance(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: float) -> Effect:
+@dataclass(frozen=True, slots=True)
+class JudgeCall:
+    """Ask the user's rules whether a call may start."""
+
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class RunTool:
+    """Run a call that is marked as running."""
+
+    call: Call
+    tool: AnyTool
+    arguments: Arguments
+    is_retry: bool
+    """A worker that was lost had started it before, so it may already have taken effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class AskModel:
+    """Get the model's next turn."""
+
+    room: Room
+
+
+Action = JudgeCall | RunTool | AskModel
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerConfig:
+    """What a worker runs threads with."""
+
+    agents: Mapping[str, Agent]
+    limits: Limits
+    lease_seconds: float
+
+
+def advance(
+    thread: Thread, config: WorkerConfig, now: float, judged: Judgement | Unrunnable | None = None
+) -> Action | None:
+    """Move a run on to its next action. None means that it has ended, or was handed over.
+
+    Args:
+        judged: What the rules have just said of the next call, if they were asked.
+    """
     lease = thread.head.lease
     if lease is None:
         return None
-    if any(call.status == "running" for call in thread.open_calls):
+    if any(call.attempt == lease.token for call in thread.open_calls):
         raise IllegalMove("A run cannot move on while one of its calls is running.")
-    decisions.expire(thread, now)
-    if not _cards_fit(thread, limits):
-        decisions.cancel_pause(thread, "Its card is too large for this thread.", None, now)
+    waiting.expire(thread, now)
+    if not cards_fit(thread, config.limits):
+        waiting.cancel_pause(thread, "Its card is too large for this thread.", None, now)
     if lease.stop:
-        steps.cancel_ready(thread, "Not run: the run was stopped first.")
+        steps.skip_next_calls(thread, "Not run: the run was stopped first.", now)
     while isinstance(step := steps.next_step(thread), Call):
-        if gate.tool_for(agents.get(thread.head.agent), step):
-            steps.start_call(thread, step)
-            return step
-        thread.settle(step, "cancelled", _TOOL_CHANGED)
+        if judged is None or judged.call_id != step.id:
+            judged = gate.judge_start_at_once(config.agents.get(thread.head.agent), step)
+        if judged is None:
+            return JudgeCall(step)
+        action = _start(thread, step, judged, config, now)
+        if action or lease.until == HANDED_OVER:
+            return action
     if step == "pause":
         steps.end_run(thread, "paused", now)
     elif lease.stop:
         steps.end_run(thread, "stopped", now, "stopped")
     elif step == "finish":
         steps.end_run(thread, "finished", now)
-    elif _may_ask_model(thread, agents, limits, now):
-        return "ask_model"
+    else:
+        return _ask_model(thread, config, now)
     return None
 
 
-def check_size(thread: Thread, limits: Limits, answering: bool = False) -> None:
-    """Answers get some more room, so that the cards of a full thread can still be decided."""
-    calls = sum(len(entry.calls) for entry in thread.transcript if isinstance(entry, Turn))
-    # Room for the next reply, so that a client can always send the history back.
-    if not answering and len(thread.transcript) + calls > limits.messages * 0.9:
-        reached = f"is near its limit of {limits.messages} messages"
-    elif thread.size() > limits.thread_bytes + (_ANSWER_ROOM if answering else 0):
-        reached = f"would pass its limit of {limits.thread_bytes} bytes"
+def _start(
+    thread: Thread, call: Call, judged: Judgement | Unrunnable, config: WorkerConfig, now: float
+) -> RunTool | None:
+    """Start the call, end it without starting it, or leave the run to another worker."""
+    try:
+        if isinstance(judged, Unrunnable):
+            raise judged.error
+        # Afresh, because a policy may have changed the objects that it was shown.
+        arguments = toolbox.restore_arguments(judged.tool, call.arguments)
+    except ToolUnavailable as error:
+        _wait_or_skip(thread, call, error, config, now)
+        return None
+    steps.lease_of(thread).blocked_since = None
+    is_retry = call.status == "running"
+    if is_retry and not judged.tool.idempotent:
+        steps.skip_call(thread, call, "", now)
+    elif result := gate.why_not_start(thread, call, judged, now):
+        gate.audit_verdict(thread, call, judged.verdict)
+        steps.skip_call(thread, call, result, now)
     else:
-        return
-    advice = "Send something smaller, start a new thread, or fork this one at an earlier message."
-    raise TooLarge(f"The thread {reached}. {advice}", code="thread_too_large")
+        steps.start_call(thread, call)
+        return RunTool(call, judged.tool, arguments, is_retry)
+    return None
 
 
-def _cards_fit(thread: Thread, limits: Limits) -> bool:
-    # A card holds the arguments twice more, escaped once more.
-    extra = sum(4 * len(call.arguments) for call in thread.waiting_calls if call.ask)
-    return extra < _ANSWER_ROOM or thread.size() + extra < limits.thread_bytes + _ANSWER_ROOM
+def _wait_or_skip(
+    thread: Thread, call: Call, error: ToolUnavailable, config: WorkerConfig, now: float
+) -> None:
+    if isinstance(error, ToolsetUnreachable) and call.status == "ready":
+        # A person's yes outlasts an outage. A call that needed none can simply be made again.
+        if call.decision:
+            steps.lease_of(thread).blocked_since = now
+            steps.hand_over(thread)
+        else:
+            steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
+    elif not _leave_to_others(thread, now, config.lease_seconds):
+        steps.skip_call(thread, call, _TOOL_CHANGED, now)
 
 
-def _may_ask_model(thread: Thread, agents: Mapping[str, Agent], limits: Limits, now: float) -> bool:
+def _leave_to_others(thread: Thread, now: float, seconds: float) -> bool:
+    """Hand the run over, unless it has waited `seconds` already for a worker that can go on."""
+    lease = steps.lease_of(thread)
+    lease.blocked_since = lease.blocked_since or now
+    if now - lease.blocked_since >= seconds:
+        return False
+    steps.hand_over(thread)
+    return True
+
+
+def _ask_model(thread: Thread, config: WorkerConfig, now: float) -> AskModel | None:
+    agents = config.agents
     if thread.head.agent not in agents:
+        if _leave_to_others(thread, now, config.lease_seconds):
+            return None
         thread.head.agent = next(iter(agents))
+    steps.lease_of(thread).blocked_since = None
     most, options = agents[thread.head.agent].max_turns, thread.setup.options
     if options and options.max_turns:
         most = min(most, options.max_turns)
-    if steps.turns_since_user(thread) >= most:
+    # Counted across pauses, so that expiries or automatic approvals cannot go on for ever.
+    if len(steps.turns_since_user(thread)) >= most:
         _say(thread, f"I stopped at the limit of {most} model turns. Send a message to go on.")
         steps.end_run(thread, "stopped", now, "turn_limit")
-        return False
+        return None
+    room = Room(thread, config.limits)
     try:
-        check_size(thread, limits)
+        room.check()
     except TooLarge as error:
         steps.end_run(thread, "failed", now, error.code, str(error))
-        return False
-    return True
+        return None
+    return AskModel(room)
 
 
 def _say(thread: Thread, text: str) -> None:

@@ -1,103 +1,165 @@
-"""Where a call of the model is validated, judged, and either let through or put to a person."""
+"""The gate, where the user's rules judge a call.
 
-import copy
+A call meets them when the model proposes it, when a person edits it, and just before it starts.
+"""
+
 from dataclasses import dataclass
-from typing import Any
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.approvals import decisions
-from agui_hitl.callbacks import invoke_callback
-from agui_hitl.core import events, jsontext
-from agui_hitl.core.calls import Ask, Call
-from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import InvalidInput
+from agui_hitl.approvals import grants
+from agui_hitl.approvals.deciding import Edit
+from agui_hitl.approvals.request import ApprovalRequest
+from agui_hitl.approvals.rules import request_for
+from agui_hitl.callbacks import invoke
+from agui_hitl.core import jsontext
+from agui_hitl.core.calls import Call
+from agui_hitl.core.errors import InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import CONFIRM_TOOL, ToolSpec, new_call_id, new_id, shorten, well_formed
+from agui_hitl.core.values import CONFIRM_TOOL, as_text, new_call_id, shorten
 from agui_hitl.models.base import ModelCall
 from agui_hitl.policy import Proposal, Verdict, allow, ask, deny
-from agui_hitl.tools import Tool
+from agui_hitl.runner import toolbox
+from agui_hitl.runner.toolbox import AnyTool, Offer
 from agui_hitl.tools.parameters import Arguments
 
 _PREVIEW_CHARS = 100_000
-_GATED = "Not run: this call now needs approval. Make it again to ask for that."
+_NOW_GATED = "Not run: this call now needs approval. Make it again to ask for that."
+_JUST_DECLINED = "This very call was just declined. Do not repeat it unless the user asks."
 
 
-@dataclass(slots=True)
-class Judged:
-    call: Call
-    verdict: Verdict | None = None
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What the rules said of a call to one of the agent's tools."""
+
+    call_id: str
+    tool: AnyTool
+    verdict: Verdict
 
 
-def offered_tools(thread: Thread, agent: Agent) -> dict[str, Tool[..., Any] | ToolSpec]:
-    """What the model may call in this thread. A client's tool never shadows one of the agent's."""
-    setup = thread.setup
-    allowed = setup.options.tools if setup.options else None
-    server = {name: t for name, t in agent.tools.items() if allowed is None or name in allowed}
-    return server | {spec.name: spec for spec in setup.client_tools if spec.name not in agent.tools}
+@dataclass(frozen=True, slots=True)
+class Unrunnable:
+    """A call that could not be judged, because this worker cannot run it."""
+
+    call_id: str
+    error: ToolUnavailable
 
 
-async def admit(thread: Thread, agent: Agent, raw: ModelCall, now: float) -> Judged:
-    name = raw.name if raw.name and raw.name != CONFIRM_TOOL else "invalid_tool"
-    args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}")
-    call = Call(new_call_id(), name, jsontext.dumps(args or {}), "failed", echo=raw.echo)
-    tool = offered_tools(thread, agent).get(name)
-    if tool is None:
-        call.result = f"Not run: there is no tool named {raw.name!r}."
+async def judge_proposal(
+    thread: Thread, agent: Agent, offer: Offer, raw: ModelCall, now: float
+) -> tuple[Call, Judgement | None]:
+    """Turn what the model wrote into a call that is ready, waits, or has already been refused."""
+    name = as_text(raw.name)[:200] if raw.name and raw.name != CONFIRM_TOOL else "invalid_tool"
+    args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}", exact=True)
+    echo = jsontext.plain(raw.echo, "A call's echo") if raw.echo else {}
+    call = Call(new_call_id(), name, jsontext.dumps(args or {}), "failed", echo=echo)
+    if name not in offer.tools and name not in offer.client_tools:
+        outage = "" if offer.is_complete else " Some tools cannot be reached at the moment."
+        call.result = f"Not run: there is no tool named {as_text(raw.name)[:200]!r}.{outage}"
     elif args is None:
         call.result = "Not run: the arguments were cut off or were not a JSON object. Try again."
-    elif isinstance(tool, ToolSpec):
+    elif name in offer.client_tools:
         call.kind, call.status = "client", "waiting"
     else:
+        tool, call.toolset = offer.tools[name], offer.toolsets.get(name)
         try:
             arguments = tool.parameters.validate(call.arguments)
         except InvalidInput as error:
-            call.result = f"Not run: the arguments are invalid: {error}"
+            call.result = shorten(f"Not run: the arguments are invalid: {error}", 2_000)
         else:
-            return await _judge(thread, agent, tool, call, arguments, now)
-    return Judged(call)
+            return call, await _judge_valid_call(thread, agent, tool, call, arguments, now)
+    return call, None
 
 
-def add_turn(thread: Thread, turn: Turn, judged: list[Judged], now: float) -> None:
-    # A copy, because a commit that meets a conflict is applied again, to a fresh thread.
-    turn = copy.copy(turn)
-    turn.calls = [_copy_of(each.call) for each in judged]
-    thread.append(turn)
-    for call in turn.calls:
-        thread.emit(*events.call_events(call.id, call.name, call.arguments, turn.id))
-    for call, each in zip(turn.calls, judged, strict=True):
-        thread.record("proposal", call, thread.head.owner, args=call.args)
-        if each.verdict:
-            record_verdict(thread, call, each.verdict)
-        rememberable = call.ask and call.ask.rememberable
-        if rememberable and (granted := decisions.by_standing_grant(thread, call, now)):
-            decisions.approve(thread, call, granted, call.arguments)
-        elif call.ask:
-            thread.record("approval_required", call, thread.head.owner)
-        elif not call.is_open:
-            thread.announce_result(call)
+async def judge_edit(
+    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments, now: float
+) -> Edit:
+    """Judge a person's arguments as if the model had proposed them."""
+    verdict = await _policy_verdict(thread, agent, tool, arguments)
+    if verdict.action == "deny":
+        request = request_for(tool.approval, verdict, agent.name, now)
+    else:
+        request = await _worded_request(thread, agent, tool, arguments, verdict, now)
+    return Edit(arguments.json, tool.parameters.schema_hash, verdict, request)
 
 
-def record_verdict(thread: Thread, call: Call, verdict: Verdict) -> None:
-    thread.record("verdict", call, action=verdict.action, reason=verdict.reason)
+async def judge_start(thread: Thread, agent: Agent | None, call: Call) -> Judgement | Unrunnable:
+    """Judge a call that is about to start, by the rules and the state as they are now."""
+    try:
+        tool = await toolbox.find_tool(thread, agent, call)
+        arguments = toolbox.restore_arguments(tool, call.arguments)
+    except ToolUnavailable as error:
+        return Unrunnable(call.id, error)
+    assert agent is not None
+    verdict = _policy_verdict if call.decision else _verdict
+    return Judgement(call.id, tool, await verdict(thread, agent, tool, arguments))
 
 
-def tool_for(agent: Agent | None, call: Call) -> Tool[..., Any] | None:
-    """The tool that a stored call was made to, unless a deploy has removed or changed it."""
-    tool = agent.tools.get(call.name) if agent else None
-    return tool if tool and tool.parameters.signature == call.signature else None
+def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnable | None:
+    """Do what `judge_start` does, which saves a commit, or return None if that takes waiting."""
+    if call.toolset:
+        return None
+    try:
+        tool = toolbox.own_tool(agent, call)
+    except ToolUnavailable as error:
+        return Unrunnable(call.id, error)
+    if (agent and agent.policies) or (callable(tool.approval.when) and not call.decision):
+        return None
+    return Judgement(call.id, tool, ask() if tool.approval.when else allow())
 
 
-def proposal_of(thread: Thread, tool: Tool[..., Any], arguments: Arguments) -> Proposal:
-    state = copy.deepcopy(thread.state.value)
-    return Proposal(tool.name, arguments.values, thread.owner, thread.id, state)
+def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> str | None:
+    """Give the result for a call that must not start, or None if it may."""
+    verdict, decision = judged.verdict, call.decision
+    if verdict.action == "deny":
+        return _denied(verdict)
+    if decision is None:
+        return _NOW_GATED if verdict.action == "ask" else None
+    if decision.grant_id:
+        request = request_for(judged.tool.approval, verdict, thread.head.agent, now)
+        return None if grants.covering(thread, call, request) else _NOW_GATED
+    return None
 
 
-async def policy_verdict(thread: Thread, agent: Agent, proposal: Proposal) -> Verdict:
+def audit_verdict(thread: Thread, call: Call, verdict: Verdict) -> None:
+    thread.audit("verdict", call, action=verdict.action, reason=verdict.reason)
+
+
+async def _judge_valid_call(
+    thread: Thread, agent: Agent, tool: AnyTool, call: Call, arguments: Arguments, now: float
+) -> Judgement:
+    call.kind, call.arguments = tool.kind, arguments.json
+    call.schema_hash = tool.parameters.schema_hash
+    if grants.was_just_declined(thread, call):
+        verdict = deny(_JUST_DECLINED)
+    else:
+        verdict = await _verdict(thread, agent, tool, arguments)
+    if verdict.action == "deny":
+        call.status, call.result = "rejected", _denied(verdict)
+    elif verdict.action == "allow":
+        call.status = "ready"
+    else:
+        request = await _worded_request(thread, agent, tool, arguments, verdict, now)
+        if warning := grants.repeat_warning(thread, call):
+            request.why = f"{warning} {request.why}" if request.why else warning
+        call.status, call.approval = "waiting", request
+    return Judgement(call.id, tool, verdict)
+
+
+async def _verdict(thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments) -> Verdict:
+    verdict = await _policy_verdict(thread, agent, tool, arguments)
+    if verdict.action == "allow" and await _tool_asks(thread, tool, arguments):
+        return ask()
+    return verdict
+
+
+async def _policy_verdict(
+    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments
+) -> Verdict:
     strictest = allow()
     for policy in agent.policies:
         try:
-            verdict = await invoke_callback(policy, proposal)
+            verdict = await invoke(policy, _proposal(thread, tool, arguments))
             if not isinstance(verdict, Verdict):
                 raise TypeError("A policy must return allow(), ask() or deny().")
         except Exception as error:
@@ -110,107 +172,12 @@ async def policy_verdict(thread: Thread, agent: Agent, proposal: Proposal) -> Ve
     return strictest
 
 
-async def describe(thread: Thread, tool: Tool[..., Any], proposal: Proposal, onto: Ask) -> None:
-    """Word a card. Without a description or preview, it still shows the arguments."""
-    rules = tool.approval
-    onto.description, onto.preview = f"Run {tool.name}", None
-    try:
-        if isinstance(rules.description, str):
-            onto.description = rules.description.format_map(proposal.args)
-        elif rules.description:
-            text = await invoke_callback(rules.description, proposal.args)
-            onto.description = well_formed(str(text))
-        if rules.preview:
-            preview = await invoke_callback(rules.preview, proposal)
-            if not isinstance(preview, str | dict | None):
-                raise TypeError("A preview is text, or a dict with before and after.")
-            onto.preview = jsontext.plain(preview, "The preview")
-            if len(text := jsontext.dumps(onto.preview)) > _PREVIEW_CHARS:
-                onto.preview = shorten(
-                    preview if isinstance(preview, str) else text, _PREVIEW_CHARS
-                )
-    except Exception as error:
-        telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
-
-
-async def review(thread: Thread, agent: Agent | None) -> None:
-    """Judge again the calls that have sat through a pause: the rules may have changed since."""
-    for call in thread.open_calls:
-        tool = tool_for(agent, call)
-        if call.status != "ready" or agent is None or tool is None:
-            continue
-        if call.ask and not agent.policies:
-            continue
-        try:
-            proposal = proposal_of(thread, tool, tool.parameters.validate(call.arguments))
-        except InvalidInput:
-            continue  # Running it fails in the same way, and says why.
-        if call.ask:
-            verdict = await policy_verdict(thread, agent, proposal)
-        else:
-            verdict = await _verdict(thread, agent, tool, proposal)
-        # An approved call has had its yes, so only a denial stops it.
-        if verdict.action == "deny" or (verdict.action == "ask" and not call.ask):
-            record_verdict(thread, call, verdict)
-            result = _denied(verdict) if verdict.action == "deny" else _GATED
-            thread.settle(call, "cancelled", result)
-
-
-async def _judge(
-    thread: Thread, agent: Agent, tool: Tool[..., Any], call: Call, arguments: Arguments, now: float
-) -> Judged:
-    call.kind, call.arguments, call.signature = tool.kind, arguments.json, tool.parameters.signature
-    proposal = proposal_of(thread, tool, arguments)
-    if decisions.just_declined(thread, call):
-        verdict = deny("This very call was just declined. Do not repeat it unless the user asks.")
-    else:
-        verdict = await _verdict(thread, agent, tool, proposal)
-    if verdict.action == "deny":
-        call.status, call.result = "rejected", _denied(verdict)
-    elif verdict.action == "allow":
-        call.status = "ready"
-    else:
-        call.status, call.ask = "waiting", _new_ask(tool, verdict, now)
-        await describe(thread, tool, proposal, call.ask)
-    return Judged(call, verdict)
-
-
-def _new_ask(tool: Tool[..., Any], verdict: Verdict, now: float) -> Ask:
-    rules = tool.approval
-    return Ask(
-        id=new_id(),
-        description="",
-        at=now,
-        expires_at=now + rules.timeout if rules.timeout else None,
-        why=verdict.reason,
-        parameters=tool.spec.parameters,
-        choices=tuple(rules.decisions),
-        roles=tuple(rules.roles),
-        users=tuple(rules.users),
-        self_approval=rules.self_approval,
-        rememberable=rules.remember,
-    )
-
-
-def _denied(verdict: Verdict) -> str:
-    return f"Not run: the call was denied. {verdict.reason}"
-
-
-async def _verdict(
-    thread: Thread, agent: Agent, tool: Tool[..., Any], proposal: Proposal
-) -> Verdict:
-    verdict = await policy_verdict(thread, agent, proposal)
-    if verdict.action == "allow" and await _tool_asks(thread, tool, proposal):
-        return ask()
-    return verdict
-
-
-async def _tool_asks(thread: Thread, tool: Tool[..., Any], proposal: Proposal) -> bool:
+async def _tool_asks(thread: Thread, tool: AnyTool, arguments: Arguments) -> bool:
     when = tool.approval.when
     if isinstance(when, bool):
         return when
     try:
-        asks = await invoke_callback(when, proposal.args, proposal.caller)
+        asks = await invoke(when, dict(arguments.values), thread.owner)
         # A predicate that forgot to return has not said no.
         return asks is None or bool(asks)
     except Exception as error:
@@ -218,7 +185,43 @@ async def _tool_asks(thread: Thread, tool: Tool[..., Any], proposal: Proposal) -
         return True
 
 
-def _copy_of(call: Call) -> Call:
-    call = copy.copy(call)
-    call.ask = copy.copy(call.ask)
-    return call
+async def _worded_request(
+    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments, verdict: Verdict, now: float
+) -> ApprovalRequest:
+    """Make a request and word its card. If the wording fails, the card still has the arguments."""
+    rules = tool.approval
+    request = request_for(rules, verdict, agent.name, now)
+    request.description, request.parameters = f"Run {tool.name}", tool.spec.parameters
+    try:
+        if isinstance(rules.description, str):
+            request.description = _card_text(rules.description.format_map(arguments.values))
+        elif rules.description:
+            request.description = _card_text(await invoke(rules.description, arguments.values))
+        if rules.preview:
+            preview = await invoke(rules.preview, _proposal(thread, tool, arguments))
+            request.preview = _card_preview(preview)
+    except Exception as error:
+        telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
+    return request
+
+
+def _card_text(value: object) -> str:
+    return shorten(as_text(value), _PREVIEW_CHARS)
+
+
+def _card_preview(preview: object) -> str | jsontext.Json | None:
+    if preview is None or isinstance(preview, str):
+        return preview and _card_text(preview)
+    if not isinstance(preview, dict):
+        raise TypeError("A preview is text, or a dict with before and after.")
+    plain: jsontext.Json = jsontext.plain(preview, "The preview")
+    return plain if len(text := jsontext.dumps(plain)) <= _PREVIEW_CHARS else _card_text(text)
+
+
+def _proposal(thread: Thread, tool: AnyTool, arguments: Arguments) -> Proposal:
+    state = jsontext.copy(thread.state.value)
+    return Proposal(tool.name, dict(arguments.values), thread.owner, thread.id, state)
+
+
+def _denied(verdict: Verdict) -> str:
+    return f"Not run: the call was denied. {verdict.reason}"

@@ -1,4 +1,4 @@
-"""A worker's hold on a thread, under a lease."""
+"""One worker's hold on a running thread, through which it makes every commit of the run."""
 
 import asyncio
 import time
@@ -6,16 +6,15 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TypeVar
 
+from agui_hitl.core import steps
 from agui_hitl.core.events import Event, ReasoningContent, TextContent
 from agui_hitl.core.thread import Lease, Thread
-from agui_hitl.storage.layout import thread_key
-from agui_hitl.storage.repository import Repository
-from agui_hitl.stores.base import VersionConflict
+from agui_hitl.storage import FORMAT, Storage
 
 T = TypeVar("T")
 
 _PATIENCE = 30.0
-"""Seconds that a run waits for a store that is down, holding what it has to write."""
+"""Seconds for which a run waits for a store that is down, holding what it has to write."""
 
 
 class LeaseLost(Exception):
@@ -23,23 +22,23 @@ class LeaseLost(Exception):
 
 
 class HeldLease:
-    """Every write checks the lease's token and renews it, in one compare-and-set.
+    """A lease that this worker holds. Every commit checks and renews it in one compare-and-set.
 
-    Others still write to the thread without a lease: a decision, a stop. The next commit here then
-    conflicts, loads the thread again and repeats its change.
+    Others still write to the thread without a lease, to store a decision or a stop. The next commit
+    here then conflicts, so it loads the thread again and repeats its change.
     """
 
-    def __init__(self, repository: Repository, thread: Thread, seconds: float) -> None:
-        assert thread.head.lease is not None
+    def __init__(self, storage: Storage, thread: Thread, seconds: float) -> None:
+        lease = steps.lease_of(thread)
         self.thread = thread
+        self.token = lease.token
         self.backlog: list[Event] = []
         """Streamed events that the next commit adds to the log."""
-        self._repository = repository
-        self._token = thread.head.lease.token
+        self._storage = storage
         self._seconds = seconds
         self._lock = asyncio.Lock()
         self._current = True
-        self._commits = thread.head.lease.commits
+        self._commits = lease.commits
 
     async def commit(self, change: Callable[[Thread, float], T]) -> tuple[T, list[Event]]:
         """Apply and store a change. Returns its result and the events that it emitted."""
@@ -49,41 +48,40 @@ class HeldLease:
                 lease, now = await self._lease(), time.time()
                 self._current = False
                 lease.until, lease.commits = now + self._seconds, self._commits + 1
+                lease.format, lease.last_chance = FORMAT, False
                 result = change(self.thread, now)
                 emitted = self.thread.changes.events
                 self.thread.changes.events = streamed + emitted
-                if await self._repository.save(self.thread, now, _PATIENCE):
+                if await self._storage.save(self.thread, now, _PATIENCE):
                     self._current, self._commits = True, lease.commits
                     return result, emitted
 
-    async def keep(self) -> None:
+    async def refresh(self) -> None:
         """Write the backlog, renew the lease, and learn of what others wrote."""
-        if self.backlog or self._renewal_due() or await self._changed_elsewhere():
+        if self.backlog or self._renewal_due() or await self._storage.has_changed(self.thread):
             await self.commit(lambda thread, now: None)
 
-    async def secure(self, replicate: bool) -> None:
-        """Before an effect: make sure of the lease, and that a failover would keep the mark."""
+    async def confirm(self, replicate: bool) -> None:
+        """Before a tool starts, make sure of the lease, and that a failover would keep the mark."""
         while True:
             if self._renewal_due() or not self._current:
                 await self.commit(lambda thread, now: None)
             if not replicate:
-                return None
+                return
             async with self._lock:
-                key, version = thread_key(self.thread.id), self.thread.head.versions[-1]
-                try:
-                    return await self._repository.store.replicate(key, version)
-                except VersionConflict:
-                    self._current = False
+                if await self._storage.replicate(self.thread):
+                    return
+                self._current = False
 
     async def _lease(self) -> Lease:
         if not self._current:
-            thread = await self._repository.load(self.thread.id, _PATIENCE)
+            thread = await self._storage.load(self.thread.id, _PATIENCE)
             if thread is None:
                 raise LeaseLost
             self.thread, self._current = thread, True
         lease = self.thread.head.lease
         # After a failover the store may hold our lease but not our last commit.
-        if lease is None or lease.token != self._token or lease.commits < self._commits:
+        if lease is None or lease.token != self.token or lease.commits < self._commits:
             raise LeaseLost
         return lease
 
@@ -91,13 +89,9 @@ class HeldLease:
         lease = self.thread.head.lease
         return lease is None or lease.until - time.time() < self._seconds * 2 / 3
 
-    async def _changed_elsewhere(self) -> bool:
-        [version] = await self._repository.store.versions([thread_key(self.thread.id)])
-        return version not in self.thread.head.versions
-
 
 def _coalesce(backlog: list[Event]) -> list[Event]:
-    """One logged event for a run of deltas. Brackets lie between those of different messages."""
+    """Join neighbouring deltas into one event. Those of two messages are never neighbours."""
     merged: list[Event] = []
     for _, group in groupby(backlog, type):
         first, *rest = group

@@ -1,28 +1,28 @@
-"""The one loop: do the effect that was committed, then commit its outcome with the next one."""
+"""The one loop: carry out the action that was committed, then commit its outcome with the next."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
 from agui_hitl import telemetry
-from agui_hitl.agent import Agent
+from agui_hitl.callbacks import is_cancelled
 from agui_hitl.core import steps
-from agui_hitl.core.calls import Call
-from agui_hitl.core.errors import Error, StoreError
+from agui_hitl.core.errors import Error, StoreError, Unavailable
 from agui_hitl.core.events import Event
-from agui_hitl.core.limits import Limits
-from agui_hitl.core.thread import HANDED_OVER, Run, Thread
+from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.values import as_text, shorten
 from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Effect, advance
+from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, WorkerConfig, advance
+from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
-from agui_hitl.runner.tool_call import Outcome, execute
+from agui_hitl.runner.tool_call import ToolCall, ToolResult
 from agui_hitl.storage.watcher import shutting_down
 
-Conclusion = Callable[[Thread, float], None]
-"""Writes an effect's outcome into the thread."""
+Conclusion = Callable[[Thread, float], Judgement | Unrunnable | None]
+"""Writes an action's outcome into the thread, and gives any judgement of the next call."""
 
 _FLUSH_SECONDS = 1.0
 """How far the log, and so a follower, may lag behind the client that started the run."""
@@ -31,50 +31,57 @@ _FLUSH_SECONDS = 1.0
 class Listener(Protocol):
     """Follows a run. Its methods are called from the loop and must not wait."""
 
-    def event(self, event: Event) -> None: ...
+    def event(self, event: Event) -> None:
+        """The run has emitted an event."""
 
     def sync(self, thread: Thread) -> None:
         """The thread was committed, and the run goes on."""
 
-    def end(self, thread: Thread, run: Run | None) -> None: ...
+    def end(self, thread: Thread, run: Run | None) -> None:
+        """The thread was committed, and the run is over."""
 
-    def abort(self, error: Error) -> None: ...
+    def abort(self, error: Error) -> None:
+        """The run can no longer be followed here."""
 
 
 class Loop:
-    """Drives one run, outside the request that started it."""
+    """Drives one run, outside the request that started it.
+
+    Args:
+        on_overrun: Is given each tool that has timed out and still runs, once that is committed.
+    """
 
     def __init__(
         self,
-        tenure: HeldLease,
-        agents: Mapping[str, Agent],
-        limits: Limits,
+        lease: HeldLease,
+        config: WorkerConfig,
         listener: Listener | None,
+        on_overrun: Callable[[ToolCall], None],
     ) -> None:
-        self.late: tuple[Call, Outcome] | None = None
-        """What a tool returned after its lease was lost."""
+        self.unreported: dict[str, ToolResult | None] = {}
+        """What the store may not know of this run's calls. See `late.Unreported`."""
+        self._lease = lease
+        self._config = config
         self._listener = listener
-        self._tenure = tenure
-        self._agents = agents
-        self._limits = limits
+        self._on_overrun = on_overrun
+        self._overrun: ToolCall | None = None
         self._wake = asyncio.Event()
         self._generating: asyncio.Timeout | None = None
         self._leaving = False
 
-    async def run(self, effect: Effect, tick: float) -> None:
-        keeper = asyncio.create_task(self._keep(min(tick, _FLUSH_SECONDS)))
+    async def run(self, action: Action | None) -> None:
+        tick = min(self._config.lease_seconds / 6, _FLUSH_SECONDS)
+        keeper = asyncio.create_task(self._keep_lease(tick))
         run_id = steps.current_run(self._thread).id
         try:
             with telemetry.run_span(self._thread, run_id) as operation:
-                while effect:
-                    work = self._execute(effect) if isinstance(effect, Call) else self._generate()
-                    effect = await self._commit(await work)
-                    self.late = None
+                while action:
+                    action = await self._commit(await self._carry_out(action))
                 run = steps.current_run(self._thread)
                 if run.status == "failed" and run.code:
                     operation.fail(run.code)
                 telemetry.log(logging.INFO, self._thread, "Run ended: %s.", run.code or run.status)
-        except (LeaseLost, StoreError) as error:
+        except (LeaseLost, Unavailable) as error:
             reason = type(error).__name__
             telemetry.log(logging.WARNING, self._thread, "Left the run to others: %s.", reason)
         except Exception as error:
@@ -83,8 +90,8 @@ class Loop:
         finally:
             keeper.cancel()
 
-    def poke(self) -> None:
-        """Look at the store now: this worker has written a stop."""
+    def check_store(self) -> None:
+        """Look at the store now, because this worker has written a stop."""
         self._wake.set()
 
     def hand_over(self) -> None:
@@ -96,61 +103,94 @@ class Loop:
 
     @property
     def _thread(self) -> Thread:
-        return self._tenure.thread
+        return self._lease.thread
 
-    async def _commit(self, conclude: Conclusion) -> Effect:
-        def step(thread: Thread, now: float) -> Effect:
-            conclude(thread, now)
-            lease = thread.head.lease
-            if lease and self._leaving and steps.next_step(thread) not in ("pause", "finish"):
-                lease.until, lease.recoveries = HANDED_OVER, lease.recoveries - 1
+    async def _commit(self, conclude: Conclusion) -> Action | None:
+        def step(thread: Thread, now: float) -> Action | None:
+            judged = conclude(thread, now)
+            has_work = thread.is_running and steps.next_step(thread) not in ("pause", "finish")
+            if self._leaving and has_work:
+                steps.hand_over(thread)
                 return None
-            return advance(thread, self._agents, self._limits, now)
+            action = advance(thread, self._config, now, judged)
+            self.unreported |= marked_by(action)
+            return action
 
-        effect, emitted = await self._tenure.commit(step)
-        if self._listener:
-            tell(self._listener, self._thread, emitted)
-        return effect
-
-    async def _execute(self, call: Call) -> Conclusion:
-        tool = gate.tool_for(self._agents.get(self._thread.head.agent), call)
-        assert tool is not None
         try:
-            await self._tenure.secure(replicate=bool(call.ask or tool.approval.when))
+            action, emitted = await self._lease.commit(step)
+        finally:
+            if overrun := self._overrun:
+                self._overrun = None
+                self._on_overrun(overrun)
+        self.unreported = {}
+        if self._listener:
+            notify(self._listener, self._thread, emitted)
+        return action
+
+    async def _carry_out(self, action: Action) -> Conclusion:
+        match action:
+            case JudgeCall(call):
+                agent = self._config.agents.get(self._thread.head.agent)
+                judged = await gate.judge_start(self._thread, agent, call)
+                return lambda thread, now: judged
+            case RunTool():
+                return await self._run_tool(action)
+            case AskModel():
+                return await self._ask_model(action)
+
+    async def _run_tool(self, action: RunTool) -> Conclusion:
+        call, limits = action.call, self._config.limits
+        attempt = ToolCall(self._thread, action, limits)
+        self.unreported = marked_by(action)
+        try:
+            await self._lease.confirm(replicate=bool(call.approval or action.tool.approval.when))
         except StoreError as error:
             telemetry.log(logging.WARNING, self._thread, "%s was not run. %s", call.name, error)
-            outcome = Outcome("failed", f"Not run: the store could not secure the call. {error}")
+            result = attempt.not_started(f"the store could not secure the call. {error}")
         else:
-            outcome = await execute(self._thread, tool, call)
-            self.late = call, outcome
-        return lambda thread, now: outcome.record(thread, call.id, self._limits, now)
+            self.unreported = {}
+            result = await attempt.run()
+        self.unreported = {call.id: result}
+        self._overrun = attempt if attempt.runs_on else None
 
-    async def _generate(self) -> Conclusion:
-        generation = ModelTurn(self._thread, self._agents[self._thread.head.agent], self._emit)
+        def conclude(thread: Thread, now: float) -> None:
+            stored = thread.find_call(call.id)
+            assert stored is not None
+            result.store(thread, stored, limits, now)
+
+        return conclude
+
+    async def _ask_model(self, action: AskModel) -> Conclusion:
+        agent = self._config.agents[self._thread.head.agent]
+        turn = ModelTurn(self._thread, agent, action.room, self._emit)
         try:
             async with asyncio.timeout(0 if self._leaving else None) as self._generating:
-                await generation.run()
-        except Exception as error:
+                await turn.run()
+        except BaseException as error:
+            # A model of the user's own may raise anything, a SystemExit or a cancellation too.
+            if isinstance(error, GeneratorExit) or is_cancelled():
+                raise
             if self._generating and self._generating.expired():
-                return generation.record_partial
+                return turn.store_partial
             return self._failure(error)
         finally:
             self._generating = None
-        return generation.record
+        return turn.store
 
-    def _failure(self, error: Exception) -> Conclusion:
+    def _failure(self, error: BaseException) -> Conclusion:
         if not isinstance(error, Error):
             telemetry.log_exception(self._thread, "The model", error)
             error = Error(f"The model raised {type(error).__name__}. See the server's log.")
         telemetry.log(logging.WARNING, self._thread, "The model call failed: %s.", error.code)
-        return lambda thread, now: steps.end_run(thread, "failed", now, error.code, str(error))
+        code, message = as_text(error.code), shorten(as_text(error), 10_000)
+        return lambda thread, now: steps.end_run(thread, "failed", now, code, message)
 
     def _emit(self, event: Event) -> None:
-        self._tenure.backlog.append(event)
+        self._lease.backlog.append(event)
         if self._listener:
             self._listener.event(event)
 
-    async def _keep(self, tick: float) -> None:
+    async def _keep_lease(self, tick: float) -> None:
         timer = asyncio.get_running_loop().call_later
         while True:
             handle = timer(tick, self._wake.set)
@@ -161,8 +201,8 @@ class Loop:
             self._wake.clear()
             try:
                 with suppress(StoreError):
-                    await self._tenure.keep()
-            except LeaseLost:
+                    await self._lease.refresh()
+            except (LeaseLost, Unavailable):
                 return self._interrupt()
             if (lease := self._thread.head.lease) and lease.stop:
                 self._interrupt()
@@ -172,10 +212,16 @@ class Loop:
             self._generating.reschedule(0)
 
 
-def tell(listener: Listener, thread: Thread, emitted: list[Event]) -> None:
+def marked_by(action: Action | None) -> dict[str, ToolResult | None]:
+    """The call that an action marks as running, if nobody has ever started it."""
+    return {action.call.id: None} if isinstance(action, RunTool) and not action.is_retry else {}
+
+
+def notify(listener: Listener, thread: Thread, emitted: list[Event]) -> None:
+    """Tell a listener of a commit."""
     for event in emitted:
         listener.event(event)
-    if thread.head.lease:
+    if thread.is_running:
         listener.sync(thread)
     else:
         listener.end(thread, thread.last_run)

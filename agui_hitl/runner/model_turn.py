@@ -1,75 +1,128 @@
-"""One reply of the model, streamed as it comes."""
+"""One turn of the model: asking for it, streaming it, judging its calls and storing it."""
 
+import copy
 import time
 from collections.abc import Callable
 from contextlib import aclosing
 
+import msgspec
+
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
+from agui_hitl.approvals import waiting
+from agui_hitl.callbacks import invoke
 from agui_hitl.core import events, jsontext, steps
-from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import ModelError
+from agui_hitl.core.entries import Entry, Turn
+from agui_hitl.core.errors import Error, ModelError
 from agui_hitl.core.events import Event
+from agui_hitl.core.limits import LIST_ITEMS, Room
 from agui_hitl.core.thread import Options, Thread
-from agui_hitl.core.values import ToolSpec, Usage
+from agui_hitl.core.values import Usage, well_formed
 from agui_hitl.models.base import ModelRequest, ReasoningDelta, Reply, TextDelta
-from agui_hitl.runner import gate
+from agui_hitl.runner import gate, toolbox
+from agui_hitl.runner.gate import Judgement
+from agui_hitl.runner.toolbox import Offer
 
 
 class ModelTurn:
-    def __init__(self, thread: Thread, agent: Agent, emit: Callable[[Event], None]) -> None:
+    """Gathers a turn in memory, and emits its text as it comes. `store` adds it to the thread."""
+
+    def __init__(
+        self, thread: Thread, agent: Agent, room: Room, emit: Callable[[Event], None]
+    ) -> None:
         self._thread = thread
         self._agent = agent
+        self._room = room
         self._emit = emit
         self._turn = Turn(thread.new_turn_id())
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._closers: list[Event] = []
-        self._judged: list[gate.Judged] = []
+        self._judgements: dict[str, Judgement] = {}
         self._usage: Usage | None = None
 
     async def run(self) -> None:
+        offer = await toolbox.offer(self._thread, self._agent)
         try:
-            reply = await self._stream()
+            reply = await self._stream(offer)
         finally:
             self._switch(([], []))
-        self._usage, self._turn.echo = reply.usage, reply.echo
-        self._judged = [
-            await gate.admit(self._thread, self._agent, call, time.time()) for call in reply.calls
-        ]
+        if len(reply.calls) > LIST_ITEMS:
+            raise _too_large(f"has more than {LIST_ITEMS} calls")
+        calls = []
+        for raw in reply.calls:
+            call, judged = await gate.judge_proposal(
+                self._thread, self._agent, offer, raw, time.time()
+            )
+            calls.append(call)
+            if judged:
+                self._judgements[call.id] = judged
+        self._usage, self._turn.calls = reply.usage, calls or ()
+        self._turn.echo = jsontext.plain(reply.echo, "A reply's echo") if reply.echo else {}
+        if not self._room.takes_turn(self._finished_turn()):
+            raise _too_large("does not fit in the thread")
 
-    def record(self, thread: Thread, now: float) -> None:
-        self._turn.text, self._turn.reasoning = "".join(self._text), "".join(self._reasoning)
-        gate.add_turn(thread, self._turn, self._judged, now)
+    def store(self, thread: Thread, now: float) -> Judgement | None:
+        """Add the turn. If it is one call that needs no approval, return that call's judgement."""
+        turn = self._finished_turn()
+        thread.append(turn)
+        for call in turn.calls:
+            thread.emit(*events.call_events(call.id, call.name, call.arguments, turn.id))
+        for call in turn.calls:
+            thread.audit("proposal", call, thread.head.owner, args=call.args)
+            if judged := self._judgements.get(call.id):
+                gate.audit_verdict(thread, call, judged.verdict)
+            if call.approval:
+                waiting.begin(thread, call, now)
+            elif not call.is_open:
+                thread.announce_result(call)
         if self._usage:
             run = steps.current_run(thread)
             run.usage.append(self._usage)
             thread.touch(run)
+        is_lone_call = len(turn.calls) == 1 and not turn.calls[0].approval
+        return self._judgements.get(turn.calls[0].id) if is_lone_call else None
 
-    def record_partial(self, thread: Thread, now: float) -> None:
-        """Keep the text that the user saw before they stopped it.
+    def store_partial(self, thread: Thread, now: float) -> None:
+        """Keep the text that the user saw before they stopped the run.
 
         After a hand-over, or a stop that was taken back, the turn is asked for again instead.
         """
-        if self._text and thread.head.lease and thread.head.lease.stop:
-            self.record(thread, now)
+        if (
+            self._text
+            and steps.lease_of(thread).stop
+            and self._room.takes_turn(self._finished_turn())
+        ):
+            self.store(thread, now)
 
-    async def _stream(self) -> Reply:
+    def _finished_turn(self) -> Turn:
+        # A copy, because a commit that meets a conflict is applied again, to a fresh thread.
+        turn = copy.copy(self._turn)
+        turn.text, turn.reasoning = "".join(self._text), "".join(self._reasoning)
+        turn.calls = [_with(call, approval=copy.copy(call.approval)) for call in turn.calls] or ()
+        return turn
+
+    async def _stream(self, offer: Offer) -> Reply:
         options = self._thread.setup.options or Options()
         model = self._agent.models.get(options.model or "", self._agent.model)
-        turn_id, reply = self._turn.id, None
+        request = await self._request(options, offer)
+        turn_id, reply, chars_left = self._turn.id, None, self._room.reply_bytes
         with telemetry.model_span(self._thread, model.name) as operation:
-            async with aclosing(model.stream(self._request(options))) as stream:
+            async with aclosing(model.stream(request)) as stream:
                 async for item in stream:
-                    if isinstance(item, TextDelta):
-                        if not self._text:
-                            self._switch(events.text_brackets(turn_id))
-                        self._text.append(item.text)
-                        self._emit(events.TextContent(turn_id, item.text))
-                    elif isinstance(item, ReasoningDelta):
-                        self._think(item.text)
-                    else:
+                    if not isinstance(item, (TextDelta, ReasoningDelta)):
                         reply = item
+                        continue
+                    delta = well_formed(item.text)
+                    if (chars_left := chars_left - len(delta)) < 0:
+                        raise _too_large("does not fit in the thread")
+                    if isinstance(item, ReasoningDelta):
+                        self._think(delta)
+                        continue
+                    if not self._text:
+                        self._switch(events.text_brackets(turn_id))
+                    self._text.append(delta)
+                    self._emit(events.TextContent(turn_id, delta))
             if reply is None:
                 raise ModelError("The model's reply ended early.", code="model_incomplete")
             if reply.usage:
@@ -86,25 +139,52 @@ class ModelTurn:
         self._reasoning.append(delta)
 
     def _switch(self, brackets: events.Brackets) -> None:
+        """End the message that is being streamed, and open the next."""
         openers, closers = brackets
         for event in (*self._closers, *openers):
             self._emit(event)
         self._closers = closers
 
-    def _request(self, options: Options) -> ModelRequest:
+    async def _request(self, options: Options, offer: Offer) -> ModelRequest:
         thread, agent, setup = self._thread, self._agent, self._thread.setup
-        sections = [agent.instructions]
+        sections = [await self._instructions()]
         if agent.extra_instructions and options.instructions:
             sections.append(options.instructions)
         if setup.context:
             lines = [jsontext.dumps({"description": d, "value": v}) for d, v in setup.context]
             sections.append("\n".join(["Context from the user's application:", *lines]))
-        tools = gate.offered_tools(thread, agent)
         # Forcing a tool on every turn would never let the run end.
-        forced = setup.tool_choice in tools and not isinstance(thread.transcript[-1], Turn)
+        is_offered = setup.tool_choice in offer.tools or setup.tool_choice in offer.client_tools
+        forced = is_offered and not isinstance(thread.transcript[-1], Turn)
         return ModelRequest(
             instructions="\n\n".join(filter(None, sections)),
-            history=steps.window(thread.transcript, agent.window),
-            tools=[tool if isinstance(tool, ToolSpec) else tool.spec for tool in tools.values()],
+            history=_without_approvals(steps.window(thread.transcript, agent.window)),
+            tools=offer.specs,
             tool_choice=setup.tool_choice if forced else None,
         )
+
+    async def _instructions(self) -> str:
+        instructions = self._agent.instructions
+        if not callable(instructions):
+            return instructions
+        try:
+            return well_formed(await invoke(instructions, toolbox.run_context(self._thread)))
+        except Exception as error:
+            telemetry.log_exception(self._thread, "The agent's instructions function", error)
+            message = "The agent's instructions function gave no text. See the server's log."
+            raise Error(message, code="instructions_failed") from None
+
+
+_with = msgspec.structs.replace
+
+
+def _without_approvals(history: list[Entry]) -> list[Entry]:
+    """An approval holds its decision's `context`, which is for the tool alone."""
+    for position, entry in enumerate(history):
+        if type(entry) is Turn and entry.calls:
+            history[position] = _with(entry, calls=[_with(c, approval=None) for c in entry.calls])
+    return history
+
+
+def _too_large(problem: str) -> ModelError:
+    return ModelError(f"The model's reply {problem}, so it was not kept.", code="reply_too_large")

@@ -1,105 +1,140 @@
-"""Running a tool, once its `running` mark is safe in the store."""
+"""Running a tool once its `running` mark is stored, and storing what came of it."""
 
-import asyncio
-import copy
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from agui_hitl import telemetry
-from agui_hitl.callbacks import invoke
+from agui_hitl.callbacks import THREADS, Invocation
 from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import Call
-from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.limits import Limits
+from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
+from agui_hitl.core.limits import Limits, Room, fit_result
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import shorten, well_formed
-from agui_hitl.tools import Tool, ToolContext
+from agui_hitl.core.values import as_text
+from agui_hitl.runner import toolbox
+from agui_hitl.runner.advance import RunTool
+from agui_hitl.tools import ToolContext
+from agui_hitl.tools.results import result_text
 
-_ALWAYS_KEPT = 1_000
-"""Characters of a result that even a full thread takes."""
+_MAYBE = "It may or may not have taken effect. Check before repeating it."
+_STATE_LOST = "The tool ran, but its change to the state was not kept"
 
 
 @dataclass(slots=True)
-class Outcome:
+class ToolResult:
+    """What came of one attempt at a call."""
+
     status: Literal["done", "failed", "unknown"]
-    result: str
+    text: str
     state: dict[str, Any] | None = None
     """The shared state, if the tool changed it."""
+    note: str | None = None
 
-    def record(self, thread: Thread, call_id: str, limits: Limits, now: float) -> None:
-        call, result = thread.call(call_id), well_formed(self.result)
+    def store(self, thread: Thread, call: Call, limits: Limits, now: float) -> None:
+        """End a running call with this result."""
+        if self.note:
+            call.add_note(self.note)
         if self.state is not None:
-            growth = len(jsontext.dumps(self.state)) - len(jsontext.dumps(thread.state.value))
-            if growth > 0 and thread.size() + growth > limits.thread_bytes:
-                call.note = "The tool ran, but its change to the state was too large to keep."
-            else:
+            if Room(thread, limits).takes_state(self.state):
                 thread.set_state(self.state, call.message_id)
-        most = limits.result_chars
-        if len(result) > _ALWAYS_KEPT:
-            most = min(most, max(_ALWAYS_KEPT, limits.thread_bytes - thread.size()))
-        result = shorten(result, most)
+            else:
+                call.add_note(f"{_STATE_LOST}: it is too large.")
+        text = fit_result(thread, self.text, limits)
         if self.status == "unknown":
-            steps.lose_call(thread, call, result, now)
+            steps.lose_call(thread, call, text, now)
         else:
-            thread.settle(call, self.status, result)
+            thread.end_call(call, self.status, text)
+
+    def store_late(self, thread: Thread, call: Call, limits: Limits) -> None:
+        """Correct a call that has ended as unknown. The chat may have gone on since."""
+        call.move(self.status, fit_result(thread, self.text, limits))
+        call.add_note("This result came late, after the outcome had been reported as unknown.")
+        if self.state is not None:
+            call.add_note(f"{_STATE_LOST}.")
+        thread.audit("outcome", call, status=call.status, result=self.text)
 
 
-async def execute(thread: Thread, tool: Tool[..., Any], call: Call) -> Outcome:
-    with telemetry.tool_span(thread, call) as operation:
-        outcome = await _execute(thread, tool, call)
-        if outcome.status != "done":
-            operation.fail(outcome.status)
-        return outcome
+class ToolCall:
+    """One attempt at a call."""
 
+    def __init__(self, thread: Thread, action: RunTool, limits: Limits) -> None:
+        self.call_id = action.call.id
+        self.runs_on = False
+        """The tool has timed out and could not be stopped. `late_result` waits for it."""
+        self._thread = thread
+        self._action = action
+        self._limits = limits
+        self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
+        self._context: ToolContext | None = None
 
-async def _execute(thread: Thread, tool: Tool[..., Any], call: Call) -> Outcome:
-    try:
-        values = tool.parameters.validate(call.arguments).values
-    except InvalidInput as error:
-        return Outcome("failed", f"Not run: the arguments are no longer valid: {error}")
-    state = thread.state.value if isinstance(thread.state.value, dict) else {}
-    context = None
-    if tool.parameters.context_name:
-        context = values[tool.parameters.context_name] = _context(thread, call, state)
-    timeout = asyncio.timeout(tool.timeout)
-    try:
-        async with timeout:
-            value = await invoke(tool.function, **values)
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if timeout.expired():
-            return Outcome(
-                "unknown",
-                f"The tool timed out after {tool.timeout:g} s. It may or may not have taken "
-                "effect. Check before repeating it.",
+    async def run(self) -> ToolResult:
+        with telemetry.tool_span(self._thread, self._action.call) as operation:
+            result = await self._run()
+            if result.status != "done":
+                operation.fail(result.status)
+            return result
+
+    async def late_result(self) -> ToolResult | None:
+        """Wait for a tool that has timed out. None means that its end tells nothing new."""
+        invocation = self._invocation
+        await invocation.wait(None)
+        result = None if invocation.interrupted and invocation.error else self._ended()
+        return result if result and result.status != "unknown" else None
+
+    def not_started(self, cause: str) -> ToolResult:
+        if self._action.is_retry:
+            return ToolResult(
+                "unknown", f"The call was interrupted and could not be retried. {_MAYBE}"
             )
-        # A tool that lets some other task's cancellation out has failed; we were not cancelled.
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise
-        telemetry.log_exception(thread, f"Tool {tool.name}", error)
-        return Outcome("failed", f"The tool failed: {type(error).__name__}: {error}")
-    return _returned(value, context, state)
+        return ToolResult("failed", f"Not run: {cause}")
 
+    async def _run(self) -> ToolResult:
+        tool, values = self._action.tool, self._action.arguments.values
+        if name := tool.parameters.context_name:
+            self._context = values[name] = self._new_context()
+        function = functools.partial(tool.function, **values)
+        self._invocation = Invocation(function, pool=(self._thread.head.agent, tool.name))
+        if await self._invocation.wait(tool.timeout):
+            return self._ended()
+        if not self._invocation.abandon():
+            return self.not_started(f"{THREADS} other calls of this tool are still running.")
+        self.runs_on = True
+        return ToolResult("unknown", f"The tool timed out after {tool.timeout:g} s. {_MAYBE}")
 
-def _context(thread: Thread, call: Call, state: dict[str, Any]) -> ToolContext:
-    decision = call.decision
-    return ToolContext(
-        thread_id=thread.id,
-        caller=thread.owner,
-        idempotency_key=f"{thread.head.nonce}-{call.id}",
-        state=copy.deepcopy(state),
-        approved_by=decision.by if decision else None,
-        approval_context=decision.context if decision else None,
-    )
-
-
-def _returned(value: Any, context: ToolContext | None, state: dict[str, Any]) -> Outcome:
-    try:
-        text = (
-            value if isinstance(value, str) else jsontext.dumps(jsontext.plain(value, "Its result"))
+    def _new_context(self) -> ToolContext:
+        thread, call = self._thread, self._action.call
+        decision = call.decision
+        return ToolContext(
+            **vars(toolbox.run_context(thread)),
+            idempotency_key=f"{thread.head.nonce}-{call.id}",
+            approved_by=decision.by if decision else None,
+            approval_context=jsontext.copy(decision.context) if decision else None,
         )
-        changed = jsontext.plain(context.state, "The state") if context else state
-    except InvalidInput as error:
-        return Outcome("failed", f"The tool ran, so do not repeat it. {error}")
-    # Compared as JSON, because Python holds True equal to 1.
-    is_same = changed is state or jsontext.dumps(changed) == jsontext.dumps(state)
-    return Outcome("done", text, None if is_same else changed)
+
+    def _ended(self) -> ToolResult:
+        error = self._invocation.error
+        if error is None:
+            return self._returned(result_text(self._invocation.value))
+        if isinstance(error, OutcomeUnknown):
+            return ToolResult(
+                "unknown", f"The call's outcome is unknown: {as_text(error)}\n{_MAYBE}"
+            )
+        telemetry.log_exception(self._thread, f"Tool {self._action.tool.name}", error)
+        cause = f"{type(error).__name__}: {as_text(error)}"
+        if self._action.is_retry:
+            # This attempt's failure says nothing about the one that was interrupted.
+            return ToolResult(
+                "unknown", f"The call was interrupted, and its retry failed: {cause}\n{_MAYBE}"
+            )
+        return ToolResult("failed", f"The tool failed: {cause}")
+
+    def _returned(self, text: str) -> ToolResult:
+        if self._context is None:
+            return ToolResult("done", text)
+        try:
+            # A request holds the state one level down.
+            state = jsontext.plain(self._context.state, "The state", self._limits.depth - 1)
+        except InvalidInput as error:
+            return ToolResult("done", text, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
+        return ToolResult("done", text, None if jsontext.same(state, self._state) else state)

@@ -3,192 +3,253 @@
 import asyncio
 import copy
 import logging
+import math
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
 from agui_hitl import telemetry
-from agui_hitl.agent import Agent
-from agui_hitl.approvals import decisions
+from agui_hitl.approvals import waiting
+from agui_hitl.callbacks import detached
 from agui_hitl.core import steps
-from agui_hitl.core.calls import Call
-from agui_hitl.core.errors import Error, NotFound, Unavailable
-from agui_hitl.core.limits import Limits
+from agui_hitl.core.errors import NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
-from agui_hitl.core.values import Caller, new_id, shorten, well_formed
-from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Effect, advance
+from agui_hitl.core.values import Caller, new_id
+from agui_hitl.runner import late
+from agui_hitl.runner.advance import Action, WorkerConfig, advance
 from agui_hitl.runner.lease import HeldLease
-from agui_hitl.runner.loop import Listener, Loop, tell
-from agui_hitl.storage.repository import Repository
+from agui_hitl.runner.loop import Listener, Loop, marked_by, notify
+from agui_hitl.runner.tool_call import ToolCall
+from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.storage.watcher import shutting_down
 
 Change = Callable[[Thread, float], Awaitable[bool]]
-"""Changes a thread, and says whether it should run. It is repeated after a conflict."""
+"""Changes a thread, and returns whether it has anything to run. It is repeated after a conflict."""
+
+_RETRY_SECONDS = 0.3
+_REPORT_AT_SHUTDOWN_SECONDS = 30.0
 
 
 @dataclass(slots=True)
 class Entered:
+    """A thread as it was committed on entry."""
+
     thread: Thread
     task: asyncio.Task[None] | None = None
     """Drives the run, if this entry started one that is not over yet."""
 
 
 class Worker:
-    def __init__(
-        self, repository: Repository, agents: Mapping[str, Agent], limits: Limits, lease: float
-    ) -> None:
-        self.repository = repository
-        self.agents = agents
-        self.limits = limits
-        self.lease_seconds = lease
-        self.draining = False
-        self._patient_until = 0.0
+    """One process's share of the work: it changes threads, and drives the runs that follow."""
+
+    def __init__(self, storage: Storage, config: WorkerConfig) -> None:
+        self.storage = storage
+        self.config = config
+        self.agents = config.agents
+        self.limits = config.limits
+        self._draining_since = math.inf
+        self._leases_safe_until = 0.0
         self._loops: dict[str, Loop] = {}
         """By lease token."""
         self._launching: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._overruns: set[asyncio.Task[None]] = set()
+
+    @property
+    def draining(self) -> bool:
+        return self._draining_since < math.inf
 
     async def enter(
         self,
         thread_id: str,
         change: Change,
         *,
-        creator: Caller | None = None,
+        sender: Caller | None = None,
         run_id: str | None = None,
         listener: Listener | None = None,
     ) -> Entered:
-        """Messages, answers, decisions, stops, expiry and recovery all come through here.
+        """Apply a change to a thread, commit it, and start a run if it needs one.
 
-        If a run is in progress, the change is only stored: that run meets it at its next commit.
+        Messages, answers, decisions, stops and expiry all come through here. If a run is in
+        progress, the change is only stored, and that run meets it at its next commit.
+
+        Args:
+            sender: Who sent the chat request, if this is one. They own the thread if it is new.
+                Only the owner's own request lends its context variables to the user's code.
         """
+        recovered = False
         while True:
-            thread, now = await self.repository.load(thread_id), time.time()
+            thread, now = await self.storage.load(thread_id), time.time()
             if thread is None:
-                if creator is None:
+                if sender is None:
                     raise NotFound("There is no such thread.")
-                thread = Thread.new(thread_id, creator, next(iter(self.agents)), now)
-            if self.is_abandoned(thread, now):
-                await self._recover(thread, now)
+                thread = Thread.new(thread_id, sender, next(iter(self.agents)), now)
+            if not recovered and self.is_abandoned(thread, now):
+                recovered = await detached(self.recover(thread, now)) is not None
                 continue
-            expired = decisions.expire(thread, now)
-            runs = await change(thread, now) or expired
-            if runs and thread.head.lease is None:
-                steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
-                if entered := await self._launch(thread, now, listener):
-                    return entered
-            elif not thread.changes or await self.repository.save(thread, now):
-                return Entered(thread)
+            work = self._apply(thread, change, now, run_id, listener)
+            is_owners = sender is not None and sender.id == thread.head.owner
+            if entered := await (work if is_owners else detached(work)):
+                return entered
+
+    async def recover(self, thread: Thread, now: float) -> Entered | None:
+        """Take over an abandoned run. None means that someone else changed the thread first."""
+        if steps.give_last_chance(thread, now + min(2.0, self.config.lease_seconds / 3)):
+            return Entered(thread) if await self.storage.save(thread, now) else None
+        has_lapsed = steps.lease_of(thread).until != HANDED_OVER
+        steps.take_over(thread, self._new_lease(), now)
+        entered = await self._launch(thread, now, None)
+        if entered and has_lapsed:
+            telemetry.log(logging.WARNING, thread, "Took over a run whose lease had lapsed.")
+        return entered
 
     async def stop(self, thread_id: str, applies: Callable[[Thread], bool]) -> bool:
+        """Stop the thread's run if `applies` says so, and return whether there was one to stop."""
         stopped = False
 
         async def change(thread: Thread, now: float) -> bool:
             nonlocal stopped
-            stopped = applies(thread) and thread.head.lease is not None
+            stopped = applies(thread) and thread.is_running
             if stopped:
                 steps.request_stop(thread)
             return False
 
         lease = (await self.enter(thread_id, change)).thread.head.lease
         if lease and (loop := self._loops.get(lease.token)):
-            loop.poke()
+            loop.check_store()
+        elif lease and lease.until == HANDED_OVER:
+            await self.enter(thread_id, no_change)
         return stopped
 
-    def on(self, repository: Repository) -> "Worker":
+    def on(self, storage: Storage) -> "Worker":
         """This worker, with its runs and limits, over another store."""
         other = copy.copy(self)
-        other.repository = repository
+        other.storage = storage
         return other
 
     def is_abandoned(self, thread: Thread, now: float) -> bool:
+        """Whether the thread has a run that nobody seems to drive."""
         lease = thread.head.lease
         if lease is None or lease.token in self._loops:
             return False
-        return lease.until == HANDED_OVER or max(lease.until, self._patient_until) <= now
+        return lease.until == HANDED_OVER or max(lease.until, self._leases_safe_until) <= now
 
-    def spare_leases(self) -> None:
+    def note_outage(self) -> None:
         """Nobody can renew a lease while the store is down, so give holders time to, afterwards."""
-        self._patient_until = time.time() + self.lease_seconds
+        self._leases_safe_until = time.time() + self.config.lease_seconds
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Run in the background. `drain` waits for it."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[None]:
+        """Run something in the background. `drain` waits for it."""
+        return _tracked(work, self._tasks)
 
     async def drain(self, grace: float) -> None:
         """Take no more runs. After `grace`, hand over each one as soon as no tool is running."""
-        self.draining = True
-        self.repository.watcher.close()
-        deadline = time.monotonic() + grace
+        self._draining_since = time.monotonic()
+        self.storage.end_following()
         while self._tasks or self._launching:
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= self._draining_since + grace:
                 for loop in self._loops.values():
                     loop.hand_over()
             await asyncio.sleep(0.02)
+        for task in self._overruns:
+            task.cancel()
+
+    async def _apply(
+        self,
+        thread: Thread,
+        change: Change,
+        now: float,
+        run_id: str | None,
+        listener: Listener | None,
+    ) -> Entered | None:
+        expired = waiting.expire(thread, now)
+        if (await change(thread, now) or expired) and not thread.is_running:
+            steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
+            return await self._launch(thread, now, listener)
+        is_stored = not thread.changes or await self.storage.save(thread, now)
+        return Entered(thread) if is_stored else None
 
     def _new_lease(self) -> Lease:
-        """Its time starts in `_launch`, after the policies have had theirs."""
         if self.draining:
             raise shutting_down()
         if len(self._loops) + len(self._launching) >= self.limits.runs:
             message = f"This worker is at its limit of {self.limits.runs} runs. Try again shortly."
             raise Unavailable(message, code="too_many_runs")
-        return Lease(new_id(), until=0)
-
-    async def _recover(self, thread: Thread, now: float) -> None:
-        def may_repeat(call: Call) -> bool:
-            tool = gate.tool_for(self.agents.get(thread.head.agent), call)
-            return tool is not None and tool.idempotent
-
-        handed_over = thread.head.lease is not None and thread.head.lease.until == HANDED_OVER
-        steps.recover(thread, self._new_lease(), may_repeat, now)
-        if await self._launch(thread, now, None) and not handed_over:
-            telemetry.log(logging.WARNING, thread, "Took over a run whose lease had lapsed.")
+        return Lease(new_id(), time.time() + self.config.lease_seconds, format=FORMAT)
 
     async def _launch(
         self, thread: Thread, now: float, listener: Listener | None
     ) -> Entered | None:
+        """Commit a run's first action, and drive the run from there."""
+        token = thread.head.lease.token if thread.head.lease else ""
+        action = advance(thread, self.config, now)
+        emitted = thread.changes.events
         self._launching.add(id(thread))
         try:
-            await gate.review(thread, self.agents.get(thread.head.agent))
-            if thread.head.lease:
-                thread.head.lease.until = time.time() + self.lease_seconds
-            effect = advance(thread, self.agents, self.limits, now)
-            emitted = thread.changes.events
-            if not await self.repository.save(thread, now):
+            if not await self.storage.save(thread, now):
                 return None
+        except (StoreError, asyncio.CancelledError):
+            if marked := marked_by(action):
+                self.spawn(self._retract(thread.id, token, marked))
+            raise
         finally:
             self._launching.remove(id(thread))
         if listener:
-            tell(listener, thread, emitted)
-        if thread.head.lease is None:
+            notify(listener, thread, emitted)
+        if action is None:
             return Entered(thread)
-        token = thread.head.lease.token
-        tenure = HeldLease(self.repository, thread, self.lease_seconds)
-        self._loops[token] = Loop(tenure, self.agents, self.limits, listener)
-        return Entered(thread, self.spawn(self._drive(thread.id, token, effect)))
 
-    async def _drive(self, thread_id: str, token: str, effect: Effect) -> None:
+        def on_overrun(attempt: ToolCall) -> None:
+            _tracked(self._await_overrun(thread.id, token, attempt), self._overruns)
+
+        lease = HeldLease(self.storage, thread, self.config.lease_seconds)
+        self._loops[token] = Loop(lease, self.config, listener, on_overrun)
+        return Entered(thread, self.spawn(self._drive(thread.id, token, action)))
+
+    async def _drive(self, thread_id: str, token: str, action: Action) -> None:
         loop = self._loops[token]
         try:
-            await loop.run(effect, tick=self.lease_seconds / 6)
+            await loop.run(action)
         finally:
             del self._loops[token]
-        if loop.late:
-            call, outcome = loop.late
-            result = shorten(well_formed(outcome.result), self.limits.result_chars)
+        if loop.unreported:
+            self.spawn(self._report(thread_id, token, loop.unreported))
 
-            async def note(thread: Thread, now: float) -> bool:
-                # The call stays unknown, but whoever resolves it gets to see this.
-                for stored in thread.calls():
-                    if stored.id == call.id:
-                        thread.record("late_outcome", stored, status=outcome.status, result=result)
+    async def _await_overrun(self, thread_id: str, token: str, attempt: ToolCall) -> None:
+        if result := await attempt.late_result():
+            self.spawn(self._report(thread_id, token, {attempt.call_id: result}))
+
+    async def _retract(self, thread_id: str, token: str, marked: late.Unreported) -> None:
+        """Take back a mark whose commit got no reply. That commit may yet land, so keep looking."""
+        deadline = time.monotonic() + self.config.lease_seconds
+        while not await self._report(thread_id, token, marked):
+            if self.draining or time.monotonic() > deadline:
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _report(self, thread_id: str, token: str, unreported: late.Unreported) -> bool:
+        """Report for as long as the store is down, and return whether it was news."""
+        while True:
+            try:
+                return await late.report(self.storage, thread_id, token, unreported, self.limits)
+            except StoreError:
+                if time.monotonic() > self._draining_since + _REPORT_AT_SHUTDOWN_SECONDS:
+                    return False
+            except Exception as error:
+                cause = telemetry.describe(error)
+                telemetry.logger.error("A late result of thread %r is lost: %s", thread_id, cause)
                 return False
+            await asyncio.sleep(_RETRY_SECONDS)
 
-            with suppress(Error):
-                await self.enter(thread_id, note)
+
+async def no_change(thread: Thread, now: float) -> bool:
+    """Entering a thread is enough to recover its run and to expire its approvals."""
+    return False
+
+
+def _tracked(work: Coroutine[Any, Any, Any], tasks: set[asyncio.Task[None]]) -> asyncio.Task[None]:
+    task = asyncio.create_task(work)
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task

@@ -4,35 +4,40 @@ import asyncio
 from collections import defaultdict
 from contextlib import suppress
 
+from agui_hitl.callbacks import detached
 from agui_hitl.core.errors import StoreError, Unavailable
 from agui_hitl.stores.base import Store
 
 JOURNAL = ""
 """Stands for the journal. Its version is `Store.journal_end()`."""
 
+RECHECK_SECONDS = 10.0
+"""How long a waiter sleeps before it looks at the store anyway, and so notices an outage."""
+
 _POLL_SECONDS = 0.15
 
 
 class Watcher:
-    """One poll serves every waiter, so their number costs no connections.
+    """Wakes the tasks that wait for a change in the store.
 
-    Polling needs nothing re-subscribed after a failover, and works the same on every store.
-    Commits of this worker wake their waiters at once.
+    One poll serves them all, so their number costs no connections. Polling works the same on every
+    store, and leaves nothing to subscribe to again after a failover. This worker's own commits wake
+    their waiters at once.
     """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._waiters: defaultdict[str, dict[asyncio.Event, str | None]] = defaultdict(dict)
         self._poller: asyncio.Task[None] | None = None
-        self._closed = False
+        self.closed = False
 
     async def changed(self, key: str, version: str | None, timeout: float) -> None:
         """Return when `key` may have left `version`, or after `timeout`."""
-        if not self._closed:
+        if not self.closed:
             woken = asyncio.Event()
             self._waiters[key][woken] = version
             if self._poller is None or self._poller.done():
-                self._poller = asyncio.create_task(self._poll())
+                self._poller = detached(self._poll())
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(timeout):
@@ -41,7 +46,10 @@ class Watcher:
                 del self._waiters[key][woken]
                 if not self._waiters[key]:
                     del self._waiters[key]
-        if self._closed:
+        self.check_open()
+
+    def check_open(self) -> None:
+        if self.closed:
             raise shutting_down()
 
     def notify(self, key: str) -> None:
@@ -49,7 +57,7 @@ class Watcher:
             woken.set()
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         for key in self._waiters:
             self.notify(key)
         if self._poller:

@@ -1,4 +1,4 @@
-"""Where threads are kept. `open_store` picks a database by URL."""
+"""The databases that can hold a service's data. `open_store` picks one by its URL."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from agui_hitl.stores.base import (
     Store,
     VersionConflict,
 )
+from agui_hitl.stores.memory import MemoryStore
 from agui_hitl.stores.redis.url import SCHEMES, parse_url
 from agui_hitl.stores.sqlite.store import SQLiteStore
 
@@ -27,10 +28,16 @@ __all__ = [
 ]
 
 
-def open_store(url: str | None) -> Store:
-    """The store that a URL names, not yet connected. None means the file ./agui-hitl.db."""
+def open_store(url: Store | str | None) -> Store:
+    """Make the store that a URL names, not yet connected. None means the file ./agui-hitl.db."""
+    if isinstance(url, Store):
+        return url
     if url is None:
         url = "sqlite:///agui-hitl.db"
+    if not isinstance(url, str):
+        raise TypeError(f"store takes a URL or a Store, not {type(url).__name__}.")
+    if url == "memory://":
+        return MemoryStore()
     scheme, separator, rest = url.partition("://")
     if separator and scheme == "sqlite":
         return SQLiteStore(_sqlite_path(rest))
@@ -40,7 +47,9 @@ def open_store(url: str | None) -> Store:
 
         return RedisStore(parse_url(url))
     known = ", ".join(f"{name}://" for name in SCHEMES)
-    raise InvalidInput(f"The store URL must start with one of sqlite:///, {known}.")
+    raise InvalidInput(
+        f"The store URL must start with one of sqlite:///, {known}, or be memory://."
+    )
 
 
 def _sqlite_path(rest: str) -> Path:
@@ -52,5 +61,7 @@ def _sqlite_path(rest: str) -> Path:
     if "?" in path:
         raise InvalidInput("A SQLite store URL takes no parameters.")
     if path == ":memory:":
-        raise InvalidInput("A SQLite store cannot be :memory:. Name a file in a temporary folder.")
+        raise InvalidInput(
+            "A SQLite store cannot be :memory:. Use memory://, or a file in a temporary folder."
+        )
     return Path(path).absolute()

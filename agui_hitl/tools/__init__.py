@@ -1,7 +1,6 @@
-"""What a user declares about a tool."""
+"""Tools: what they are, how their arguments are validated, and what they may know of a run."""
 
-from agui_hitl.approvals.rules import Approval
-from agui_hitl.tools.context import ToolContext
-from agui_hitl.tools.tool import Tool, ask_user, tool
+from agui_hitl.tools.context import RunContext, ToolContext
+from agui_hitl.tools.tool import Tool, Toolset, ask_user, tool
 
-__all__ = ["Approval", "Tool", "ToolContext", "ask_user", "tool"]
+__all__ = ["RunContext", "Tool", "ToolContext", "Toolset", "ask_user", "tool"]

@@ -1,22 +1,45 @@
-"""What a running tool can know."""
+"""What a user's code may know of the run that it is part of."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
+from agui_hitl.core import jsontext
 from agui_hitl.core.values import Caller
 
 
 @dataclass(kw_only=True)
-class ToolContext:
-    """Give a tool a parameter of this type. The model does not see that parameter."""
+class RunContext:
+    """The run on whose behalf a tool, a toolset, a policy or an instructions function is called.
+
+    Attributes:
+        thread_id: The thread that the run belongs to.
+        caller: The owner of the thread, who asked for the run. It is never the approver.
+        state: A copy of the thread's shared state.
+    """
 
     thread_id: str
     caller: Caller
-    """Whose thread it is."""
-    idempotency_key: str
-    """The same for every attempt at this call, and for no other call."""
     state: dict[str, Any] = field(default_factory=dict)
-    """The thread's shared state. Changes are kept if the tool returns."""
+
+    @staticmethod
+    def of(thread_id: str, caller: Caller, state: Any) -> "RunContext":
+        """Make a context with a copy of `state`. A state that is not an object reads as empty."""
+        copied = jsontext.copy(state) if isinstance(state, dict) else {}
+        return RunContext(thread_id=thread_id, caller=caller, state=copied)
+
+
+@dataclass(kw_only=True)
+class ToolContext(RunContext):
+    """The run's context, with the facts of one call. Give a tool a parameter of this type.
+
+    The model does not see that parameter. Changes to `state` are kept if the tool returns.
+
+    Attributes:
+        idempotency_key: Is the same for every attempt at this call, and for no other call.
+        approved_by: The id of the person who said yes, if anyone was asked.
+        approval_context: The `context` that came with that decision. The model never sees it.
+    """
+
+    idempotency_key: str
     approved_by: str | None = None
     approval_context: Any = None
-    """The `context` of the decision. The model never sees it."""

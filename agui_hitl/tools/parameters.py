@@ -1,91 +1,87 @@
-"""A function's parameters as a JSON Schema, and the validation of arguments against them."""
+"""A tool's parameters: their JSON Schema, and the validation of arguments against it."""
 
 import hashlib
-import inspect
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
-from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
 
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.values import explain
-from agui_hitl.tools.context import ToolContext
-
-_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
+from agui_hitl.core.jsontext import Json
+from agui_hitl.tools.context import RunContext
 
 
 @dataclass(frozen=True, slots=True)
 class Arguments:
+    """The arguments of one call, after validation."""
+
     json: str
-    """With defaults filled in and values coerced: what the card shows."""
+    """With defaults filled in and values coerced: what is stored, and what a card shows."""
     values: dict[str, Any]
     """The same, as the function gets it."""
 
 
-class Parameters:
-    def __init__(self, function: Callable[..., Any], descriptions: dict[str, str]) -> None:
-        self.context_name: str | None = None
-        # Fields get neutral names, so that a parameter may be called `json`, `_id` or `model_x`.
-        self._names: dict[str, str] = {}
-        fields: dict[str, Any] = {}
-        hints = get_type_hints(function, include_extras=True)
-        for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise TypeError(f"A tool's parameters must be passable by name: {parameter}.")
-            hint = hints.get(name, Any)
-            if ToolContext in (hint, *get_args(hint)):
-                self.context_name = name
-                continue
-            field = f"p{len(fields)}"
-            self._names[field] = name
-            fields[field] = _field(name, hint, parameter.default, descriptions.get(name))
-        self._model: type[BaseModel] = create_model("Arguments", __config__=_CONFIG, **fields)
-        self.schema = self._model.model_json_schema(schema_generator=_WithoutFieldTitles)
-        del self.schema["title"]
-        shape = msgspec.json.encode(_without_prose(self.schema), order="sorted")
-        self.signature = hashlib.sha256(shape).hexdigest()[:16]
+class Parameters(ABC):
+    """What a tool takes. There is one kind for a Python signature and one for a JSON Schema."""
 
+    def __init__(self, schema: Json, context_name: str | None) -> None:
+        self.schema = schema
+        self.context_name = context_name
+        """The function's parameter that gets the `ToolContext`, if it has one."""
+        shape = msgspec.json.encode(_without_prose(schema), order="sorted")
+        self.schema_hash = hashlib.sha256(shape).hexdigest()[:16]
+
+    @abstractmethod
     def validate(self, text: str) -> Arguments:
         """Check a JSON object, or raise InvalidInput with each field that is wrong."""
-        try:
-            model = self._model.model_validate_json(text)
-            canonical = model.model_dump_json(by_alias=True, round_trip=True)
-            # What runs is read back from `canonical`, perhaps days later on another worker.
-            stable = self._model.model_validate_json(canonical) == model
-        except ValidationError as error:
-            raise InvalidInput(explain(error), code="invalid_arguments") from None
-        except Exception as error:
-            problem = f"a validator raised {type(error).__name__}: {error}"
-            raise InvalidInput(problem, code="invalid_arguments") from None
-        if not stable:
-            raise InvalidInput(
-                "the tool's types change these values each time they are validated, so a card "
-                "could not show what would run",
-                code="invalid_arguments",
-            )
-        jsontext.loads(canonical, "The arguments")
-        return Arguments(canonical, {name: getattr(model, f) for f, name in self._names.items()})
+
+    def restore(self, stored: str) -> Arguments:
+        """Read back arguments that were validated earlier, perhaps by another release of the tool.
+
+        Raises InvalidInput unless every stored value is kept exactly. New parameters may take
+        their defaults.
+        """
+        arguments = self.validate(stored)
+        if arguments.json != stored and not _keeps(_parsed(stored), _parsed(arguments.json)):
+            raise invalid_arguments("the tool would now read these values differently")
+        return arguments
 
 
-class _WithoutFieldTitles(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+def invalid_arguments(problem: str) -> InvalidInput:
+    return InvalidInput(problem, code="invalid_arguments")
 
 
-def _field(name: str, hint: Any, default: Any, description: str | None) -> Any:
-    named = Field(alias=name, description=description) if description else Field(alias=name)
-    if isinstance(default, FieldInfo):
-        return Annotated[hint, default, named]
-    return Annotated[hint, named], ... if default is inspect.Parameter.empty else default
+def is_context(hint: Any) -> bool:
+    """Whether a parameter's annotation asks for the context, also within Optional or Annotated."""
+    if isinstance(hint, type) and issubclass(hint, RunContext):
+        return True
+    return get_origin(hint) in (Annotated, Union, UnionType) and any(
+        map(is_context, get_args(hint))
+    )
+
+
+def _parsed(text: str) -> Any:
+    return jsontext.loads(text, "The arguments", exact=True)
+
+
+def _keeps(stored: Any, read: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(read, dict):
+        return all(key in read and _keeps(value, read[key]) for key, value in stored.items())
+    if isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
+        # A set is written in an order that differs from one process to the next.
+        in_order = all(map(_keeps, stored, read))
+        return in_order or Counter(map(jsontext.dumps, stored)) == Counter(
+            map(jsontext.dumps, read)
+        )
+    return jsontext.same(stored, read)
 
 
 def _without_prose(schema: Any) -> Any:
-    """Rewording a docstring must not void the approvals that are waiting."""
+    """Rewording a docstring does not change what a tool takes."""
     if isinstance(schema, list):
         return [_without_prose(item) for item in schema]
     if not isinstance(schema, dict):

@@ -15,12 +15,12 @@ from agui_hitl.web.route import PROBLEMS, route_class
 def build_router(backend: Backend) -> APIRouter:
     @asynccontextmanager
     async def lifespan(app: Any) -> AsyncIterator[None]:
-        worker = await backend.lifecycle.ready()
+        worker = await backend.ready()
         try:
-            with backend.lifecycle.draining_on_signal(worker):
+            with backend.draining_on_signal(worker):
                 yield
         finally:
-            await backend.lifecycle.stop()
+            await backend.stop()
 
     router = APIRouter(
         lifespan=lifespan, route_class=route_class(backend.settings.cors), responses=PROBLEMS

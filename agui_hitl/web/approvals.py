@@ -6,19 +6,19 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, AuditEntry
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
-from agui_hitl.operations.paging import DEFAULT_LIMIT, MAX_LIMIT
 from agui_hitl.operations.schemas import (
-    ApprovalFilter,
-    ApprovalRecord,
-    AuditEntry,
+    DEFAULT_LIMIT,
+    MAX_LIMIT,
     Conversation,
     DecisionBody,
     OutcomeBody,
     Page,
 )
 from agui_hitl.web.guard import Guard, documented
+from agui_hitl.web.route import Later
 from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
 
 ApprovalId = Annotated[str, Path(alias="id")]
@@ -38,7 +38,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         limit: Limit = DEFAULT_LIMIT,
         caller: Caller = guard.caller,
     ) -> Page[ApprovalRecord]:
-        """The caller's own requests and those meant for them, newest first."""
+        """List the approvals that the caller asked for or may decide, newest first."""
         return await approvals.list(
             status=status, thread_id=thread_id, cursor=cursor, limit=limit, caller=caller
         )
@@ -47,7 +47,10 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def stream_approvals(
         thread_id: OfThread = None, after: LastEventId = None, caller: Caller = guard.caller
     ) -> Response:
-        """`approval_required`, `approval_decision` and `approval_outcome`, from any worker."""
+        """Stream an event whenever an approval is requested, decided or ended, on any worker.
+
+        The stream ends after 15 minutes. Send the last event's id as `Last-Event-ID` to resume.
+        """
         with guard.opening_stream():
             start = await approvals.position(after)
 
@@ -63,11 +66,12 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def get_approval(
         approval_id: ApprovalId, caller: Caller = guard.caller
     ) -> ApprovalRecord:
+        """Get one approval, with its decision and outcome if it has them."""
         return await approvals.get(approval_id, caller=caller)
 
     @router.get("/approvals/{id}/conversation", tags=["approvals"])
     async def conversation(approval_id: ApprovalId, caller: Caller = guard.caller) -> Conversation:
-        """What the user and the agent said before the call."""
+        """Get what the user and the agent said before an approval's call."""
         messages = await approvals.conversation(approval_id, caller=caller)
         return Conversation(messages=list(messages))
 
@@ -77,8 +81,12 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def decide(
         approval_id: ApprovalId, request: Request, caller: Caller = guard.caller
     ) -> ApprovalRecord:
-        """The run then goes on in the background. A repeat is harmless; a conflict gets 409."""
-        body = await guard.body(request, DecisionBody)
+        """Approve, edit or reject a call, or answer a question. The run goes on in the background.
+
+        Repeating the decision that stands is harmless, and any other gets 409. A worker that cannot
+        run the call answers a yes with 503, and stores no decision.
+        """
+        body = await guard.body(request, DecisionBody, exact_fields=("editedArgs", "edited_args"))
         return await approvals.decide(approval_id, **dict(body), caller=caller)
 
     @router.post(
@@ -87,13 +95,13 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def resolve(
         approval_id: ApprovalId, request: Request, caller: Caller = guard.caller
     ) -> ApprovalRecord:
-        """For an operator: record what really happened to an `unknown` call."""
+        """Record what really happened to a call whose outcome is unknown. Only operators may."""
         body = await guard.body(request, OutcomeBody)
         return await approvals.resolve(approval_id, **dict(body), caller=caller)
 
     @router.delete("/approvals/{id}/grant", tags=["approvals"])
     async def revoke(approval_id: ApprovalId, caller: Caller = guard.caller) -> ApprovalRecord:
-        """End the standing grant that `remember` made."""
+        """End the grant for this approval's tool in its thread, so that the tool asks again."""
         return await approvals.revoke(approval_id, caller=caller)
 
     @router.get("/audit", tags=["audit"])
@@ -103,15 +111,19 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         limit: Limit = DEFAULT_LIMIT,
         caller: Caller = guard.caller,
     ) -> Page[AuditEntry]:
-        """Oldest first."""
+        """List the audit entries that the caller may see, oldest first."""
         return await audit.list(thread_id=thread_id, cursor=cursor, limit=limit, caller=caller)
 
     @router.get(
         "/audit/export", tags=["audit"], responses={200: {"content": {"application/jsonl": {}}}}
     )
     async def export_audit(thread_id: OfThread = None, caller: Caller = guard.caller) -> Response:
-        """All of it, as JSON Lines."""
+        """Download all the audit entries that the caller may see, as JSON Lines."""
         # A store that is down should give a status, not a cut-off 200.
         await approvals.position(None)
-        lines = audit.export(thread_id=thread_id, caller=caller)
-        return StreamingResponse(lines, media_type="application/jsonl")
+
+        async def download() -> Response:
+            lines = audit.export(thread_id=thread_id, caller=caller)
+            return StreamingResponse(lines, media_type="application/jsonl")
+
+        return Later(download)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -33,6 +33,8 @@ _LARGEST_BODIES = 8
 
 
 class Guard:
+    """Identifies a request's caller, and holds the request to the worker's limits."""
+
     def __init__(self, settings: Settings) -> None:
         self.open_streams = 0
         self._buffered = 0
@@ -52,8 +54,12 @@ class Guard:
         self.caller: Any = Depends(signed_in if settings.auth else local)
         """The default for a route's `caller` parameter."""
 
-    async def json(self, request: Request) -> Any:
-        """Read after the caller is known, and never past the limit, whatever the headers say."""
+    async def json(self, request: Request, exact_fields: Collection[str] = ()) -> Any:
+        """Read a JSON body, and never past the limit, whatever the headers say.
+
+        Args:
+            exact_fields: The fields whose numbers keep their digits.
+        """
         declared, body = request.headers.get("content-length", ""), bytearray()
         if declared.isdecimal():
             self._check_length(int(declared[:18]))
@@ -65,11 +71,15 @@ class Guard:
                 self._check_buffers(len(body))
         finally:
             self._buffered -= len(body)
-        return jsontext.loads(body or b"{}", "The body", self._limits.depth, self._limits.values)
+        return jsontext.loads_request(
+            body or b"{}", self._limits.depth, self._limits.values, exact_fields
+        )
 
-    async def body(self, request: Request, schema: type[M]) -> M:
+    async def body(
+        self, request: Request, schema: type[M], exact_fields: Collection[str] = ()
+    ) -> M:
         try:
-            return schema.model_validate(await self.json(request))
+            return schema.model_validate(await self.json(request, exact_fields))
         except ValidationError as error:
             raise InvalidInput(explain(error)) from None
 
@@ -97,7 +107,7 @@ class Guard:
             raise Unavailable(message, code="too_many_uploads")
 
     def _counted(self, caller: Caller) -> Caller:
-        """A token bucket that holds one minute's requests."""
+        """Count a request against the caller's rate, in a token bucket of one minute's requests."""
         most, now = self._limits.requests_per_minute, time.monotonic()
         left, then = self._allowances.pop(caller.id, (most, now))
         left = min(most, left + (now - then) * most / 60)
@@ -113,7 +123,7 @@ class Guard:
 
 @cache
 def documented(schema: type[BaseModel], required: bool = True) -> dict[str, Any]:
-    """`openapi_extra` for a body that the route reads through the guard."""
+    """Make the `openapi_extra` that describes a body which the route reads through the guard."""
     root = schema.model_json_schema()
     definitions = root.pop("$defs", {})
 

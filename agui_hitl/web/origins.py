@@ -10,7 +10,7 @@ from agui_hitl.core.errors import Forbidden
 
 
 def check_without_auth(request: Request, cors: Sequence[str]) -> None:
-    """Without auth, being able to send a request is all the right there is."""
+    """Refuse other sites' pages. Without auth, whoever can send a request may do anything."""
     headers = request.headers
     origin, host = headers.get("origin"), headers.get("host", "")
     if origin is None and not headers.get("user-agent", "").startswith("Mozilla/"):
@@ -29,7 +29,7 @@ def check_without_auth(request: Request, cors: Sequence[str]) -> None:
 
 
 def check_forgery(request: Request, cors: Sequence[str]) -> None:
-    """Cookies and Basic logins ride along with a forged form post. Other posts need a preflight."""
+    """Refuse a cross-site post without a preflight, since cookies and logins ride along with it."""
     headers = request.headers
     origin, site = headers.get("origin"), headers.get("sec-fetch-site")
     if request.method != "POST" or origin in cors:
@@ -50,7 +50,7 @@ def check_forgery(request: Request, cors: Sequence[str]) -> None:
 
 
 def is_loopback(host: str) -> bool:
-    """For a Host header, with or without a port."""
+    """Whether a Host header, with or without a port, names this machine."""
     try:
         name = urlsplit(f"//{host}").hostname or ""
         return name == "localhost" or ipaddress.ip_address(name).is_loopback

@@ -1,15 +1,18 @@
-"""What every route shares: how errors are answered, and CORS.
+"""What every route shares: how errors are answered, CORS, and when a long response begins.
 
-A router cannot bring middleware or exception handlers into the app that includes it.
+These are in the route class, because a router cannot bring middleware or exception handlers into
+the app that includes it.
 """
 
-from collections.abc import Callable, Coroutine, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from starlette.convertors import PathConvertor, StringConvertor, register_url_convertor
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -34,6 +37,58 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
+_DEFERRED = "agui_hitl.deferred"
+
+
+class _AnyText(PathConvertor):
+    """Matches an id with any character. Starlette's `path` stops at a line break."""
+
+    regex = "(?s:.*)"
+
+
+class _Nothing(StringConvertor):
+    """Lets `/prefix` match as `/prefix/` does. Many clients do not follow a redirected POST."""
+
+    regex = ""
+
+
+register_url_convertor("agui_hitl_text", _AnyText())
+register_url_convertor("agui_hitl_nothing", _Nothing())
+
+
+class LongResponse(Response, ABC):
+    """A response that is sent only after the request's dependencies have been closed.
+
+    FastAPI keeps a dependency open until its response ends. An `auth` dependency with a database
+    session would then hold a connection for the life of every stream.
+    """
+
+    def __init__(self) -> None:
+        self.status_code, self.background, self.raw_headers = 200, None, []
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[_DEFERRED].append(self)
+
+    @abstractmethod
+    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Send the whole response."""
+
+    def close(self) -> None:
+        """Release what the response holds, whether or not it was sent."""
+
+
+class Later(LongResponse):
+    """An ordinary response that takes long to make, or to send."""
+
+    def __init__(self, make: Callable[[], Awaitable[Response]]) -> None:
+        super().__init__()
+        self._make = make
+
+    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self._make()
+        await response(scope, receive, send)
+
+
 def route_class(cors: Sequence[str]) -> type[APIRoute]:
     class Route(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -53,10 +108,10 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
 
         async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
             if not cors:
-                return await super().handle(scope, receive, send)
+                return await self._respond(scope, receive, send)
             # A preflight gets here too, as a partial match that would otherwise be a 405.
             with_cors = CORSMiddleware(
-                super().handle,
+                self._respond,
                 allow_origins=cors,
                 allow_methods=["*"],
                 allow_headers=["*"],
@@ -64,6 +119,17 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
                 expose_headers=["Retry-After"],
             )
             return await with_cors(scope, receive, send)
+
+        async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+            deferred: list[LongResponse] = []
+            scope[_DEFERRED] = deferred
+            try:
+                await super().handle(scope, receive, send)
+                for response in deferred:
+                    await response.send_to(scope, receive, send)
+            finally:
+                for response in deferred:
+                    response.close()
 
     return Route
 

@@ -5,20 +5,20 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Any, Protocol
 
-from fastapi import Response
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
 from agui_hitl.agui.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
 from agui_hitl.core.errors import Error
-from agui_hitl.operations.feed import Feed
+from agui_hitl.operations.following import Follower
 from agui_hitl.operations.schemas import Problem
 from agui_hitl.web.guard import Guard
+from agui_hitl.web.route import LongResponse
 
 STREAMS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 _SUBSCRIPTION_SECONDS = 15 * 60
-"""Then the client has to resume, and so to show that its credentials still hold."""
+"""How long a subscription lasts. The client then resumes it, and so shows its credentials again."""
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -28,6 +28,8 @@ _HEADERS = [
 
 
 class Source(Protocol):
+    """What an event stream reads its frames from."""
+
     async def read(self) -> bytes | None:
         """The next bytes to send, or None at the end."""
 
@@ -35,17 +37,21 @@ class Source(Protocol):
         """Ends a `read` in progress. Called at least once."""
 
 
-class EventStream(Response):
-    """Unlike a generator response, it is told of a disconnect instead of being cancelled."""
+class EventStream(LongResponse):
+    """A stream of server-sent events. A disconnect closes its source, and cancels nothing."""
 
     def __init__(self, source: Source, guard: Guard) -> None:
-        self.status_code, self.background, self.raw_headers = 200, None, list(_HEADERS)
+        super().__init__()
+        self.raw_headers += _HEADERS
         self._source = source
         self._guard = guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        listener = asyncio.create_task(self._close_on_disconnect(receive))
         self._guard.open_streams += 1
+        await super().__call__(scope, receive, send)
+
+    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
+        listener = asyncio.create_task(self._close_on_disconnect(receive))
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             while (chunk := await self._source.read()) is not None:
@@ -54,9 +60,11 @@ class EventStream(Response):
         except OSError:
             pass  # How some servers say that the client has gone.
         finally:
-            self._guard.open_streams -= 1
             listener.cancel()
-            self._source.close()
+
+    def close(self) -> None:
+        self._guard.open_streams -= 1
+        self._source.close()
 
     async def _close_on_disconnect(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
@@ -65,9 +73,11 @@ class EventStream(Response):
 
 
 class RunSource:
-    def __init__(self, feed: Feed) -> None:
-        self._take = feed.stream.outbox.take
-        self.close = feed.close
+    """The frames of a run."""
+
+    def __init__(self, follower: Follower) -> None:
+        self._take = follower.stream.outbox.take
+        self.close = follower.close
 
     async def read(self) -> bytes | None:
         events = await self._take()

@@ -8,22 +8,22 @@ from fastapi import APIRouter, Query, Request, Response
 from agui_hitl.core.thread import ThreadStatus
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
-from agui_hitl.operations.paging import DEFAULT_LIMIT
 from agui_hitl.operations.schemas import (
+    DEFAULT_LIMIT,
     ForkBody,
     Page,
     ThreadEvent,
     ThreadExport,
     ThreadRecord,
-    ThreadSummary,
 )
+from agui_hitl.storage.indexes import ThreadSummary
 from agui_hitl.web.approvals import LastEventId, Limit
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.runs import ThreadId
 from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
 
 # An id may hold a slash, so the routes with a suffix come before the bare one.
-_THREAD = "/threads/{threadId:path}"
+_THREAD = "/threads/{threadId:agui_hitl_text}"
 
 
 def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
@@ -37,7 +37,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         limit: Limit = DEFAULT_LIMIT,
         caller: Caller = guard.caller,
     ) -> Page[ThreadSummary]:
-        """The caller's threads, newest first."""
+        """List the caller's threads, newest first."""
         return await threads.list(
             agent=agent, status=status, cursor=cursor, limit=limit, caller=caller
         )
@@ -46,7 +46,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         "/threads/import", tags=["threads"], status_code=201, openapi_extra=documented(ThreadExport)
     )
     async def import_thread(request: Request, caller: Caller = guard.caller) -> ThreadRecord:
-        """Store a history as a new thread, repaired. Nothing in it runs."""
+        """Repair a history and store it as a new thread. Nothing in it runs."""
         return await threads.import_(await guard.body(request, ThreadExport), caller=caller)
 
     @router.get(
@@ -61,7 +61,10 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         after: LastEventId = None,
         caller: Caller = guard.caller,
     ) -> Page[ThreadEvent] | Response:
-        """A page of the log, or with `Accept: text/event-stream` all of it and then live."""
+        """Get a page of a thread's event log.
+
+        With `Accept: text/event-stream`, the whole log is streamed, and then each new event.
+        """
         cursor = after or cursor
         page = await threads.events(
             thread_id, run_id=run_id, cursor=cursor, limit=limit, caller=caller
@@ -80,6 +83,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
     @router.get(f"{_THREAD}/export", tags=["threads"])
     async def export_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadExport:
+        """Get a thread's messages and state, in the shape that an import takes."""
         return await threads.export(thread_id, caller=caller)
 
     @router.post(
@@ -91,7 +95,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def fork_thread(
         thread_id: ThreadId, request: Request, caller: Caller = guard.caller
     ) -> ThreadRecord:
-        """Copy the thread up to a message. Nothing runs, and no approval comes along."""
+        """Copy a thread, up to a message, to a new one. Nothing runs, and no approval is copied."""
         body = await guard.body(request, ForkBody)
         return await threads.fork(
             thread_id, at=body.at, new_thread_id=body.thread_id, caller=caller
@@ -99,14 +103,15 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
     @router.post(f"{_THREAD}/clear", tags=["threads"])
     async def clear_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadRecord:
-        """Start again under the same id."""
+        """Empty a thread of its messages, state, pending approvals and grants, and keep its id."""
         return await threads.clear(thread_id, caller=caller)
 
     @router.get(_THREAD, tags=["threads"])
     async def get_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadRecord:
+        """Get a thread with its messages, state, runs and pending approvals."""
         return await threads.get(thread_id, caller=caller)
 
     @router.delete(_THREAD, tags=["threads"], status_code=204)
     async def delete_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> None:
-        """Its open approvals go with it. The audit trail stays."""
+        """Remove a thread with its log and its approvals. The audit trail stays."""
         await threads.delete(thread_id, caller=caller)

@@ -48,7 +48,8 @@ THREAD, REFUND, STATE = "the-thread", "order-4711", "a private state"
 
 
 def routes_of(service):
-    return [f"{method} {route.path}" for route in service.router.routes for method in route.methods]
+    routes = [f"{verb} {route.path}" for route in service.router.routes for verb in route.methods]
+    return [route.replace(":agui_hitl_text", ":path") for route in routes]
 
 
 def address(route, approval="none"):

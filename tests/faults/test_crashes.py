@@ -6,8 +6,7 @@ import time
 from contextlib import asynccontextmanager, closing
 from datetime import datetime
 
-from agui_hitl.storage.repository import Repository
-from agui_hitl.stores import open_store
+from agui_hitl.storage import Storage
 from tests.faults.reading import Reading
 from tests.support.chat import DIALECTS, Chat
 from tests.support.serving import eventually
@@ -82,8 +81,8 @@ async def test_by_default_a_thread_is_taken_over_within_15_seconds(start, redis_
     chat, _ = await in_mid_tool(doomed, ledger)
     doomed.kill()
     killed_by = time.time()
-    store = open_store(redis_url)
-    lease = (await Repository(store).load(chat.thread_id)).head.lease
+    store = Storage(redis_url)
+    lease = (await store.load(chat.thread_id)).head.lease
     await store.close()
 
     # No request names the thread, so this is the sweep's doing.

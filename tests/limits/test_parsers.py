@@ -16,7 +16,7 @@ from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.models import ModelRequest
 from agui_hitl.models.openai.chat import chat_body
-from agui_hitl.models.openai.quirks import ProviderQuirks as Replay
+from agui_hitl.models.openai.quirks import ProviderQuirks
 from agui_hitl.models.openai.validity import problems
 
 seeded = settings(
@@ -174,7 +174,7 @@ def test_a_repaired_history_is_valid_for_providers_and_clients(messages):
     calls = [call for entry in entries if isinstance(entry, Turn) for call in entry.calls]
     assert not any(call.is_open or call.ask or call.name == "confirm_changes" for call in calls)
     for model in ("gpt-4.1", "mistral-large"):
-        body = chat_body(ModelRequest("", entries), Replay.guess(model), {})
+        body = chat_body(ModelRequest("", entries), ProviderQuirks.guess(model), {})
         assert problems(msgspec.to_builtins(body["messages"])) == []
     ids = [message["id"] for message in snapshot.messages(entries)]
     assert len(set(ids)) == len(ids)

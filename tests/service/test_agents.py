@@ -1,9 +1,9 @@
-"""Several agents, routing, deploys, and what a client may choose for a run."""
+"""Several agents, routing, and what a client may choose for a run."""
 
 import pytest
 from ag_ui.core import AgentCapabilities
 
-from agui_hitl import ModelRouter, tool
+from agui_hitl import ModelRouter
 from agui_hitl.core.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
 from tests.support.chat import Chat
@@ -55,41 +55,6 @@ async def test_the_model_router_falls_back_to_the_first_agent(serve, agent_with,
     question = chooser.requests[0].history[0].content
     assert "Invoices and refunds." in question
     assert "My invoice is wrong." in question
-
-
-@tool(name="apply_delta", approval=True)
-def in_cents(delta: int) -> str:
-    return "ran"
-
-
-@tool(name="apply_delta", approval=True)
-def reworded(delta: float) -> str:
-    """Other words.
-
-    Args:
-        delta: The same parameter.
-    """
-    return "ran"
-
-
-@pytest.mark.parametrize(
-    ("deployed", "status"),
-    [
-        ({"tools": []}, "cancelled"),
-        ({"tools": [in_cents]}, "cancelled"),
-        ({"name": "renamed"}, "cancelled"),
-        ({"tools": [reworded]}, "done"),
-    ],
-)
-async def test_a_deploy_that_changed_the_tool_ends_the_call(
-    chat_with, serve, agent_with, counter, store_url, deployed, status
-):
-    chat = await chat_with(ADD_5, settings={"store": store_url})
-    await chat.say("Add 5.")
-    chat.http = await serve(agent_with("After.", **deployed), store=store_url)
-    assert (await chat.approve()).text == "After."
-    assert (chat.statuses, counter.ran) == ([status], [])
-    assert ("parameters changed" in chat.results[0]["content"]) is (status == "cancelled")
 
 
 async def test_options_narrow_a_run_and_hold_through_its_pause(chat_with, counter):

@@ -109,7 +109,9 @@ async def test_an_operator_records_what_became_of_an_unknown_call(paused):
         assert recorded == outcome | {"resolvedBy": "local"}
     assert (await api.get("/approvals?status=unknown")).json()["items"] == []
     await chat.say("And?")
-    assert chat.model.requests[-1].history[1].calls[0].told == "Paid, says the bank."
+    told = chat.model.requests[-1].history[1].calls[0].told
+    assert told.startswith("Paid, says the bank.")
+    assert "An operator has since confirmed that this call took effect" in told
 
 
 async def test_pages_give_each_approval_once(paused):

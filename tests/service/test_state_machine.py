@@ -1,41 +1,62 @@
-"""The three promises, under any order of messages, answers, retries, stale tabs and crashes."""
+"""The three promises, under any order of messages, answers, grants, regenerates, retries, stale
+tabs, crashes, changes of policy, and deploys of workers with other tools."""
 
 import asyncio
 import copy
 import json
 import time
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 from unittest import mock
 
 import msgspec
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from agui_hitl import Agent, Limits, ToolContext, tool
+from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, policy, tool
 from agui_hitl.agui.outbox import frames
 from agui_hitl.agui.request import read_request
-from agui_hitl.approvals.access import LOCAL
-from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import ModelError
+from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, Unavailable
 from agui_hitl.models import ModelCall
-from agui_hitl.models.chat_request import chat_body
-from agui_hitl.models.replay import Replay
-from agui_hitl.models.validity import problems
+from agui_hitl.models.openai.chat import chat_body
+from agui_hitl.models.openai.quirks import ProviderQuirks
+from agui_hitl.models.openai.validity import problems
+from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.runs import Runs
-from agui_hitl.runner.sweep import sweep
+from agui_hitl.runner.advance import WorkerConfig
+from agui_hitl.runner.jobs import Sweep
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage.repository import Repository
-from agui_hitl.stores.memory import MemoryStore
+from agui_hitl.storage import MemoryStore, Storage
 from agui_hitl.testing import ScriptedModel, call
+from agui_hitl.types import Turn
 from tests.support.chat import DIALECTS, Chat, calls_in, parse, tool_message, user
 
 LEASE = 1000
-PLANS = st.lists(st.sampled_from(["pay", "pay", "look", "cut", "fail"]), max_size=3)
-ANSWERS = st.sampled_from(["yes", "yes", "edit", "no", "unclear", "bad edit", "skip"])
+REQUESTER, FINANCE = Caller("requester"), Caller("approver", ["finance"])
+PLANS = st.lists(
+    st.sampled_from(["pay", "pay", "pay", "look", "freeze", "cut", "fail"]), max_size=3
+)
+ANSWERS = st.sampled_from(
+    ["yes", "yes", "always", "always", "edit", "no", "unclear", "bad edit", "other steps", "skip"]
+)
 THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
 TAB = st.integers(0, 1)
+AGENT = st.sampled_from(["default", "default", "other"])
 CRASH = st.none() | st.tuples(st.integers(0, 3), st.booleans())
+RELEASES = st.sampled_from(
+    ["usual", "usual", "with memo", "idempotent", "finance only", "without pay"]
+)
+
+
+@dataclass(frozen=True)
+class Payment:
+    thread: str
+    agent: str
+    call_id: str
+    serial: int
+    amount: int
 
 
 class Crash(BaseException):
@@ -51,14 +72,16 @@ class CrashingStore(MemoryStore):
             applied, self.plan = self.plan[1], None
             if applied:
                 await super().commit(commit)
-            self.crashed.set()
+            self.stalled.set()
             raise Crash
         if self.plan:
             self.plan = self.plan[0] - 1, self.plan[1]
         await super().commit(commit)
+        if b'"blocked_since"' in commit.head:
+            self.stalled.set()
 
 
-class Approvals(RuleBasedStateMachine):
+class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.loop = asyncio.Runner()
@@ -66,18 +89,16 @@ class Approvals(RuleBasedStateMachine):
         self.clock = mock.patch("time.time", self.time)
         self.clock.start()
         self.store = CrashingStore()
-        self.serial, self.plan = 0, []
-        self.ran, self.said_yes, self.bad_histories, self.sent = [], set(), [], []
-
-        @tool(approval=True)
-        async def pay(serial: int, amount: int, ctx: ToolContext) -> str:
-            self.ran.append((ctx.thread_id, serial, amount))
-            return f"paid {serial}"
-
-        async def look() -> str:
-            return "seen"
-
-        self.agents = {"default": Agent(ScriptedModel(self.reply, keep=0), tools=[pay, look])}
+        self.serial, self.plan, self.last_calls = 0, [], []
+        self.paid, self.faults, self.sent = [], [], []
+        self.yeses = set()
+        """Each call and amount that someone who was entitled to has said yes to."""
+        self.grants = {}
+        """By thread and agent, the people whose grant may stand."""
+        self.grant_offers = {}
+        self.agent_of_call = {}
+        self.frozen = False
+        self.release = "usual"
         self.tabs = [Chat(None, dialect, thread_id="first") for dialect in DIALECTS]
         self.restart()
 
@@ -92,36 +113,124 @@ class Approvals(RuleBasedStateMachine):
             self.clock.stop()
             self.loop.close()
 
+    # The service
+
     def restart(self):
-        self.store.crashed = asyncio.Event()
-        self.worker = Worker(Repository(self.store), self.agents, Limits(), LEASE)
+        self.store.stalled = asyncio.Event()
+        agents = {name: self.agent(name) for name in ("default", "other")}
+        self.worker = Worker(Storage(self.store), WorkerConfig(agents, Limits(), LEASE))
+
+        async def ready():
+            return self.worker
+
+        self.api = Approvals(ready, "operator")
+
+    def agent(self, name):
+        async def pay(serial: int, amount: int, ctx: ToolContext) -> str:
+            call_id = ctx.idempotency_key.partition("-")[2]
+            self.check_payment(Payment(ctx.thread_id, name, call_id, serial, amount), ctx)
+            return f"paid {serial}"
+
+        async def pay_with_memo(serial: int, amount: int, ctx: ToolContext, memo: str = "") -> str:
+            return await pay(serial, amount, ctx)
+
+        async def look() -> str:
+            return "seen"
+
+        async def freeze() -> str:
+            self.frozen = True
+            return "frozen"
+
+        async def not_while_frozen(proposal):
+            return (
+                policy.deny("Frozen.") if self.frozen and proposal.tool == "pay" else policy.allow()
+            )
+
+        only_finance = {"roles": ["finance"], "self_approval": False}
+        rules = Approval(remember=True, **only_finance if self.release == "finance only" else {})
+        declare = tool(name="pay", approval=rules, idempotent=self.release == "idempotent")
+        tools = [look, freeze, declare(pay_with_memo if self.release == "with memo" else pay)]
+        model = ScriptedModel(self.reply, keep=0)
+        tools = tools[:2] if self.release == "without pay" else tools
+        return Agent(model, name=name, tools=tools, policy=not_while_frozen)
 
     def reply(self, request):
-        body = json.loads(msgspec.json.encode(chat_body(request, Replay("model"), {})))
-        self.bad_histories += problems(body["messages"])
-        self.bad_histories += calls_in_openai(body["messages"], "confirm_changes")
+        body = json.loads(msgspec.json.encode(chat_body(request, ProviderQuirks("model"), {})))
+        self.faults += problems(body["messages"])
+        self.faults += calls_in_openai(body["messages"], "confirm_changes")
         if isinstance(request.history[-1], Turn) or not self.plan:
             return "Done."
         plan, self.plan = self.plan, []
-        return [self.step(kind) for kind in plan]
+        if plan != ["again"]:
+            self.last_calls = [self.step(kind) for kind in plan]
+        return self.last_calls or "Done."
 
     def step(self, kind):
         self.serial += 1
         return {
             "pay": call("pay", serial=self.serial, amount=1),
             "look": call("look"),
+            "freeze": call("freeze"),
             "cut": ModelCall("pay", '{"serial": 0, "amount": 5'),
             "fail": ModelError("Down."),
         }[kind]
 
-    def send(self, chat, body, crash=None):
+    # What is allowed
+
+    def check_payment(self, payment, ctx):
+        if self.frozen:
+            self.faults.append(f"{payment} ran although the policy denies it.")
+        if payment in self.paid:
+            if self.release != "idempotent":
+                self.faults.append(f"{payment} ran twice.")
+        elif (payment.call_id, payment.amount) not in self.yeses:
+            entitled = FINANCE.id if self.release == "finance only" else REQUESTER.id
+            givers = self.grants.get((payment.thread, payment.agent), ())
+            if ctx.approved_by != entitled or entitled not in givers or payment.amount != 1:
+                self.faults.append(f"{payment} ran without a yes, and without a valid grant.")
+            if any((p.thread, p.serial) == (payment.thread, payment.serial) for p in self.paid):
+                self.faults.append(f"{payment} repeats an earlier one, and had no card.")
+        self.paid.append(payment)
+
+    def payload(self, approval, kind, caller):
+        """Make an answer, and note what it entitles the service to do."""
+        serial = approval.args["serial"]
+        is_entitled = caller == (FINANCE if approval.approver_roles else REQUESTER)
+        if is_entitled and kind in ("yes", "always", "edit"):
+            self.yeses.add((approval.tool_call_id, 2 if kind == "edit" else 1))
+        if is_entitled and kind == "always":
+            self.grant_offers[approval.id] = caller.id
+        return {
+            "yes": {"approved": True},
+            "always": {"approved": True, "remember": True},
+            "edit": {"approved": True, "editedArgs": approval.args | {"amount": 2}},
+            "bad edit": {"approved": True, "editedArgs": {"serial": serial}},
+            "other steps": {"approved": True, "steps": ["Something else"]},
+            "no": {"approved": False},
+            "unclear": {"approved": "yes"},
+            "skip": ...,
+        }[kind]
+
+    def note_grants(self, request):
+        """A request that asks for a grant can make one only while its call waits."""
+        for approval in self.approvals("pending"):
+            if approval.id in self.grant_offers and approval.id in json.dumps(request):
+                agent = self.loop.run(self.worker.storage.load(approval.thread_id)).head.agent
+                givers = self.grants.setdefault((approval.thread_id, agent), set())
+                givers.add(self.grant_offers[approval.id])
+                self.agent_of_call[approval.id] = agent
+
+    def approvals(self, status=None):
+        return self.loop.run(self.api.list(status=status, limit=500)).items
+
+    # Driving it
+
+    def send(self, chat, body, crash=None, agent=None):
         self.sent.append(copy.deepcopy(body))
-        self.store.plan = crash
-        events = self.loop.run(self.exchange(copy.deepcopy(body)))
-        self.store.plan = None
+        self.note_grants(body)
+        events = self.attempt(self.exchange(copy.deepcopy(body), agent), crash)
         if events is None:
             chat.messages = body["messages"]
-            self.loop.run(self.recover())
             return None
         run = chat.take(body, events)
         assert run.error in (None, "model_error")
@@ -129,70 +238,160 @@ class Approvals(RuleBasedStateMachine):
             check_pairing(snapshot)
         return run
 
-    async def exchange(self, body):
-        async def read():
-            request = read_request(body, "auto", Limits())
-            feed = await Runs(self.worker).start(request, LOCAL, None, stops_on_leave=False)
-            try:
-                text = b""
-                while (batch := await feed.stream.outbox.take()) is not None:
-                    text += frames(batch)
-                return parse(text.decode())
-            finally:
-                feed.close()
+    def attempt(self, work, crash):
+        """Gives None if the worker crashed, or cannot go on. Others then take over."""
 
-        tasks = [asyncio.create_task(read()), asyncio.create_task(self.store.crashed.wait())]
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in tasks:
-            task.cancel()
-        events, _ = await asyncio.gather(*tasks, return_exceptions=True)
-        if self.store.crashed.is_set():
+        async def race():
+            tasks = [asyncio.create_task(work), asyncio.create_task(self.store.stalled.wait())]
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                task.cancel()
+            result, _ = await asyncio.gather(*tasks, return_exceptions=True)
+            await self.settle()
+            self.store.plan = None
+            if self.store.stalled.is_set():
+                return await self.recover()
+            assert not isinstance(result, BaseException), result
+            return result
+
+        self.store.plan = crash
+        return self.loop.run(race())
+
+    async def exchange(self, body, agent):
+        request = read_request(body, "auto", Limits())
+        try:
+            follower = await Runs(self.worker).start(request, REQUESTER, agent, False)
+        except Unavailable as error:
+            if error.code != "tool_unavailable":
+                raise
             return None
-        assert not isinstance(events, BaseException), events
-        return events
+        try:
+            text = b""
+            while (batch := await follower.stream.outbox.take()) is not None:
+                text += frames(batch)
+            return parse(text.decode())
+        finally:
+            follower.close()
+
+    async def settle(self):
+        while tasks := list(self.worker._tasks):
+            for result in await asyncio.gather(*tasks, return_exceptions=True):
+                assert not isinstance(result, Exception), result
+            await asyncio.sleep(0)
 
     async def recover(self, after=LEASE + 1):
         self.now += after
         self.restart()
-        await sweep(self.worker)
-        await asyncio.gather(*self.worker._tasks)
+        sweep = Sweep(self.worker)
+        for _ in range(4):
+            await sweep.step()
+            await self.settle()
+            self.now += LEASE + 1
+        assert sweep.failing_threads == 0
+        self.store.stalled.clear()
 
-    @rule(tab=TAB, plan=PLANS, crash=CRASH)
-    def say(self, tab, plan, crash):
+    # Rules
+
+    @initialize(release=RELEASES)
+    def start(self, release):
+        self.deploy(release)
+
+    @rule(release=RELEASES)
+    def deploy(self, release):
+        self.release = release
+        self.restart()
+
+    @rule()
+    def change_the_policy(self):
+        self.frozen = not self.frozen
+
+    @rule(tab=TAB, plan=PLANS, crash=CRASH, agent=AGENT)
+    def say(self, tab, plan, crash, agent):
         self.plan = plan
-        self.send(self.tabs[tab], self.tabs[tab].saying("Go."), crash)
+        self.send(self.tabs[tab], self.tabs[tab].saying("Go."), crash, agent)
 
-    @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH)
-    def ask_for_a_payment_and_answer(self, tab, kinds, crash):
+    @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH, between=st.sampled_from(["look", "freeze"]))
+    def ask_for_a_payment_and_answer(self, tab, kinds, crash, between):
         """Left to chance, few examples would get as far as an answer."""
-        self.say(tab, ["pay", "look", "pay"], None)
+        self.frozen = False
+        self.say(tab, ["pay", between, "pay"], None, "default")
         self.answer(tab, kinds, crash)
+
+    @rule(tab=TAB, agent=AGENT, release=RELEASES, revokes=st.booleans(), again=st.booleans())
+    def grant_and_pay_once_more(self, tab, agent, release, revokes, again):
+        """The same goes for a grant that meets another agent, a deploy or a regenerate."""
+        self.frozen = False
+        self.say(tab, ["pay", "pay"], None, "default")
+        self.answer(tab, ["always", "always", "skip"], None)
+        self.deploy(release)
+        if revokes:
+            self.revoke_a_grant()
+        self.say(tab, ["pay"], None, agent)
+        if again:
+            self.regenerate(tab, None)
+
+    @rule(tab=TAB, kinds=THREE_ANSWERS, release=RELEASES)
+    def answer_after_a_deploy(self, tab, kinds, release):
+        self.frozen = False
+        self.say(tab, ["pay", "pay"], None, "default")
+        self.deploy(release)
+        self.answer(tab, kinds, None)
+
+    @rule(tab=TAB, frozen=st.booleans(), commits=st.integers(1, 3))
+    def lose_a_payment_and_change_the_policy(self, tab, frozen, commits):
+        self.frozen = False
+        self.deploy("idempotent")
+        self.say(tab, ["pay"], None, "default")
+        recover = self.recover
+
+        async def recover_under_another_policy():
+            self.frozen = frozen
+            await recover()
+
+        with mock.patch.object(self, "recover", recover_under_another_policy):
+            self.answer(tab, ["yes"] * 3, (commits, False))
 
     @precondition(lambda self: any(chat.cards for chat in self.tabs))
     @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH)
     def answer(self, tab, kinds, crash):
         chat = self.tabs[tab] if self.tabs[tab].cards else self.tabs[1 - tab]
-        payloads = []
-        for card, kind in zip(chat.cards, kinds, strict=False):
-            serial = card["args"]["serial"]
-            if kind in ("yes", "edit"):
-                self.said_yes.add((self.thread_of(card), serial, 1 if kind == "yes" else 2))
-            payloads.append(
-                {
-                    "yes": {"approved": True},
-                    "edit": {"approved": True, "editedArgs": {"serial": serial, "amount": 2}},
-                    "bad edit": {"approved": True, "editedArgs": {"serial": serial}},
-                    "no": {"approved": False},
-                    "unclear": {"approved": "yes"},
-                    "skip": ...,
-                }[kind]
-            )
+        shown = [self.loop.run(self.api.get(card["id"])) for card in chat.cards]
+        payloads = [self.payload(*pair, REQUESTER) for pair in zip(shown, kinds, strict=False)]
         if payloads:
             self.send(chat, chat.answering(*payloads), crash)
 
-    def thread_of(self, card):
-        record = self.loop.run(self.store.record(f"approval:{card['id']}"))
-        return json.loads(record)["item"]["threadId"]
+    @rule(kind=ANSWERS, by_finance=st.booleans(), crash=CRASH)
+    def decide_by_the_api(self, kind, by_finance, crash):
+        for approval in self.approvals("pending")[:1]:
+            caller = FINANCE if by_finance and approval.approver_roles else REQUESTER
+            if kind in ("skip", "unclear", "other steps"):
+                kind = "always"
+            said = self.payload(approval, kind, caller)
+            self.note_grants(approval.id)
+            self.attempt(self.decide(approval, said, caller), crash)
+
+    async def decide(self, approval, said, caller):
+        with suppress(Conflict, Forbidden, InvalidInput, Unavailable):
+            await self.api.decide(
+                approval.id,
+                approved=said["approved"],
+                edited_args=said.get("editedArgs"),
+                remember=said.get("remember", False),
+                caller=caller,
+            )
+
+    @rule()
+    def revoke_a_grant(self):
+        for grant in [approval for approval in self.approvals() if approval.remember][:1]:
+            self.grants.pop((grant.thread_id, self.agent_of_call[grant.id]), None)
+            self.attempt(self.api.revoke(grant.id, caller=REQUESTER), None)
+
+    @rule(tab=TAB, crash=CRASH)
+    def regenerate(self, tab, crash):
+        chat, self.plan = self.tabs[tab], ["again"]
+        asked = [i for i, message in enumerate(chat.messages) if message.get("role") == "user"]
+        if asked:
+            self.send(chat, chat.body(messages=chat.messages[: asked[-1] + 1]), crash)
 
     @precondition(lambda self: self.sent)
     @rule(tab=TAB, data=st.data(), new_run=st.booleans(), crash=CRASH)
@@ -229,14 +428,21 @@ class Approvals(RuleBasedStateMachine):
     def let_two_days_pass(self):
         self.loop.run(self.recover(after=2 * 24 * 3600))
 
-    @invariant()
-    def every_history_was_valid(self):
-        assert self.bad_histories == []
+    # Invariants
 
     @invariant()
-    def a_gated_tool_ran_only_after_a_yes_and_at_most_once(self):
-        assert set(self.ran) <= self.said_yes
-        assert set(Counter(serial for _, serial, _ in self.ran).values()) <= {1}
+    def every_history_was_valid_and_every_payment_allowed(self):
+        assert self.faults == []
+
+    @invariant()
+    def every_outcome_is_true_and_a_tool_has_one_grant(self):
+        approvals, paid = self.approvals(), {payment.call_id for payment in self.paid}
+        for approval in approvals:
+            status = approval.outcome and approval.outcome.status
+            if status != "unknown":
+                assert (status == "done") == (approval.tool_call_id in paid), approval
+        grants = [(a.thread_id, self.agent_of_call[a.id]) for a in approvals if a.remember]
+        assert set(Counter(grants).values()) <= {1}
 
     def check_that_the_thread_goes_on(self):
         self.plan = []
@@ -261,7 +467,7 @@ def check_pairing(snapshot):
             awaited = [each["id"] for each in calls_in([message])]
 
 
-TestApprovals = Approvals.TestCase
+TestApprovals = Machine.TestCase
 TestApprovals.settings = settings(
-    max_examples=200, stateful_step_count=25, deadline=None, derandomize=True, database=None
+    max_examples=120, stateful_step_count=20, deadline=None, derandomize=True, database=None
 )

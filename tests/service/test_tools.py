@@ -12,6 +12,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from agui_hitl import Agent, Approval, ToolContext, tool
+from agui_hitl.errors import OutcomeUnknown
 from agui_hitl.models import ModelCall
 from agui_hitl.testing import call
 from tests.support.chat import calls_in
@@ -163,8 +164,17 @@ async def hangs():
     await asyncio.Event().wait()
 
 
-async def returns_an_object():
-    return object()
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+
+def raises_something_unprintable():
+    raise Unprintable
+
+
+async def loses_its_connection():
+    raise OutcomeUnknown("The bank hung up.")
 
 
 @pytest.mark.parametrize(
@@ -175,7 +185,8 @@ async def returns_an_object():
         (exhausts, "failed", "StopIteration"),
         (leaks_a_cancellation, "failed", "CancelledError"),
         (hangs, "unknown", "timed out after 0.05 s"),
-        (returns_an_object, "failed", "The tool ran, so do not repeat it. Its result is not JSON"),
+        (raises_something_unprintable, "failed", "Unprintable"),
+        (loses_its_connection, "unknown", "The bank hung up."),
     ],
 )
 async def test_a_tool_that_goes_wrong_gives_an_error_result(chat_with, function, status, says):

@@ -1,36 +1,36 @@
-"""A stream, and what keeps it fed until its run ends."""
+"""Keeping a client's stream supplied until its run ends, on whichever worker that runs."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
 from agui_hitl import telemetry
-from agui_hitl.agui.stream import Stream
+from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core import events, steps
 from agui_hitl.core.errors import Error, NotFound
 from agui_hitl.core.thread import Thread
 from agui_hitl.runner.worker import Entered, Worker
-from agui_hitl.storage.repository import REQUEST_PATIENCE
+from agui_hitl.storage import REQUEST_PATIENCE
 
 
-class Feed:
-    """A response only follows its run. Read `stream.outbox`, then call `close`."""
+class Follower:
+    """Connects a client's stream to a run. Read `stream.outbox` to its end, then call `close`."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: ClientStream) -> None:
         self.stream = stream
-        self._follower: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._on_leave: Callable[[], object] | None = None
 
     def attach(self, worker: Worker, entered: Entered, stops_on_leave: bool) -> None:
         thread = entered.thread
-        if thread.head.lease is None:
+        if not thread.is_running:
             self.stream.end(thread, None)
             return
         run = steps.current_run(thread)
 
         def follow(_: object = None) -> None:
             if not self.stream.outbox.closed:
-                self._follower = asyncio.create_task(self._follow(worker, thread, run.first_event))
+                self._task = asyncio.create_task(self._follow(worker, thread, run.first_event))
 
         def is_ours_alone(stored: Thread) -> bool:
             lease = stored.head.lease
@@ -48,7 +48,7 @@ class Feed:
             self.stream.sync(thread)
             follow()
             return
-        # This worker feeds the stream from memory. If it loses the run, the log takes over.
+        # The loop supplies the stream from memory. If it loses the run, the log does.
         entered.task.add_done_callback(follow)
         if stops_on_leave:
             self._on_leave = lambda: worker.spawn(stop())
@@ -57,8 +57,8 @@ class Feed:
         if self._on_leave and not self.stream.outbox.closed:
             self._on_leave()
         self.stream.outbox.close()
-        if self._follower:
-            self._follower.cancel()
+        if self._task:
+            self._task.cancel()
 
     async def _follow(self, worker: Worker, thread: Thread, first_event: int) -> None:
         try:
@@ -70,18 +70,18 @@ class Feed:
             self.stream.abort(Error("The server failed to follow the run. See its log."))
 
     async def _relay(self, worker: Worker, thread: Thread, first_event: int) -> None:
-        repository = worker.repository
+        storage = worker.storage
         # A run that was lost here may have left changes in memory that were never committed.
-        thread = _same(thread, await repository.load(thread.id, REQUEST_PATIENCE))
-        async with aclosing(repository.follow(thread, first_event)) as batches:
+        thread = _same(thread, await storage.load(thread.id, REQUEST_PATIENCE))
+        async with aclosing(storage.follow(thread, first_event)) as batches:
             async for batch in batches:
                 for logged in batch:
                     ends = isinstance(logged.event, events.RunFinished | events.RunError)
                     if not (ends or isinstance(logged.event, events.CallResult)):
                         self.stream.event(logged.event)
                         continue
-                    if thread.head.events < logged.seq or (ends and thread.head.lease):
-                        thread = _same(thread, await repository.load(thread.id, REQUEST_PATIENCE))
+                    if thread.head.events < logged.seq or (ends and thread.is_running):
+                        thread = _same(thread, await storage.load(thread.id, REQUEST_PATIENCE))
                     if ends:
                         run = next(run for run in thread.runs if run.first_event == first_event)
                         return self.stream.end(thread, run)

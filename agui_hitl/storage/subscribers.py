@@ -11,7 +11,7 @@ from agui_hitl.stores.base import Commit, Store, VersionConflict
 
 
 class Retry(Struct, array_like=True):
-    """An event that is still owed: the first journal line of this thread after this cursor."""
+    """An event that a subscriber has yet to take: a thread's first journal line after a cursor."""
 
     thread_id: str
     after: str | None
@@ -21,10 +21,12 @@ class Retry(Struct, array_like=True):
 
 
 class Progress(Struct):
+    """How far a subscriber has got in the journal."""
+
     cursor: str | None
     """Every event up to here is delivered, given up, or among `retries`."""
     since: str = ""
-    """Lines before this time are history. Set where no cursor could be had in time."""
+    """Lines from before this time are skipped. It is set if the store gave no cursor at start."""
     retries: list[Retry] = []
     lease: Lease | None = None
 
@@ -32,8 +34,8 @@ class Progress(Struct):
 _decode = msgspec.json.Decoder(Progress).decode
 
 
-class Ledger:
-    """One worker's hold on that document. Compare-and-set fences a worker that has lost it."""
+class SubscriberDocument:
+    """One worker's access to a subscriber's progress. Only the holder of its lease can save it."""
 
     def __init__(self, store: Store, name: str, lease_seconds: float) -> None:
         self.lease_seconds = lease_seconds
@@ -43,11 +45,11 @@ class Ledger:
         self._version: str | None = None
 
     async def create(self, progress: Progress) -> None:
-        """Unless it exists."""
+        """Store a subscriber's first progress, unless it has some already."""
         await self._commit(progress, None)
 
     async def claim(self, default: Progress) -> Progress | None:
-        """The stored progress, or None while another worker delivers."""
+        """Take the lease and return the progress, or return None while another worker delivers."""
         document = await self._store.load(self._key)
         progress = _decode(document.head) if document else default
         lease = progress.lease
@@ -57,12 +59,13 @@ class Ledger:
         return progress if await self.renew(progress) else None
 
     async def renew(self, progress: Progress) -> bool:
-        """Save it. False if another worker has taken over."""
+        """Save the progress and extend the lease. On False, another worker has taken over."""
         progress.lease = Lease(self._token, time.time() + self.lease_seconds)
         return await self._commit(progress, self._version)
 
     async def release(self, progress: Progress | None) -> None:
-        """Save it and free the lease. It loads first, as a cancelled commit may have landed."""
+        """Save the progress and free the lease."""
+        # It is loaded first, because a commit that was cancelled may have landed.
         while document := await self._store.load(self._key):
             stored = _decode(document.head)
             if stored.lease is None or stored.lease.token != self._token:

@@ -1,0 +1,84 @@
+"""The approval request that a call holds: what is asked of whom, and what they said."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from agui_hitl.approvals.access import Approvers
+
+Choice = Literal["approve", "edit", "reject"]
+"""A decision that an approver can be offered."""
+
+DecisionStatus = Literal["approved", "answered", "rejected", "expired", "cancelled"]
+
+
+class Vote(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """One person's yes to a request, with the roles that they held when they gave it."""
+
+    by: str
+    roles: tuple[str, ...] = ()
+
+
+class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """How a request ended."""
+
+    status: DecisionStatus = field(name="ruling")
+    at: float
+    by: str | None = None
+    reason: str | None = None
+    original_arguments: str | None = None
+    """What the model proposed, if a person changed it."""
+    context: Any = None
+    """Data from the approver for the tool alone. Nothing else may show it."""
+    stands_as_grant: bool = field(default=False, name="remember")
+    """The approver also allowed later calls of this tool, and nobody has revoked that."""
+    grant_id: str | None = field(default=None, name="grant")
+    """The earlier approval whose grant made this decision, if nobody was asked."""
+
+    @property
+    def original_args(self) -> dict[str, Any] | None:
+        original = self.original_arguments
+        return msgspec.json.decode(original, type=dict[str, Any]) if original else None
+
+
+class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What a person is asked about one call, under the rules that held when it was proposed."""
+
+    id: str
+    """Unique across threads. Answers name this, never an id that a provider chose."""
+    description: str
+    at: float
+    expires_at: float | None = None
+    why: str | None = None
+    """Why approval is needed, if there is more to say than that the tool asks for it."""
+    preview: str | dict[str, Any] | None = None
+    parameters: dict[str, Any] = {}
+    """The JSON Schema of the call's arguments."""
+    decisions: tuple[Choice, ...] = field(default=("approve", "edit", "reject"), name="choices")
+    # These three store `approvers`. Read and write them through that property.
+    roles: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    self_approval: bool = True
+    can_remember: bool = field(default=False, name="rememberable")
+    """Whether an approver may make a grant."""
+    round: int = 0
+    """Counts refused answers: a card that is shown again needs a new id to get buttons."""
+    problem: str | None = None
+    """Why the last answer in the chat was refused."""
+    decision: Decision | None = None
+    resolved_by: str | None = None
+    """The operator who said what became of an `unknown` call."""
+    agent: str | None = None
+    """The agent whose tool is called. Format 1 does not have to say."""
+    votes: tuple[Vote, ...] = ()
+    """The yeses that the call runs on. Format 1 does not have to list them."""
+
+    @property
+    def approvers(self) -> Approvers:
+        return Approvers(self.roles, self.users, self.self_approval)
+
+    @approvers.setter
+    def approvers(self, approvers: Approvers) -> None:
+        self.roles, self.users = approvers.roles, approvers.users
+        self.self_approval = approvers.self_approval

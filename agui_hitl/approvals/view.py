@@ -1,0 +1,266 @@
+"""How an approval is shown: on a card, in the API, in notifications and in the audit trail.
+
+`ApprovalRecord` is the one view, and a card is a selection of its fields. Records and audit entries
+are also stored, so a field that is added to one needs a default.
+"""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from agui_hitl.approvals.access import Approvers, Viewer
+from agui_hitl.approvals.request import Choice
+from agui_hitl.core.calls import Call, Status, approval_of, text_of
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.thread import AuditEvent, Thread
+from agui_hitl.core.values import new_id, shorten, timestamp
+
+ApprovalStatus = Literal[
+    "pending", "approved", "answered", "rejected", "expired", "cancelled", "allowed"
+]
+"""Where an approval stands. `allowed` marks a call that needed none, and whose outcome was lost."""
+
+ApprovalFilter = Literal[ApprovalStatus, "decided", "unknown"]
+"""What a list can be narrowed to: a status, all but `pending`, or calls with an unknown outcome."""
+
+EventType = Literal["approval_required", "approval_decision", "approval_outcome"]
+
+_RESULT_CHARS = 2_000
+"""The thread has the whole result. Lists and the audit trail, which is never pruned, do not."""
+
+_CARD_FIELDS = {
+    *("id", "kind", "tool_name", "args", "description", "parameters", "decisions", "preview"),
+    *("why", "problem", "can_remember", "can_decide"),
+    *("self_approval", "approver_roles", "approver_users"),
+}
+
+
+class Schema(BaseModel):
+    """The base of the API's types, whose fields are snake_case in Python and camelCase in JSON."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        populate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Outcome(Schema):
+    """What became of a call after its approval was decided."""
+
+    status: Status
+    """`ready` or `running` while the call is under way, and then how it ended."""
+    result: str | None = None
+    """The first 2,000 characters of the result, once there is one."""
+    resolved_by: str | None = None
+    """The operator who recorded this outcome, if it had been unknown."""
+
+
+class ApprovalRecord(Schema):
+    """One call that was put to a person, with its decision and its outcome."""
+
+    id: str
+    """Names the approval in every route. It is unique across threads."""
+    kind: Literal["approval", "question"]
+    """`question` for a call of `ask_user`, which takes an answer in text."""
+    status: ApprovalStatus
+    """Where it stands. `allowed` marks a call that needed no approval, and lost its outcome."""
+    thread_id: str
+    """The thread that the call belongs to."""
+    tool_call_id: str
+    """The call's id in that thread's messages."""
+    tool_name: str
+    """The tool that is called."""
+    args: Json
+    """The arguments that will run, or that ran."""
+    original_args: Json | None = None
+    """The arguments that the model proposed, if a person changed them."""
+    digest: str
+    """The SHA-256 of `[toolName, args]` as compact JSON with sorted keys."""
+    description: str
+    """The call in words."""
+    preview: str | Json | None = None
+    """What the call would do, as text or as `before` and `after`."""
+    why: str | None = None
+    """The policy's reason for asking, and a warning if the call repeats one that has started."""
+    problem: str | None = None
+    """Why this worker cannot run the call, or else why the last answer in the chat was refused."""
+    parameters: Json
+    """The JSON Schema of `args`."""
+    decisions: list[Choice]
+    """The decisions that an approver may choose from."""
+    approver_roles: list[str]
+    """The roles that may decide. With no roles and no users, the requester decides."""
+    approver_users: list[str]
+    """The users who may decide."""
+    self_approval: bool
+    """Whether the requester may decide, if they are among those."""
+    can_decide: bool = False
+    """Whether the caller may decide it now."""
+    can_resolve: bool = False
+    """Whether the caller may record its outcome now."""
+    can_remember: bool
+    """Whether a yes may also allow the tool for the rest of the thread."""
+    remember: bool
+    """Whether this approval stands as such a grant."""
+    requested_by: str
+    """The owner of the thread."""
+    requested_at: datetime
+    """When the model proposed the call."""
+    expires_at: datetime | None = None
+    """When the call is denied if nobody has decided it."""
+    decided_by: str | None = None
+    """Who decided, or whose grant did."""
+    decided_at: datetime | None = None
+    """When it was decided."""
+    reason: str | None = None
+    """The reason that came with the decision."""
+    grant_id: str | None = None
+    """The approval whose grant approved this one."""
+    outcome: Outcome | None = None
+    """What became of the call. It is null while the approval is pending."""
+
+
+class ApprovalEvent(Schema):
+    """A change to an approval, as the stream, the `notify` function and the webhook report it."""
+
+    id: str
+    """On the stream, send it as `Last-Event-ID` to resume. A repeated notification has the same."""
+    type: EventType
+    """Whether the approval was requested, was decided, or has got its outcome."""
+    at: datetime
+    """When that happened."""
+    approval: ApprovalRecord
+    """The approval as it stood then."""
+
+
+class AuditEntry(Schema):
+    """One line of the audit trail: something that happened to a call."""
+
+    id: str
+    """Unique in the trail."""
+    type: str
+    """What happened, such as `proposal`, `approval_decision` or `outcome`."""
+    at: datetime
+    """When it was stored."""
+    actor: str | None = None
+    """Who did it. It is null for the service itself."""
+    thread_id: str
+    """The thread that the call belongs to."""
+    tool_call_id: str
+    """The call's id in that thread's messages."""
+    tool_name: str
+    """The tool that was called."""
+    approval_id: str | None = None
+    """The call's approval, if it has one."""
+    detail: Json
+    """The facts that belong to this type of entry."""
+
+
+def record(thread: Thread, call: Call) -> ApprovalRecord:
+    """Describe a call's approval as the thread's owner sees it."""
+    request, decision, owner = approval_of(call), call.decision, thread.head.owner
+    approvers, is_pending = request.approvers, call.status == "waiting"
+    result = None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS)
+    outcome = Outcome(status=call.status, result=result, resolved_by=request.resolved_by)
+    return ApprovalRecord(
+        id=request.id,
+        kind="question" if call.kind == "question" else "approval",
+        status=status_of(call),
+        thread_id=thread.id,
+        tool_call_id=call.id,
+        tool_name=call.name,
+        args=call.args,
+        original_args=decision.original_args if decision else None,
+        digest=call.digest,
+        description=request.description,
+        preview=request.preview,
+        why=request.why,
+        problem=request.problem,
+        parameters=request.parameters,
+        decisions=list(request.decisions),
+        approver_roles=list(approvers.roles),
+        approver_users=list(approvers.users),
+        self_approval=approvers.self_approval,
+        can_decide=is_pending and approvers.why_not(thread.owner, owner) is None,
+        can_remember=request.can_remember,
+        remember=bool(decision and decision.stands_as_grant),
+        requested_by=owner,
+        requested_at=moment(request.at),
+        expires_at=moment(request.expires_at) if request.expires_at else None,
+        decided_by=decision.by if decision else None,
+        decided_at=moment(decision.at) if decision else None,
+        reason=decision.reason if decision else None,
+        grant_id=decision.grant_id if decision else None,
+        outcome=None if is_pending else outcome,
+    )
+
+
+def seen_by(viewer: Viewer, approval: ApprovalRecord) -> ApprovalRecord:
+    """Set in a record what this viewer may do with it, and return it."""
+    approvers = Approvers(
+        tuple(approval.approver_roles), tuple(approval.approver_users), approval.self_approval
+    )
+    refusal = approvers.why_not(viewer.caller, approval.requested_by)
+    approval.can_decide = approval.status == "pending" and refusal is None
+    is_unknown = approval.outcome is not None and approval.outcome.status == "unknown"
+    approval.can_resolve = is_unknown and viewer.is_operator
+    return approval
+
+
+def card(approval: ApprovalRecord) -> Json:
+    """The fields of a record that a chat needs to show a card."""
+    fields = approval.model_dump(include=_CARD_FIELDS, exclude_none=True)
+    if approval.expires_at:
+        fields["expiresAt"] = approval.expires_at.isoformat(timespec="milliseconds")[:-6] + "Z"
+    return fields
+
+
+def receipt(call: Call) -> Json:
+    """Who decided what, for a chat to show beside the result. A snapshot has one for each call."""
+    fields: Json = {"id": approval_of(call).id, "status": status_of(call)}
+    if decision := call.decision:
+        if decision.by is not None:
+            fields["decidedBy"] = decision.by
+        fields["decidedAt"] = timestamp(decision.at)
+        if decision.reason is not None:
+            fields["reason"] = decision.reason
+        if decision.grant_id:
+            fields["grantId"] = decision.grant_id
+        if decision.original_arguments is not None:
+            fields["edited"] = True
+    return fields
+
+
+def audit_entry(thread: Thread, event: AuditEvent, now: float) -> AuditEntry:
+    call = event.call
+    detail: dict[str, Any] = {k: v for k, v in event.detail.items() if v is not None}
+    if "result" in detail:
+        detail["result"] = shorten(detail["result"], _RESULT_CHARS)
+    return AuditEntry(
+        id=new_id(),
+        type=event.type,
+        at=moment(now),
+        actor=event.actor,
+        thread_id=thread.id,
+        tool_call_id=call.id,
+        tool_name=call.name,
+        approval_id=call.approval.id if call.approval else None,
+        detail=detail,
+    )
+
+
+def status_of(call: Call) -> ApprovalStatus:
+    if decision := call.decision:
+        return decision.status
+    return "pending" if call.status == "waiting" else "allowed"
+
+
+def moment(at: float) -> datetime:
+    """A time as the API gives it: in UTC, to the millisecond."""
+    exact = datetime.fromtimestamp(at, UTC)
+    return exact.replace(microsecond=exact.microsecond // 1000 * 1000)

@@ -1,0 +1,134 @@
+"""The ways in which a call's wait begins and ends, and what the model is told of each."""
+
+from agui_hitl.approvals import grants
+from agui_hitl.approvals.request import Decision
+from agui_hitl.core import steps
+from agui_hitl.core.calls import Call, Status, approval_of
+from agui_hitl.core.entries import Message
+from agui_hitl.core.thread import Thread
+
+
+def begin(thread: Thread, call: Call, now: float) -> None:
+    """Put a new call that needs approval to its approvers, unless a grant covers it."""
+    if not _approve_by_grant(thread, call, now):
+        thread.audit("approval_required", call, thread.head.owner)
+
+
+def approve(thread: Thread, call: Call, decision: Decision) -> None:
+    call.move("ready")
+    _store_decision(thread, call, decision)
+
+
+def apply_grants(thread: Thread, now: float) -> None:
+    """Approve the waiting calls that a grant covers, once a request's own answers are taken."""
+    for call in thread.pending_approvals:
+        # A refused answer may have been an edit, which the grant must not override.
+        if approval_of(call).round == 0:
+            _approve_by_grant(thread, call, now)
+
+
+def close(thread: Thread, call: Call, decision: Decision, reply: str = "") -> None:
+    """End a wait without running anything. `reply` is the answer to a question."""
+    status: Status
+    match decision.status:
+        case "answered":
+            status, text = "done", reply
+        case "rejected":
+            status, text = "rejected", declined(decision.reason)
+        case "expired":
+            status, text = "expired", "Not run: nobody answered in time, so the call was denied."
+        case _:
+            status, text = "cancelled", _cancelled(decision.reason)
+    call.move(status, text)
+    if call.approval:
+        _store_decision(thread, call, decision)
+    thread.announce_result(call)
+
+
+def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
+    """Leave a call waiting after an answer that cannot be taken, and say why on its card."""
+    request = approval_of(call)
+    request.problem, request.round = problem, request.round + 1
+    thread.audit("refusal", call, by, reason=problem)
+
+
+def expire(thread: Thread, now: float) -> bool:
+    """Deny the calls whose time is up, and return whether there were any."""
+    overdue = [
+        call
+        for call in thread.pending_approvals
+        if (expires_at := approval_of(call).expires_at) is not None and expires_at <= now
+    ]
+    for call in overdue:
+        close(thread, call, Decision("expired", now))
+    return bool(overdue)
+
+
+def cancel_pause(thread: Thread, reason: str, by: str | None, now: float) -> None:
+    """Cancel the waiting calls, and the calls that they held up, which would otherwise start."""
+    held_up = False
+    for call in thread.open_calls:
+        if call.status == "waiting":
+            held_up |= steps.holds_up_later_calls(call)
+            close(thread, call, Decision("cancelled", now, by, reason))
+        elif held_up:
+            thread.end_call(call, "cancelled", _cancelled(reason), by)
+
+
+def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> None:
+    """Shorten the transcript to `keep` entries, which ends the open calls and grants of the rest.
+
+    Their words go. Their ids stay, and so does the record of each call.
+    """
+    cancel_pause(thread, reason, by, now)
+    for call in thread.open_calls:
+        thread.end_call(call, "cancelled", _cancelled(reason), by)
+    for entry in thread.transcript[keep:]:
+        entry.cut = True
+        if isinstance(entry, Message):
+            entry.reword("")
+            entry.metadata = None
+        else:
+            entry.text, entry.reasoning, entry.echo = "", "", {}
+            for call in entry.calls:
+                if call.decision and call.decision.stands_as_grant:
+                    grants.revoke(thread, call, by)
+        thread.touch(entry)
+    del thread.transcript[keep:]
+
+
+def declined(reason: str | None) -> str:
+    """The result of a call that a person rejected."""
+    return _because("Not run: a person declined this call.", reason)
+
+
+def _approve_by_grant(thread: Thread, call: Call, now: float) -> bool:
+    grant = grants.covering(thread, call, approval_of(call))
+    if grant and grant.decision:
+        given = Decision("approved", now, grant.decision.by, grant_id=approval_of(grant).id)
+        approve(thread, call, given)
+    return grant is not None
+
+
+def _store_decision(thread: Thread, call: Call, decision: Decision) -> None:
+    request = approval_of(call)
+    request.decision, request.problem = decision, None
+    thread.audit(
+        "approval_decision",
+        call,
+        decision.by,
+        status=decision.status,
+        reason=decision.reason,
+        args=call.args,
+        originalArgs=decision.original_args,
+        digest=call.digest,
+        grantId=decision.grant_id,
+    )
+
+
+def _cancelled(reason: str | None) -> str:
+    return _because("Not run: the call was cancelled.", reason)
+
+
+def _because(text: str, reason: str | None) -> str:
+    return f"{text} Reason: {reason}" if reason else text

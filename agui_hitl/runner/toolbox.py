@@ -1,0 +1,145 @@
+"""Finding an agent's tools: those to offer the model, and the one that runs a stored call."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agui_hitl import telemetry
+from agui_hitl.agent import Agent
+from agui_hitl.approvals import view
+from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.callbacks import invoke
+from agui_hitl.core import jsontext
+from agui_hitl.core.calls import Call
+from agui_hitl.core.errors import InvalidInput, ToolsetUnreachable, ToolUnavailable
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import ToolSpec
+from agui_hitl.tools import RunContext, Tool
+from agui_hitl.tools.parameters import Arguments
+
+AnyTool = Tool[..., Any]
+
+_LISTING_SECONDS = 10.0
+_ADVICE = "Try again shortly, in case a deploy is under way, or reject the call."
+
+
+@dataclass(slots=True)
+class Offer:
+    """The tools that the model may call in one turn, by name."""
+
+    tools: dict[str, AnyTool] = field(default_factory=dict)
+    toolsets: dict[str, str] = field(default_factory=dict)
+    """For each tool that came from a toolset, the name of that toolset."""
+    client_tools: dict[str, ToolSpec] = field(default_factory=dict)
+    is_complete: bool = True
+    """False if a toolset could not be listed."""
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return [*(tool.spec for tool in self.tools.values()), *self.client_tools.values()]
+
+
+def run_context(thread: Thread) -> RunContext:
+    return RunContext.of(thread.id, thread.owner, thread.state.value)
+
+
+async def offer(thread: Thread, agent: Agent) -> Offer:
+    """List the tools for the next turn. Of two with one name, the agent's own comes first."""
+    found = Offer(dict(agent.tools))
+    if agent.toolsets:
+        listings = (_listed(thread, agent, name) for name in agent.toolsets)
+        for name, tools in zip(agent.toolsets, await asyncio.gather(*listings), strict=True):
+            found.is_complete &= tools is not None
+            for tool in tools or ():
+                if tool.name not in found.tools:
+                    found.tools[tool.name], found.toolsets[tool.name] = tool, name
+    setup = thread.setup
+    found.client_tools = {s.name: s for s in setup.client_tools if s.name not in found.tools}
+    if setup.options and (allowed := setup.options.tools) is not None:
+        found.tools = {name: tool for name, tool in found.tools.items() if name in allowed}
+    return found
+
+
+async def find_tool(thread: Thread, agent: Agent | None, call: Call) -> AnyTool:
+    """Find the tool that a stored call was made to, or raise ToolUnavailable."""
+    if agent is None or call.toolset not in agent.toolsets:
+        return own_tool(agent, call)
+    tools = await _listed(thread, agent, call.toolset)
+    if tools is None:
+        raise ToolsetUnreachable(f"This call cannot run now: {call.name} is unreachable. {_ADVICE}")
+    for tool in tools:
+        if (tool.name, tool.kind) == (call.name, call.kind):
+            return tool
+    raise _missing(call.name)
+
+
+def own_tool(agent: Agent | None, call: Call) -> AnyTool:
+    """The same for a call that needs no toolset to be listed."""
+    tool = agent.tools.get(call.name) if agent and not call.toolset else None
+    if tool is None or tool.kind != call.kind:
+        raise _missing(call.name)
+    return tool
+
+
+def restore_arguments(tool: AnyTool, stored: str) -> Arguments:
+    """Read a call's stored arguments, or raise ToolUnavailable if they have lost their meaning."""
+    try:
+        return tool.parameters.restore(stored)
+    except InvalidInput as error:
+        raise ToolUnavailable(
+            f"This call cannot run on this worker: {tool.name} does not take its arguments "
+            f"({str(error)[:300]}). {_ADVICE}"
+        ) from None
+
+
+def pending_record(thread: Thread, call: Call, agents: Mapping[str, Agent]) -> ApprovalRecord:
+    """Describe a waiting call of a loaded thread, with any reason why it cannot run here."""
+    return with_problem(view.record(thread, call), agents, thread.head.agent)
+
+
+def with_problem(
+    approval: ApprovalRecord, agents: Mapping[str, Agent], agent_name: str | None
+) -> ApprovalRecord:
+    """Have a pending approval say so if this worker can tell that it cannot run it.
+
+    Args:
+        agent_name: The agent that asked. None, from format 1, stands for any.
+    """
+    if approval.status == "pending" and approval.kind == "approval":
+        candidates = [agent for agent in agents.values() if agent_name in (None, agent.name)]
+        problems = [_problem(agent, approval) for agent in candidates]
+        if all(problems):
+            approval.problem = problems[0] if problems else str(_missing(approval.tool_name))
+    return approval
+
+
+def _problem(agent: Agent, approval: ApprovalRecord) -> str | None:
+    tool = agent.tools.get(approval.tool_name)
+    if tool is None:
+        return None if agent.toolsets else str(_missing(approval.tool_name))
+    try:
+        if tool.spec.parameters != approval.parameters:
+            restore_arguments(tool, jsontext.dumps(approval.args))
+    except ToolUnavailable as error:
+        return str(error)
+    return None
+
+
+def _missing(name: str) -> ToolUnavailable:
+    return ToolUnavailable(f"This call cannot run on this worker: it has no tool {name}. {_ADVICE}")
+
+
+async def _listed(thread: Thread, agent: Agent, name: str) -> list[AnyTool] | None:
+    """List one toolset. None means that it is unreachable."""
+    list_tools = agent.toolsets[name].list_tools
+    try:
+        tools = list(await invoke(list_tools, run_context(thread), timeout=_LISTING_SECONDS))
+        if not all(isinstance(tool, Tool) for tool in tools):
+            raise TypeError("list_tools must return Tools, from @tool or Tool.from_schema.")
+    except Exception as error:
+        cause = telemetry.describe(error)
+        telemetry.log(logging.WARNING, thread, "Toolset %s is unreachable: %s", name, cause)
+        return None
+    return tools

@@ -1,0 +1,232 @@
+"""The indexes of approvals and threads: what each commit writes to them, and how they are read.
+
+An index record holds an approval or a thread's summary as JSON, and is found by its tags. In each
+tag the free text comes last, so that no id can pose as another tag.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from msgspec import Raw, Struct
+
+from agui_hitl.approvals import access, view
+from agui_hitl.approvals.access import Viewer
+from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, Schema
+from agui_hitl.core.calls import Call, approval_of, text_of
+from agui_hitl.core.entries import is_user
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.events import RunStarted
+from agui_hitl.core.thread import Thread, ThreadStatus
+from agui_hitl.storage.format import encode, thread_key
+from agui_hitl.stores.base import Record, Store
+
+_ANY = "*"
+_CURSOR = re.compile(r"[0-9]{17}-[0-9a-f]{1,24}")
+
+
+class ThreadSummary(Schema):
+    """A thread as a list shows it."""
+
+    thread_id: str
+    """The id that the client chose for it."""
+    agent: str
+    """The agent that answered last."""
+    owner: str
+    """The caller who started it."""
+    status: ThreadStatus
+    """Whether it is running, waits for an answer, is at rest, or had its last run fail."""
+    title: str
+    """The start of the first user message."""
+    created_at: datetime
+    """When it was started."""
+    updated_at: datetime
+    """When it last changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class IndexedApproval:
+    """An approval from the index, with the agent that asked, if the record names it."""
+
+    record: ApprovalRecord
+    agent: str | None
+
+
+class IndexRecord(Struct, omit_defaults=True):
+    """The stored body of an index record."""
+
+    order: str
+    audience: list[str]
+    item: Raw
+    agent: str | None = None
+
+
+_decode = msgspec.json.Decoder(IndexRecord).decode
+
+
+class Indexes:
+    """The typed queries. Each costs what it returns, however much the viewer may not see."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def approval(self, approval_id: str, viewer: Viewer) -> IndexedApproval | None:
+        body = await self._store.record(_approval_key(approval_id))
+        found = _decode(body) if body else None
+        return _approval(found, viewer) if found and viewer.sees(found.audience) else None
+
+    async def approvals(
+        self,
+        viewer: Viewer,
+        status: ApprovalFilter | None,
+        thread_id: str | None,
+        cursor: str | None,
+        limit: int,
+    ) -> tuple[list[IndexedApproval], str | None]:
+        """A page of the approvals that the viewer sees, newest first, and the next cursor."""
+        tags = [_approval_tag(status or _ANY, each) for each in viewer.principals or [_ANY]]
+        if thread_id is None:
+            found, following = await self._page(tags, cursor, limit)
+        else:
+            found, following = await self._page([_of_thread_tag(thread_id)], cursor, limit, tags)
+        return [_approval(each, viewer) for each in found], following
+
+    async def threads(
+        self,
+        owner: str | None,
+        agent: str | None,
+        status: ThreadStatus | None,
+        cursor: str | None,
+        limit: int,
+    ) -> tuple[list[ThreadSummary], str | None]:
+        """A page of threads, newest first, and the next cursor. None matches anything."""
+        principal = _ANY if owner is None else access.user(owner)
+        tag = _thread_tag(status or _ANY, agent or _ANY, principal)
+        found, following = await self._page([tag], cursor, limit)
+        return [ThreadSummary.model_validate_json(bytes(each.item)) for each in found], following
+
+    async def holds(self, thread: Thread) -> bool:
+        """Whether this very thread is still stored, and not a later one with the same id."""
+        body = await self._store.record(thread_key(thread.id))
+        return body is not None and _decode(body).order == _thread_order(thread)
+
+    async def _page(
+        self, tags: Sequence[str], cursor: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> tuple[list[IndexRecord], str | None]:
+        if cursor is not None and not _CURSOR.fullmatch(cursor):
+            raise InvalidInput("cursor: pass the `next` of an earlier page.")
+        found = [_decode(body) for body in await self._store.find(tags, cursor, limit + 1, also)]
+        return found[:limit], found[limit - 1].order if len(found) > limit else None
+
+
+def changed_records(thread: Thread, approvals: "ApprovalViews") -> list[Record]:
+    """The records that a commit of the thread's changes has to write."""
+    changes = thread.changes
+    calls = {event.call.id: event.call for event in changes.audit if event.call.approval}
+    records = [_approval_record(thread, call, approvals) for call in calls.values()]
+    run_starts = changes.events and isinstance(changes.events[0], RunStarted)
+    if run_starts or not thread.is_running:
+        records.append(_thread_record(thread))
+    return records
+
+
+def all_records(thread: Thread) -> list[Record]:
+    """Every record of a thread, made anew from the thread itself."""
+    approvals = ApprovalViews(thread)
+    calls = (call for call in thread.calls() if call.approval)
+    return [*(_approval_record(thread, call, approvals) for call in calls), _thread_record(thread)]
+
+
+class ApprovalViews:
+    """The encoded records of a thread's approvals, each made once for a commit."""
+
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+        self._encoded: dict[str, Raw] = {}
+
+    def of(self, call: Call) -> Raw:
+        if call.id not in self._encoded:
+            self._encoded[call.id] = as_stored(view.record(self._thread, call))
+        return self._encoded[call.id]
+
+
+def as_stored(value: Schema) -> Raw:
+    return Raw(value.model_dump_json(exclude_none=True))
+
+
+def summary(thread: Thread) -> ThreadSummary:
+    head = thread.head
+    first = next(filter(is_user, thread.transcript), None)
+    return ThreadSummary(
+        thread_id=head.id,
+        agent=head.agent,
+        owner=head.owner,
+        status=thread.status,
+        title=text_of(first.content)[:100] if first else "",
+        created_at=view.moment(head.created_at),
+        updated_at=view.moment(head.updated_at),
+    )
+
+
+def audience(thread: Thread, call: Call) -> list[str]:
+    return access.audience(thread.head.owner, call.approval.approvers if call.approval else None)
+
+
+def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
+    record = ApprovalRecord.model_validate_json(bytes(found.item))
+    return IndexedApproval(view.seen_by(viewer, record), found.agent)
+
+
+def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Record:
+    request, readers = approval_of(call), audience(thread, call)
+    order = _order(request.at, request.id)
+    tags = [_approval_tag(s, each) for s in _filters(call) for each in (_ANY, *readers)]
+    body = encode(IndexRecord(order, readers, approvals.of(call), request.agent))
+    return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.id)], body)
+
+
+def _filters(call: Call) -> Iterable[str]:
+    """Every value of the `status` filter that lists this approval."""
+    yield from (_ANY, view.status_of(call))
+    if call.status != "waiting":
+        yield "decided"
+    if call.status == "unknown":
+        yield "unknown"
+
+
+def _thread_record(thread: Thread) -> Record:
+    owner, order = access.user(thread.head.owner), _thread_order(thread)
+    tags = [
+        _thread_tag(status, agent, principal)
+        for status in (_ANY, thread.status)
+        for agent in (_ANY, thread.head.agent)
+        for principal in (_ANY, owner)
+    ]
+    body = encode(IndexRecord(order, [owner], as_stored(summary(thread))))
+    return Record(thread_key(thread.id), order, tags, body)
+
+
+def _approval_key(approval_id: str) -> str:
+    return f"approval:{approval_id}"
+
+
+def _approval_tag(status: str, principal: str) -> str:
+    return f"approval/{status}/{principal}"
+
+
+def _of_thread_tag(thread_id: str) -> str:
+    return f"approval-of/{thread_id}"
+
+
+def _thread_tag(status: str, agent: str, principal: str) -> str:
+    return f"thread/{status}/{agent}/{principal}"
+
+
+def _thread_order(thread: Thread) -> str:
+    return _order(thread.head.created_at, thread.head.nonce)
+
+
+def _order(at: float, unique: str) -> str:
+    return f"{int(at * 1e6):017d}-{unique}"

@@ -1,0 +1,148 @@
+"""Parameters that are given as a JSON Schema, and validated by the jsonschema library."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, get_type_hints
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from agui_hitl.core import jsontext
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
+from agui_hitl.tools.parameters import Arguments, Parameters, invalid_arguments, is_context
+
+_ADMITS_OTHER_KEYS = {
+    *("additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas"),
+    *("$ref", "allOf", "anyOf", "oneOf", "if"),
+}
+
+
+class SchemaParameters(Parameters):
+    """The parameters of a tool that was made with `Tool.from_schema`."""
+
+    def __init__(self, json_schema: Mapping[str, Any], function: Callable[..., Any]) -> None:
+        schema = _checked(json_schema)
+        kind = validators.validator_for(schema, Draft202012Validator)
+        # An empty registry, or else a `$ref` to a URL would be fetched.
+        self._validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+        self._properties: Json = schema.get("properties", {})
+        # JSON Schema allows unknown keys by default, which would let a misspelt edit pass.
+        self._is_closed = "properties" in schema and _ADMITS_OTHER_KEYS.isdisjoint(schema)
+        self._defaults = {
+            name: described["default"]
+            for name, described in self._properties.items()
+            if isinstance(described, dict) and "default" in described
+            if self._validator.evolve(schema=described).is_valid(described["default"])
+        }
+        super().__init__(schema, _context_name(function))
+        if self.context_name in self._properties:
+            raise ValueError(f"{self.context_name} names both an argument and the ToolContext.")
+        self._signature = _signature(function)
+        self._check_function()
+
+    def validate(self, text: str) -> Arguments:
+        values = jsontext.loads(text, "The arguments")
+        if not isinstance(values, dict):
+            raise invalid_arguments("value: Input should be an object")
+        problems = list(islice(self._problems(values), 10))
+        if problems:
+            raise invalid_arguments("; ".join(problems))
+        filled = values | {
+            k: jsontext.copy(v) for k, v in self._defaults.items() if k not in values
+        }
+        # Defaults can break a rule over several arguments, such as oneOf.
+        if len(filled) > len(values) and self._validator.is_valid(filled):
+            values = filled
+        if mismatch := self._mismatch(values):
+            raise invalid_arguments(mismatch)
+        return Arguments(jsontext.dumps(values), values)
+
+    def _problems(self, values: Json) -> Iterator[str]:
+        for key in values:
+            if key == self.context_name or (self._is_closed and key not in self._properties):
+                yield f"{key[:64]}: Extra inputs are not permitted"
+        try:
+            yield from map(_explain, self._validator.iter_errors(values))
+        except (RecursionError, Unresolvable):
+            yield "value: the schema's references cannot be followed for these arguments"
+
+    def _check_function(self) -> None:
+        required = [*self.schema.get("required", ()), *self._defaults]
+        mismatch = self._mismatch(self._properties, partial=True)
+        if mismatch := mismatch or self._mismatch(required, partial=not self._is_closed):
+            raise TypeError(f"{mismatch}. It gets the schema's properties by keyword.")
+
+    def _mismatch(self, names: Iterable[str], partial: bool = False) -> str | None:
+        """Say why the function cannot be called with these arguments, if it cannot."""
+        if self._signature is None:
+            return None
+        bind = self._signature.bind_partial if partial else self._signature.bind
+        try:
+            bind(**dict.fromkeys([*names, *filter(None, [self.context_name])]))
+        except TypeError as error:
+            return f"The tool's function does not fit its arguments: {str(error)[:200]}"
+        return None
+
+
+def _checked(json_schema: Mapping[str, Any]) -> Json:
+    """Copy a schema, or raise ValueError if it cannot describe a tool's arguments."""
+    if not isinstance(json_schema, Mapping):
+        raise TypeError(f"json_schema takes a dict, not {type(json_schema).__name__}.")
+    try:
+        schema: Json = {"type": "object"} | jsontext.plain(dict(json_schema), "json_schema")
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+    except InvalidInput as error:
+        raise ValueError(str(error)) from None
+    except SchemaError as error:
+        raise ValueError(f"json_schema is not a valid JSON Schema: {_explain(error)}") from None
+    if schema["type"] != "object":
+        raise ValueError("json_schema must describe an object, whose keys are the arguments.")
+    root = Resource.from_contents(schema, DRAFT202012)
+    _check_references(root, Registry().resolver_with_root(root))
+    return schema
+
+
+def _check_references(resource: Resource[Any], resolver: Any) -> None:
+    if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            message = f"json_schema refers to {reference!r}, which it does not hold. Inline that."
+            raise ValueError(message) from None
+    for inner in resource.subresources():
+        _check_references(inner, resolver.in_subresource(inner))
+
+
+def _explain(error: ValidationError | SchemaError) -> str:
+    return f"{'.'.join(map(str, error.absolute_path)) or 'value'}: {error.message[:200]}"
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return None  # Some built-in functions have none.
+
+
+def _context_name(function: Callable[..., Any]) -> str | None:
+    signature = _signature(function)
+    for name, parameter in signature.parameters.items() if signature else ():
+        if is_context(_resolved(parameter.annotation, function)):
+            return name
+    return None
+
+
+def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
+    """Evaluate a postponed annotation alone, since the others need not be importable."""
+    if not isinstance(annotation, str):
+        return annotation
+    module = inspect.getmodule(getattr(function, "func", function))
+    holder = type("Holder", (), {"__annotations__": {"hint": annotation}})
+    try:
+        return get_type_hints(holder, vars(module) if module else {}, {})["hint"]
+    except Exception:
+        return None
