@@ -1,12 +1,17 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run on a plain install, and its links lead somewhere."""
 
+import ast
 import os
 import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from agui_hitl.testing import StrictProvider, call
 from tests.support.chat import Chat
@@ -14,35 +19,79 @@ from tests.support.serving import serving
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNER = """
-import ast, asyncio, inspect, sys
-
-async def main():
-    code = compile(sys.stdin.read(), "page", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    if inspect.iscoroutine(result := eval(code, {"__name__": "page"})):
-        await result
-
-asyncio.run(main())
-"""
 
 
 def python_in(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path):
+each_page_with_examples = pytest.mark.parametrize(
+    "page", list(filter(python_in, PAGES)), ids=lambda page: page.name
+)
+
+
+@each_page_with_examples
+def test_the_examples_run_twice_in_one_folder(page, tmp_path):
+    source = python_in(page)
+    (tmp_path / "example.py").write_text(source)
+    runner = ["-m", "pytest"] if "\ndef test_" in source else []
     with StrictProvider() as provider:
-        env = {**os.environ, "OPENAI_API_KEY": "test", "OPENAI_BASE_URL": provider.base_url}
-        ran = subprocess.run(
-            [sys.executable, "-c", RUNNER],
-            input=python_in(page),
-            env=env,
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-    assert ran.returncode == 0, ran.stderr
+        env = {
+            **os.environ,
+            "OPENAI_API_KEY": "test",
+            "OPENAI_BASE_URL": provider.base_url,
+            # A reader who installs pytest has none of our plugins.
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        }
+        for attempt in ("first", "second"):
+            ran = subprocess.run(
+                [sys.executable, *runner, "example.py"],
+                env=env,
+                cwd=tmp_path,
+                capture_output=True,
+                text=True,
+            )
+            assert ran.returncode == 0, f"The {attempt} run failed:\n{ran.stdout}{ran.stderr}"
+
+
+@pytest.fixture(scope="module")
+def plain_install():
+    """The top-level modules that can be imported after `pip install .`, with no extras."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pending, seen = [(project["dependencies"], "")], set()
+    while pending:
+        lines, chosen_extra = pending.pop()
+        for requirement in map(Requirement, lines):
+            if requirement.marker and not requirement.marker.evaluate({"extra": chosen_extra}):
+                continue
+            name = canonicalize_name(requirement.name)
+            for extra in ("", *requirement.extras):
+                if (name, extra) not in seen:
+                    seen.add((name, extra))
+                    pending.append((requires(name) or [], extra))
+    installed = {name for name, _ in seen}
+    modules = {
+        module
+        for module, distributions in packages_distributions().items()
+        if installed.intersection(map(canonicalize_name, distributions))
+    }
+    return {"agui_hitl", *modules, *sys.stdlib_module_names}
+
+
+def test_a_plain_install_has_indirect_dependencies_but_no_test_tools(plain_install):
+    assert {"httpx2", "starlette", "cryptography"} <= plain_install
+    assert plain_install.isdisjoint({"httpx", "pytest", "playwright"})
+
+
+@each_page_with_examples
+def test_the_examples_import_only_what_a_plain_install_has(page, plain_install):
+    imported = set()
+    for node in ast.walk(ast.parse(python_in(page))):
+        if isinstance(node, ast.Import):
+            imported.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            imported.add(node.module)
+    assert {name.partition(".")[0] for name in imported} - plain_install == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -77,7 +126,7 @@ async def test_the_workspace_policy_confines_paths(tmp_path, monkeypatch):
     (tmp_path / "workspace/link").symlink_to(tmp_path)
     blocks = python_in(ROOT / "docs/approvals.md")
     page = {}
-    exec(blocks[blocks.index("from pathlib") : blocks.index("from agui_hitl import Caller")], page)
+    exec(blocks[blocks.index("from pathlib") : blocks.index("import asyncio")], page)
 
     def action(path):
         proposal = page["policy"].Proposal("write_file", {"path": path}, None, "thread", {})
