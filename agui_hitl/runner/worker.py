@@ -16,8 +16,8 @@ from agui_hitl.core import steps
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
 from agui_hitl.core.values import Caller, new_id
-from agui_hitl.runner import late
-from agui_hitl.runner.advance import Action, WorkerConfig, advance
+from agui_hitl.runner import gate, late
+from agui_hitl.runner.advance import Action, JudgeCall, WorkerConfig, advance
 from agui_hitl.runner.lease import HeldLease
 from agui_hitl.runner.loop import Listener, Loop, marked_by, notify
 from agui_hitl.runner.tool_call import ToolCall
@@ -164,9 +164,10 @@ class Worker:
         listener: Listener | None,
     ) -> Entered | None:
         expired = waiting.expire(thread, now)
-        if (await change(thread, now) or expired) and not thread.is_running:
+        is_requested = await change(thread, now)
+        if (is_requested or expired) and not thread.is_running:
             steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
-            return await self._launch(thread, now, listener)
+            return await self._launch(thread, now, listener, judge_first=is_requested)
         is_stored = not thread.changes or await self.storage.save(thread, now)
         return Entered(thread) if is_stored else None
 
@@ -179,14 +180,24 @@ class Worker:
         return Lease(new_id(), time.time() + self.config.lease_seconds, format=FORMAT)
 
     async def _launch(
-        self, thread: Thread, now: float, listener: Listener | None
+        self, thread: Thread, now: float, listener: Listener | None, judge_first: bool = False
     ) -> Entered | None:
-        """Commit a run's first action, and drive the run from there."""
+        """Commit a run's first action, and drive the run from there.
+
+        Args:
+            judge_first: Ask the rules about the first call here, which saves a commit. The sweep
+                leaves that to the loop, so that a slow policy cannot hold it up.
+        """
         token = thread.head.lease.token if thread.head.lease else ""
         action = advance(thread, self.config, now)
-        emitted = thread.changes.events
         self._launching.add(id(thread))
         try:
+            while judge_first and isinstance(action, JudgeCall):
+                agent = self.agents.get(thread.head.agent)
+                judged = await gate.judge_start(thread, agent, action.call)
+                steps.lease_of(thread).until = time.time() + self.config.lease_seconds
+                action = advance(thread, self.config, now, judged)
+            emitted = thread.changes.events
             if not await self.storage.save(thread, now):
                 return None
         except (StoreError, asyncio.CancelledError):
