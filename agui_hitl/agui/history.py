@@ -1,23 +1,15 @@
 """What a client's copy of the history may change in the stored thread."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from agui_hitl.agui.messages import Result
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
-from agui_hitl.core.calls import Content
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Setup, Thread
 from agui_hitl.core.values import shorten
-
-
-@dataclass(frozen=True, slots=True)
-class ClientResult:
-    """A tool message from the client. It counts only for a waiting front-end call."""
-
-    message_id: str
-    content: Content
-    error: str | None = None
 
 
 @dataclass(slots=True)
@@ -26,12 +18,14 @@ class Submission:
 
     thread_id: str
     run_id: str
-    entries: list[Entry] = field(default_factory=list)
-    """The client's history, repaired: every call in it is closed."""
+    entries: list[Entry]
+    """What was said in the client's history, without its calls."""
+    whole_history: Callable[[], list[Entry]]
+    """Repairs the history with its calls, which only an empty thread takes."""
     message_ids: list[str] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
-    results: dict[str, ClientResult] = field(default_factory=dict)
-    """By call id."""
+    results: dict[str, Result] = field(default_factory=dict)
+    """Tool messages by call id. One counts only for a waiting front-end call."""
     setup: Setup = field(default_factory=Setup)
     state: Any = None
     resumes: bool = False
@@ -46,17 +40,13 @@ class Submission:
 
 def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
     """Find the entries that the client adds. Only an empty thread takes calls and results."""
+    if not thread.transcript:
+        whole = submission.whole_history()
+        # After a clear, a history that ends with a question is meant to be run again.
+        return _not_left_behind(thread, whole) or (whole if _final_question(submission) else [])
     shown = {entry.id for entry in thread.transcript}
     unknown = [entry for entry in submission.entries if entry.id not in shown]
-    added = _not_left_behind(thread, unknown) if unknown else []
-    if not thread.transcript:
-        # After a clear, a history that ends with a question is meant to be run again.
-        return added or (submission.entries if _final_question(submission) else [])
-    return [
-        entry if isinstance(entry, Message) else Turn(entry.id, entry.text)
-        for entry in added
-        if isinstance(entry, Message) or entry.text
-    ]
+    return _not_left_behind(thread, unknown) if unknown else []
 
 
 def rewind_point(thread: Thread, submission: Submission) -> Message | None:
@@ -96,8 +86,8 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> b
     for call in thread.waiting_calls:
         if call.kind == "client" and (result := submission.results.get(call.id)):
             taken = True
-            if submission.message_ids.count(result.message_id) == 1:
-                call.result_id = result.message_id
+            if submission.message_ids.count(result.id) == 1:
+                call.result_id = result.id
             if result.error:
                 call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
             content = result.content

@@ -29,6 +29,14 @@ def transcript(
     return builder.finish()
 
 
+def words(messages: Sequence[ClientMessage]) -> list[Entry]:
+    """Build the same transcript without its calls, which is all that a known thread takes."""
+    builder = _Builder((), False)
+    for message in messages:
+        builder.add_words(message)
+    return builder.finish()
+
+
 class _Builder:
     def __init__(self, client_tools: Collection[str], resumes: bool) -> None:
         self._client_tools = client_tools
@@ -59,6 +67,16 @@ class _Builder:
             self._add_result(message, message_id)
         elif isinstance(message, Reasoning):
             self._thoughts[message_id] = message.content
+
+    def add_words(self, message: ClientMessage) -> None:
+        if isinstance(message, Said):
+            self.add(message)
+        elif (
+            (message_id := self._unique_id(message))
+            and type(message) is Assistant
+            and message.content
+        ):
+            self._entries.append(Turn(message_id, message.content))
 
     def finish(self) -> list[Entry]:
         for call in self._calls.values():

@@ -9,7 +9,7 @@ from ag_ui import core as ag_ui
 from pydantic import ValidationError
 
 from agui_hitl.agui import dialects, repair
-from agui_hitl.agui.history import ClientResult, Submission
+from agui_hitl.agui.history import Submission
 from agui_hitl.agui.messages import (
     Assistant,
     ClientMessage,
@@ -96,7 +96,8 @@ def _submission(
     submission = Submission(
         thread_id=run.thread_id,
         run_id=run.run_id,
-        entries=repair.transcript(messages, client_tools, bool(run.resume)),
+        entries=repair.words(messages),
+        whole_history=lambda: repair.transcript(messages, client_tools, bool(run.resume)),
         message_ids=[message.id for message in messages],
         setup=setup,
         state=run.state,
@@ -108,8 +109,7 @@ def _submission(
             if answer := dialects.read_confirm(message):
                 submission.answers.append(answer)
             else:
-                result = ClientResult(message.id, message.content, message.error)
-                submission.results.setdefault(message.tool_call_id, result)
+                submission.results.setdefault(message.tool_call_id, message)
     submission.answers += map(dialects.read_interrupt, run.resume or ())
     return submission
 

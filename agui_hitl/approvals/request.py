@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from agui_hitl.approvals.access import Approvers
 
@@ -13,14 +13,14 @@ Choice = Literal["approve", "edit", "reject"]
 DecisionStatus = Literal["approved", "answered", "rejected", "expired", "cancelled"]
 
 
-class Vote(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class Vote(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """One person's yes to a request, with the roles that they held when they gave it."""
 
     by: str
     roles: tuple[str, ...] = ()
 
 
-class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """How a request ended."""
 
     status: DecisionStatus = field(name="ruling")
@@ -42,7 +42,7 @@ class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return msgspec.json.decode(original, type=dict[str, Any]) if original else None
 
 
-class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """What a person is asked about one call, under the rules that held when it was proposed."""
 
     id: str
@@ -53,8 +53,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
     why: str | None = None
     """Why approval is needed, if there is more to say than that the tool asks for it."""
     preview: str | dict[str, Any] | None = None
-    parameters: dict[str, Any] = {}
-    """The JSON Schema of the call's arguments."""
+    encoded_parameters: Raw = field(default=Raw(b"{}"), name="parameters")
+    """Stores `parameters`. A long thread has hundreds, and only those on a card are read."""
     decisions: tuple[Choice, ...] = field(default=("approve", "edit", "reject"), name="choices")
     # These three store `approvers`. Read and write them through that property.
     roles: tuple[str, ...] = ()
@@ -73,6 +73,15 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """The agent whose tool is called. Format 1 does not have to say."""
     votes: tuple[Vote, ...] = ()
     """The yeses that the call runs on. Format 1 does not have to list them."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of the call's arguments."""
+        return msgspec.json.decode(self.encoded_parameters, type=dict[str, Any])
+
+    @parameters.setter
+    def parameters(self, schema: dict[str, Any]) -> None:
+        self.encoded_parameters = Raw(msgspec.json.encode(schema))
 
     @property
     def approvers(self) -> Approvers:

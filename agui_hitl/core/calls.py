@@ -32,7 +32,7 @@ MOVES: dict[Status, frozenset[Status]] = {
 OPEN: frozenset[Status] = frozenset({"waiting", "ready", "running"})
 
 
-class Call(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """One tool call together with its result, so that no view can show one without the other.
 
     A `Model` reads the attributes below. The others belong to the service.

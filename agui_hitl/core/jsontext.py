@@ -1,5 +1,6 @@
 """Reading and writing JSON that came from a client, a model or a user's code."""
 
+import gc
 import json
 import math
 import re
@@ -53,7 +54,7 @@ def loads(
         raise _too_deep(what, max_depth) from None
     except ValueError as error:
         raise InvalidInput(f"{what} is not valid JSON: {error}", code="invalid_json") from None
-    _check_depth(value, what, max_depth)
+    _check_depth(value, what, max_depth, exact)
     return value
 
 
@@ -120,18 +121,15 @@ def has_more_values(data: bytes | bytearray | str, limit: int) -> bool:
     return sum(map(outside_strings.count, b",[{")) > limit
 
 
-def _check_depth(value: Any, what: str, max_depth: int) -> None:
-    level = [value] if type(value) in (dict, list) else []
+def _check_depth(value: Any, what: str, max_depth: int, exact: bool) -> None:
+    level = [value]
     for _ in range(max_depth):
-        if not level:
+        if exact:
+            level = [each for each in level if type(each) is not ExactNumber]
+        # The members and items of all of them, many times faster than a loop finds them.
+        if not (level := gc.get_referents(*level)):
             return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-    if level:
+    if any(type(each) in (dict, list) for each in level):
         raise _too_deep(what, max_depth)
 
 

@@ -64,7 +64,7 @@ class State(Struct, tag="state", omit_defaults=True, forbid_unknown_fields=True)
     """The result of the last tool that changed it. A client that lacks it has a stale state."""
 
 
-class Run(Struct, tag="run", omit_defaults=True, forbid_unknown_fields=True):
+class Run(Struct, tag="run", omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """One stretch of work on a thread, from a message or a decision to a reply or a pause."""
 
     id: str

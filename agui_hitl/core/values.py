@@ -1,5 +1,6 @@
 """Small values that every layer shares."""
 
+import functools
 import hashlib
 import re
 import secrets
@@ -111,7 +112,9 @@ def as_text(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
+@functools.lru_cache(maxsize=4096)
 def timestamp(at: float) -> str:
+    """Write a time in ISO 8601. It is cached, because each snapshot has one for each decision."""
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
