@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from opentelemetry import metrics, trace
+from opentelemetry import context, metrics, trace
 
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Error, StrayExit
@@ -127,15 +127,19 @@ def _operation(
     subject = next(iter(attributes.values()))
     attributes["gen_ai.operation.name"] = name
     started = time.monotonic()
-    with _tracer.start_as_current_span(
-        f"{name} {subject}", kind=kind, record_exception=False, set_status_on_exception=False
-    ) as span:
-        operation = Operation(span, attributes)
-        try:
-            yield operation
-        except Exception as error:
-            operation.fail(error.code if isinstance(error, Error) else type(error).__name__)
-            raise
-        finally:
-            span.set_attributes({**attributes, "gen_ai.conversation.id": thread.id})
-            seconds.record(time.monotonic() - started, attributes)
+    span = _tracer.start_span(f"{name} {subject}", kind=kind)
+    # Without an SDK there is no trace to pass on, and making a span current is most of its cost.
+    is_traced = span.get_span_context().is_valid
+    token = context.attach(trace.set_span_in_context(span)) if is_traced else None
+    operation = Operation(span, attributes)
+    try:
+        yield operation
+    except Exception as error:
+        operation.fail(error.code if isinstance(error, Error) else type(error).__name__)
+        raise
+    finally:
+        span.set_attributes({**attributes, "gen_ai.conversation.id": thread.id})
+        seconds.record(time.monotonic() - started, attributes)
+        if token:
+            context.detach(token)
+        span.end()

@@ -86,7 +86,10 @@ def read_messages(messages: Any, limits: Limits) -> list[ClientMessage]:
     """Check parsed JSON, or raise InvalidInput that names the field."""
     check_length("messages", messages, limits.messages, "too_many_messages")
     for index, message in enumerate(messages if isinstance(messages, list) else ()):
-        if type(message) is dict and not _is_plain(message):
+        if type(message) is not dict:
+            continue
+        is_plain = len(message) == 3 and "id" in message and type(message.get("content")) is str
+        if not is_plain:
             _prepare(message, f"messages.{index}")
     try:
         read = msgspec.convert(messages, list[ClientMessage])
@@ -111,10 +114,6 @@ def check_id(field: str, value: str, limits: Limits) -> None:
 def check_length(field: str, items: Any, limit: int, code: str = "too_many_items") -> None:
     if isinstance(items, list) and len(items) > limit:
         raise InvalidInput(f"{field}: {len(items)} is above the limit of {limit}.", code=code)
-
-
-def _is_plain(message: dict[str, Any]) -> bool:
-    return len(message) == 3 and "id" in message and type(message.get("content")) is str
 
 
 def _prepare(message: dict[str, Any], field: str) -> None:

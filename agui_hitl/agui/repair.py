@@ -31,10 +31,7 @@ def transcript(
 
 def words(messages: Sequence[ClientMessage]) -> list[Entry]:
     """Build the same transcript without its calls, which is all that a known thread takes."""
-    builder = _Builder((), False)
-    for message in messages:
-        builder.add_words(message)
-    return builder.finish()
+    return _Builder((), False).words(messages)
 
 
 class _Builder:
@@ -68,15 +65,15 @@ class _Builder:
         elif isinstance(message, Reasoning):
             self._thoughts[message_id] = message.content
 
-    def add_words(self, message: ClientMessage) -> None:
-        if isinstance(message, Said):
-            self.add(message)
-        elif (
-            (message_id := self._unique_id(message))
-            and type(message) is Assistant
-            and message.content
-        ):
-            self._entries.append(Turn(message_id, message.content))
+    def words(self, messages: Sequence[ClientMessage]) -> list[Entry]:
+        add, first_with_id = self._entries.append, self._seen.setdefault
+        for each in messages:
+            id = each.id if first_with_id(each.id, each) is each else self._unique_id(each)
+            if id and isinstance(each, Said):
+                add(Message(id, each.content, each.role, each.name, each.metadata))
+            elif id and type(each) is Assistant and each.content:
+                add(Turn(id, each.content))
+        return self._entries
 
     def finish(self) -> list[Entry]:
         for call in self._calls.values():

@@ -18,6 +18,8 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.thread import Run, Thread, result_event
 from agui_hitl.core.values import new_id
 
+_DELTAS = (events.TextContent, events.ReasoningContent)
+
 
 class ClientStream:
     """Turns a run into the events for one client, leaving out what that client already has.
@@ -70,7 +72,7 @@ class ClientStream:
         )
 
     def event(self, event: Event) -> None:
-        if isinstance(event, events.TextContent | events.ReasoningContent):
+        if isinstance(event, _DELTAS):
             if self.outbox.full:
                 # The reader has stalled. The closing snapshot has the rest.
                 self._close()
@@ -220,7 +222,7 @@ class _ClientCopy:
         """The results that the client lacks, in the order of their calls."""
         found: list[Event] = []
         for entry in thread.transcript:
-            if isinstance(entry, Turn):
+            if type(entry) is Turn and entry.calls:
                 for call in entry.calls:
                     if call.status in ("ready", "running"):
                         break

@@ -4,8 +4,8 @@
 are also stored, so a field that is added to one needs a default.
 """
 
-from datetime import UTC, datetime
-from typing import Any, Literal
+from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -166,7 +166,6 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
     request, decision, owner = approval_of(call), call.decision, thread.head.owner
     approvers, is_pending = request.approvers, call.status == "waiting"
     result = None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS)
-    outcome = Outcome(status=call.status, result=result, resolved_by=request.resolved_by)
     return ApprovalRecord(
         id=request.id,
         kind="question" if call.kind == "question" else "approval",
@@ -190,13 +189,15 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         can_remember=request.can_remember,
         remember=bool(decision and decision.stands_as_grant),
         requested_by=owner,
-        requested_at=moment(request.at),
-        expires_at=moment(request.expires_at) if request.expires_at else None,
+        requested_at=_moment(request.at),
+        expires_at=_moment(request.expires_at) if request.expires_at else None,
         decided_by=decision.by if decision else None,
-        decided_at=moment(decision.at) if decision else None,
+        decided_at=_moment(decision.at) if decision else None,
         reason=decision.reason if decision else None,
         grant_id=decision.grant_id if decision else None,
-        outcome=None if is_pending else outcome,
+        outcome=None
+        if is_pending
+        else Outcome(status=call.status, result=result, resolved_by=request.resolved_by),
     )
 
 
@@ -236,22 +237,24 @@ def receipt(call: Call) -> Json:
     return fields
 
 
-def audit_entry(thread: Thread, event: AuditEvent, now: float) -> AuditEntry:
+def audit_entry(thread: Thread, event: AuditEvent, now: float) -> Json:
+    """Write an `AuditEntry` as JSON. A cycle makes six, and none is read until it is stored."""
     call = event.call
-    detail: dict[str, Any] = {k: v for k, v in event.detail.items() if v is not None}
+    detail = {name: value for name, value in event.detail.items() if value is not None}
     if "result" in detail:
         detail["result"] = shorten(detail["result"], _RESULT_CHARS)
-    return AuditEntry(
-        id=new_id(),
-        type=event.type,
-        at=moment(now),
-        actor=event.actor,
-        thread_id=thread.id,
-        tool_call_id=call.id,
-        tool_name=call.name,
-        approval_id=call.approval.id if call.approval else None,
-        detail=detail,
-    )
+    entry = {
+        "id": new_id(),
+        "type": event.type,
+        "at": timestamp(now),
+        "actor": event.actor,
+        "threadId": thread.id,
+        "toolCallId": call.id,
+        "toolName": call.name,
+        "approvalId": call.approval.id if call.approval else None,
+        "detail": detail,
+    }
+    return {name: value for name, value in entry.items() if value is not None}
 
 
 def status_of(call: Call) -> ApprovalStatus:
@@ -260,7 +263,5 @@ def status_of(call: Call) -> ApprovalStatus:
     return "pending" if call.status == "waiting" else "allowed"
 
 
-def moment(at: float) -> datetime:
-    """A time as the API gives it: in UTC, to the millisecond."""
-    exact = datetime.fromtimestamp(at, UTC)
-    return exact.replace(microsecond=exact.microsecond // 1000 * 1000)
+def _moment(at: float) -> datetime:
+    return datetime.fromisoformat(timestamp(at))

@@ -111,7 +111,7 @@ def has_more_values(data: bytes | bytearray | str, limit: int) -> bool:
 
     They are counted without parsing, because `[[],[],...]` takes twenty times its size in memory.
     """
-    if len(data) <= limit:
+    if len(data) <= 2 * limit:  # A value takes at least two characters.
         return False
     text = data.encode(errors="replace") if isinstance(data, str) else data
     if sum(map(text.count, b",[{")) <= limit:

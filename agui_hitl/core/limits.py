@@ -110,7 +110,7 @@ class Room:
         size = len(msgspec.json.encode(turn)) + calls * _BYTES_PER_CALL
         if messages > self._limits.messages or size > self.reply_bytes:
             return False
-        return self._stored_bytes + size < self._limits.values * 0.9 or self._values_fit(0.95, turn)
+        return self._stored_bytes + size < self._limits.values * 1.8 or self._values_fit(0.95, turn)
 
     def takes_state(self, value: Any) -> bool:
         """Whether a tool's new state fits, with room left for the chat to go on."""

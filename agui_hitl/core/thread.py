@@ -165,7 +165,7 @@ class Thread:
         """The stored format that a worker must know to read this thread."""
         self.changes = Changes()
         self.transcript: list[Entry] = [
-            part for part in parts if isinstance(part, Message | Turn) and not part.cut
+            part for part in parts if isinstance(part, (Message, Turn)) and not part.cut
         ]
 
     @classmethod
@@ -211,7 +211,10 @@ class Thread:
 
     @property
     def last_turn(self) -> Turn | None:
-        return next((entry for entry in reversed(self.transcript) if isinstance(entry, Turn)), None)
+        for entry in reversed(self.transcript):
+            if type(entry) is Turn:
+                return entry
+        return None
 
     @property
     def open_calls(self) -> list[Call]:
@@ -222,7 +225,8 @@ class Thread:
     @property
     def waiting_calls(self) -> list[Call]:
         """The calls that wait for a person or for the front end."""
-        return [call for call in self.open_calls if call.status == "waiting"]
+        turn = self.last_turn
+        return [call for call in turn.calls if call.status == "waiting"] if turn else []
 
     @property
     def pending_approvals(self) -> list[Call]:

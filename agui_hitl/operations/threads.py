@@ -237,7 +237,7 @@ class Threads:
             "runs": [{"run_id": run.id, **msgspec.structs.asdict(run)} for run in thread.runs],
             "approvals": open_approvals(thread, caller, (await self._ready()).agents),
         }
-        return ThreadRecord.model_validate(dict(indexes.summary(thread)) | details)
+        return ThreadRecord.model_validate(indexes.summary(thread) | details)
 
     async def _load(self, thread_id: str, caller: Caller) -> Thread:
         return _owned(await (await self._ready()).storage.load(thread_id), caller)

@@ -13,6 +13,8 @@ from agui_hitl.storage import FORMAT, Storage
 
 T = TypeVar("T")
 
+_DELTAS = (TextContent, ReasoningContent)
+
 _PATIENCE = 30.0
 """Seconds for which a run waits for a store that is down, holding what it has to write."""
 
@@ -95,8 +97,8 @@ def _coalesce(backlog: list[Event]) -> list[Event]:
     merged: list[Event] = []
     for _, group in groupby(backlog, type):
         first, *rest = group
-        if isinstance(first, TextContent | ReasoningContent):
-            deltas = [event.delta for event in (first, *rest) if isinstance(event, type(first))]
+        if isinstance(first, _DELTAS):
+            deltas = [event.delta for event in (first, *rest) if isinstance(event, _DELTAS)]
             merged.append(type(first)(first.message_id, "".join(deltas)))
         else:
             merged += (first, *rest)

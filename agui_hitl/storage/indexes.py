@@ -19,7 +19,9 @@ from agui_hitl.core.calls import Call, approval_of, text_of
 from agui_hitl.core.entries import is_user
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.events import RunStarted
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread, ThreadStatus
+from agui_hitl.core.values import timestamp
 from agui_hitl.storage.format import encode, thread_key
 from agui_hitl.stores.base import Record, Store
 
@@ -148,26 +150,24 @@ class ApprovalViews:
 
     def of(self, call: Call) -> Raw:
         if call.id not in self._encoded:
-            self._encoded[call.id] = as_stored(view.record(self._thread, call))
+            record = view.record(self._thread, call)
+            self._encoded[call.id] = Raw(record.model_dump_json(exclude_none=True))
         return self._encoded[call.id]
 
 
-def as_stored(value: Schema) -> Raw:
-    return Raw(value.model_dump_json(exclude_none=True))
-
-
-def summary(thread: Thread) -> ThreadSummary:
+def summary(thread: Thread) -> Json:
+    """Write a thread's `ThreadSummary` as JSON."""
     head = thread.head
     first = next(filter(is_user, thread.transcript), None)
-    return ThreadSummary(
-        thread_id=head.id,
-        agent=head.agent,
-        owner=head.owner,
-        status=thread.status,
-        title=text_of(first.content)[:100] if first else "",
-        created_at=view.moment(head.created_at),
-        updated_at=view.moment(head.updated_at),
-    )
+    return {
+        "threadId": head.id,
+        "agent": head.agent,
+        "owner": head.owner,
+        "status": thread.status,
+        "title": text_of(first.content)[:100] if first else "",
+        "createdAt": timestamp(head.created_at),
+        "updatedAt": timestamp(head.updated_at),
+    }
 
 
 def audience(thread: Thread, call: Call) -> list[str]:
@@ -204,7 +204,7 @@ def _thread_record(thread: Thread) -> Record:
         for agent in (_ANY, thread.head.agent)
         for principal in (_ANY, owner)
     ]
-    body = encode(IndexRecord(order, [owner], as_stored(summary(thread))))
+    body = encode(IndexRecord(order, [owner], Raw(encode(summary(thread)))))
     return Record(thread_key(thread.id), order, tags, body)
 
 

@@ -9,13 +9,14 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 from agui_hitl.approvals import view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import ApprovalEvent, ApprovalRecord, AuditEntry, EventType
+from agui_hitl.approvals.view import ApprovalEvent, ApprovalRecord, AuditEntry, EventType, Schema
 from agui_hitl.callbacks import detached
 from agui_hitl.core.thread import Thread
 from agui_hitl.storage import indexes
@@ -23,6 +24,8 @@ from agui_hitl.storage.format import encode, thread_key
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
 from agui_hitl.stores.base import JournalEntry, Store
 from agui_hitl.telemetry import logger
+
+S = TypeVar("S", bound=Schema)
 
 _EVENT_TYPES: dict[str, EventType] = {
     "approval_required": "approval_required",
@@ -50,7 +53,7 @@ class JournalLine(Struct, omit_defaults=True):
 
 
 class _ThreadId(Struct, rename="camel"):
-    thread_id: str
+    thread_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def lines(thread: Thread, approvals: indexes.ApprovalViews, now: float) -> list[
     """The journal lines that a commit of the thread's changes has to write."""
     found = []
     for event in thread.changes.audit:
-        entry = indexes.as_stored(view.audit_entry(thread, event, now))
+        entry = Raw(encode(view.audit_entry(thread, event, now)))
         line = JournalLine(indexes.audience(thread, event.call), entry)
         if event.call.approval and event.type in _EVENT_TYPES:
             line.approval = approvals.of(event.call)
@@ -103,13 +106,13 @@ class Journal:
         entries: list[AuditEntry] = []
         size, batch = 0, min(max(limit + 1, 8), _BATCH)
         while size < _PAGE_BYTES:
-            found = await self._read(viewer, thread_id, cursor, batch)
+            found = await self._entries(viewer, thread_id, cursor, batch)
             for stored in found:
                 line = _line(stored.body)
-                if line and viewer.sees(line.audience):
+                if line and viewer.sees(line.audience) and (entry := _read(AuditEntry, line.entry)):
                     if len(entries) == limit:
                         return entries, cursor
-                    entries.append(AuditEntry.model_validate_json(bytes(line.entry)))
+                    entries.append(entry)
                 cursor, size = stored.cursor, size + len(stored.body)
             if len(found) < batch:
                 return entries, None
@@ -129,7 +132,7 @@ class Journal:
 
     async def next_event(self, thread_id: str, after: str | None) -> ApprovalEvent | None:
         """Read again the event that was a thread's first line after a cursor."""
-        found = await self._read(Viewer(), thread_id, after, 1)
+        found = await self._entries(Viewer(), thread_id, after, 1)
         return _event(found[0].body, Viewer()) if found else None
 
     async def index(self) -> bool:
@@ -139,7 +142,7 @@ class Journal:
         """
         return await self._store.index_journal(_audience, _BATCH) >= _BATCH
 
-    async def _read(
+    async def _entries(
         self, viewer: Viewer, thread_id: str | None, after: str | None, limit: int
     ) -> list[JournalEntry]:
         key = None if thread_id is None else thread_key(thread_id)
@@ -166,7 +169,7 @@ class Journal:
                 woken.clear()
                 if self._waker is None:
                     self._waker = detached(self._wake_sleepers())
-                found = await self._read(viewer, thread_id, after, _BATCH)
+                found = await self._entries(viewer, thread_id, after, _BATCH)
                 for stored in found:
                     after = stored.cursor
                     yield stored
@@ -229,11 +232,16 @@ def _event(body: bytes, viewer: Viewer) -> ApprovalEvent | None:
     line = _line(body)
     if line is None or not line.approval or not viewer.sees(line.audience):
         return None
-    try:
-        entry = AuditEntry.model_validate_json(bytes(line.entry))
-        approval = view.seen_by(viewer, ApprovalRecord.model_validate_json(bytes(line.approval)))
-        kind = _EVENT_TYPES[entry.type]
-    except (ValueError, KeyError) as error:
-        logger.error("Skipped an approval event that cannot be read: %s", type(error).__name__)
+    entry, approval = _read(AuditEntry, line.entry), _read(ApprovalRecord, line.approval)
+    if entry is None or approval is None or entry.type not in _EVENT_TYPES:
         return None
-    return ApprovalEvent(id=entry.id, type=kind, at=entry.at, approval=approval)
+    seen = view.seen_by(viewer, approval)
+    return ApprovalEvent(id=entry.id, type=_EVENT_TYPES[entry.type], at=entry.at, approval=seen)
+
+
+def _read(kind: type[S], stored: Raw) -> S | None:
+    try:
+        return kind.model_validate_json(bytes(stored))
+    except ValueError:
+        logger.error("Skipped a journal line whose %s cannot be read.", kind.__name__)
+        return None

@@ -140,7 +140,7 @@ def test_a_damaged_request_is_refused_or_can_be_stored(body, data):
     container[key] = data.draw(VALUES | objects({"type": one_of("binary")}, data=VALUES))
     with suppress(InvalidInput):
         submission = read_request(body, "auto", Limits()).submission
-        for part in (*submission.entries, submission.setup):
+        for part in (*submission.entries, *submission.whole_history(), submission.setup):
             assert msgspec.json.decode(msgspec.json.encode(part), type=type(part)) == part
 
 

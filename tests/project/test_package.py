@@ -12,13 +12,13 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PUBLIC = {
     "agui_hitl": "Agent Approval ApprovalEvent Caller Error Limits Model ModelRouter OpenAIModel "
-    "Service ToolContext Webhook ask_user tool",
+    "RunContext Service Tool ToolContext Toolset Webhook ask_user tool",
     "agui_hitl.auth": "ApiKeys JWT",
-    "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound RateLimited "
-    "TooLarge Unauthenticated Unavailable",
+    "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound OutcomeUnknown "
+    "RateLimited StoreError TooLarge Unauthenticated Unavailable",
     "agui_hitl.policy": "Policy Proposal Verdict allow ask ask_for ask_unless deny deny_tools "
     "deny_unless",
-    "agui_hitl.testing": "ProviderRequest ScriptedModel StrictProvider call think",
+    "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
 }
 
 
