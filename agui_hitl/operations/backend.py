@@ -116,6 +116,7 @@ class Backend:
                 logger.warning(_SHARED_DEFAULT)
             _on_default_store.add(self)
         storage = Storage(settings.store, settings.retention)
+        storage.journal.needs_index = settings.auth is not None
         try:
             await storage.open()
         except StoreError as error:

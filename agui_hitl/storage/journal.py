@@ -91,6 +91,8 @@ class Journal:
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         """Followers, by each principal or thread key whose events wake them."""
         self._waker: asyncio.Task[None] | None = None
+        self.needs_index = False
+        """Some reader may see only a part. With one user, nobody should pay for the index."""
 
     async def position(self, after: str | None = None) -> str:
         """Check a cursor and return it. Without one, return the cursor of the present end."""
@@ -140,12 +142,13 @@ class Journal:
 
         This is not part of a commit, because workers of format 1 add lines without doing it.
         """
-        return await self._store.index_journal(_audience, _BATCH) >= _BATCH
+        return self.needs_index and await self._store.index_journal(_audience, _BATCH) >= _BATCH
 
     async def _entries(
         self, viewer: Viewer, thread_id: str | None, after: str | None, limit: int
     ) -> list[JournalEntry]:
         key = None if thread_id is None else thread_key(thread_id)
+        self.needs_index |= viewer.principals is not None
         return await self._store.journal(after, limit, key, viewer.principals)
 
     async def _follow_all(self, after: str | None) -> AsyncGenerator[JournalEntry, None]:

@@ -65,7 +65,7 @@ async def cycle(service, text, caller=OWNER, thread_id=None):
 
 async def test_a_page_loads_nothing_that_its_reader_may_not_see(store_url):
     meter = Meter(store_url)
-    async with Service(agent(), store=meter.store, lease=1) as service:
+    async with Service(agent(), store=meter.store, lease=1, auth=lambda: OWNER) as service:
         for number in range(10):
             await cycle(service, f"{number}" * 10_000, thread_id="theirs")
         await cycle(service, "mine", STRANGER)
