@@ -89,7 +89,7 @@ def restore_arguments(tool: AnyTool, stored: str) -> Arguments:
         return tool.parameters.restore(stored)
     except InvalidInput as error:
         raise ToolUnavailable(
-            f"This call cannot run on this worker: {tool.name} does not take its arguments "
+            f"This call cannot run: the server's {tool.name} does not take its arguments "
             f"({str(error)[:300]}). {_ADVICE}"
         ) from None
 
@@ -102,7 +102,7 @@ def pending_record(thread: Thread, call: Call, agents: Mapping[str, Agent]) -> A
 def with_problem(
     approval: ApprovalRecord, agents: Mapping[str, Agent], agent_name: str | None
 ) -> ApprovalRecord:
-    """Have a pending approval say so if this worker can tell that it cannot run it.
+    """If this worker can tell that it cannot run a pending call, say so, and offer to reject it.
 
     Args:
         agent_name: The agent that asked. None, from format 1, stands for any.
@@ -112,6 +112,8 @@ def with_problem(
         problems = [_problem(agent, approval) for agent in candidates]
         if all(problems):
             approval.problem = problems[0] if problems else str(_missing(approval.tool_name))
+            if "reject" not in approval.decisions:
+                approval.decisions.append("reject")
     return approval
 
 
@@ -128,7 +130,7 @@ def _problem(agent: Agent, approval: ApprovalRecord) -> str | None:
 
 
 def _missing(name: str) -> ToolUnavailable:
-    return ToolUnavailable(f"This call cannot run on this worker: it has no tool {name}. {_ADVICE}")
+    return ToolUnavailable(f"This call cannot run: the server has no tool {name}. {_ADVICE}")
 
 
 async def _listed(thread: Thread, agent: Agent, name: str) -> list[AnyTool] | None:

@@ -4,7 +4,7 @@
 Any other message is echoed, and the word WAIT in it stops the reply while the ledger holds "reply".
 """
 
-from agui_hitl import Agent, Service
+from agui_hitl import Agent, Service, policy
 from agui_hitl.core.entries import Turn
 from agui_hitl.models import TextDelta
 from agui_hitl.testing import ScriptedModel, call
@@ -30,4 +30,9 @@ class HoldableModel(ScriptedModel):
             yield event
 
 
-service = Service(Agent(HoldableModel(reply, keep=0), tools=TOOLS))
+def funds(proposal):
+    is_spent = proposal.args["order"] == "last" and ledger.read("ran")
+    return policy.deny("Not enough money.") if is_spent else policy.allow()
+
+
+service = Service(Agent(HoldableModel(reply, keep=0), tools=TOOLS, policy=funds))

@@ -6,6 +6,8 @@ import time
 from contextlib import asynccontextmanager, closing
 from datetime import datetime
 
+import pytest
+
 from agui_hitl.storage import Storage
 from tests.faults.reading import Reading
 from tests.support.chat import DIALECTS, Chat
@@ -15,11 +17,11 @@ YES = {"approved": True}
 SHORT = 3
 
 
-async def in_mid_tool(worker, ledger, tool="pay"):
+async def in_mid_tool(worker, ledger, tool="pay", order="A"):
     """A chat whose approved tool has started and is held, and the stream that waits for it."""
     chat = Chat(worker.http)
-    await chat.say(f"{tool} A")
-    ledger.hold("A")
+    await chat.say(f"{tool} {order}")
+    ledger.hold(order)
     reading = Reading(chat, chat.answering(YES))
     await eventually(lambda: ledger.read("ran"))
     return chat, reading
@@ -108,6 +110,22 @@ async def test_an_idempotent_tool_is_retried_with_the_same_key(start, store_url,
     assert len(await survivor.audit(chat, "retry")) == len(runs) - 1
 
 
+@pytest.mark.parametrize(("order", "starts"), [("last", 1), ("flaky", 2)])
+async def test_a_retry_that_is_denied_or_fails_leaves_it_unknown(
+    start, redis_url, ledger, order, starts
+):
+    doomed, survivor = await start(redis_url, redis_url, lease=SHORT)
+    chat, _ = await in_mid_tool(doomed, ledger, "pay_idempotently", order)
+    doomed.kill()
+    ledger.release(order)
+
+    chat.http = survivor.http
+    await chat.connect()
+    assert (chat.statuses, len(ledger.read("ran"))) == (["unknown"], starts)
+    assert "Not run" not in chat.results[0]["content"]
+    assert len((await survivor.get("/approvals", status="unknown"))["items"]) == 1
+
+
 async def test_a_client_rejoins_a_reply_that_a_kill_cut_off(start, store_url, ledger):
     doomed, survivor = await start(store_url, store_url, lease=SHORT)
     ledger.hold("reply")
@@ -127,7 +145,7 @@ async def test_a_client_rejoins_a_reply_that_a_kill_cut_off(start, store_url, le
     ]
 
 
-async def test_a_worker_frozen_in_mid_tool_is_fenced_and_reports_late(start, store_url, ledger):
+async def test_a_worker_frozen_in_mid_tool_loses_its_run_and_reports_late(start, store_url, ledger):
     sleeper, survivor = await start(store_url, store_url, lease=SHORT)
     chat, reading = await in_mid_tool(sleeper, ledger)
     other = chat.tab(survivor.http)
@@ -138,10 +156,11 @@ async def test_a_worker_frozen_in_mid_tool_is_fenced_and_reports_late(start, sto
 
     [late] = await eventually(lambda: survivor.audit(chat, "late_outcome"))
     assert late["detail"] == {"status": "done", "result": "paid 5 for A"}
-    run = await reading.run()
-    assert chat.messages == other.messages
-    assert "paid 5" not in str(run.events), "The client saw a result that was never stored."
-    assert (await survivor.get(f"/threads/{chat.thread_id}"))["messages"] == other.messages
+    await reading.run()
+    await other.connect()
+    assert (other.statuses, other.results[0]["content"]) == (["done"], "paid 5 for A")
+    assert [message["id"] for message in chat.messages] == [each["id"] for each in other.messages]
+    assert (await survivor.get("/approvals", status="unknown"))["items"] == []
     assert len(ledger.read("ran")) == 1
 
 

@@ -117,6 +117,11 @@ async def test_a_mark_that_was_never_confirmed_runs_nothing(start, proxy, own_re
     await chat.connect()
     assert (chat.statuses, orders_run(ledger)) == (["unknown"], [])
 
+    proxy.down = False
+    await eventually(lambda: other.audit(chat, "not_started"))
+    await chat.connect()
+    assert (chat.statuses, orders_run(ledger)) == (["cancelled"], [])
+
 
 async def test_a_worker_that_was_cut_off_shows_only_what_is_stored(start, proxy, own_redis, ledger):
     cut_off, other = await start(proxy.url, own_redis.url, lease=LEASE)
@@ -143,10 +148,15 @@ async def test_a_worker_that_was_cut_off_shows_only_what_is_stored(start, proxy,
     await rejoined.run()
     proxy.down = False
 
-    for chat, tab, reading in zip(chats, tabs, readings, strict=True):
-        assert "paid 5" not in str((await reading.run()).events)
-        assert chat.messages == tab.messages
-    assert (paying.statuses, len(asking.cards)) == (["unknown"], 1)
+    paid, _ = [await reading.run() for reading in readings]
+    assert (asking.messages, len(asking.cards)) == (tabs[1].messages, 1)
+    assert tabs[0].statuses == ["unknown"]
+    # Its result reaches the client only if it has been stored, late, by then.
+    if "paid 5" in str(paid.events):
+        assert "came late" in paying.results[0]["metadata"]["note"]
+    await eventually(lambda: other.audit(paying, "late_outcome"))
+    await paying.connect()
+    assert paying.statuses == ["done"]
 
 
 async def test_a_run_rides_out_a_restart_of_redis(start, own_redis, ledger):
@@ -197,6 +207,30 @@ async def test_an_outage_longer_than_the_lease_costs_no_live_workers_result(
     ledger.release("A")
     await reading.run()
     assert chat.statuses == ["done"]
+
+
+async def test_a_store_that_is_full_for_longer_than_the_lease_loses_no_result(
+    start, own_redis, ledger
+):
+    workers = await start(own_redis.url, own_redis.url, lease=3)
+    chats = [Chat(workers[number % 2].http) for number in range(10)]
+    ledger.hold("A")
+    for chat in chats:
+        await chat.say("pay A")
+    readings = [Reading(chat, chat.answering(YES)) for chat in chats]
+    await eventually(lambda: len(orders_run(ledger)) == len(chats))
+    with full(own_redis):
+        ledger.release("A")
+        await asyncio.sleep(4.5)
+    for chat, reading in zip(chats, readings, strict=True):
+        await reading.run()
+
+        async def is_done(chat=chat):
+            await chat.connect()
+            return chat.statuses == ["done"]
+
+        await eventually(is_done)
+    assert len(orders_run(ledger)) == len(chats)
 
 
 async def test_a_full_redis_shows_in_the_log_and_in_health(own_redis, caplog):

@@ -16,6 +16,8 @@ def _payment(name, **options):
         ledger.write("ran", tool=name, order=order, amount=amount, key=key, pid=pid)
         await asyncio.sleep(seconds)
         await ledger.passage(order)
+        if order == "flaky":
+            raise ConnectionError
         ledger.write("returned", order=order)
         return f"paid {amount} for {order}"
 

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from agui_hitl import ApprovalEvent, Caller
+from agui_hitl.notify import delivery
 from tests.notify.parts import ask, service_on
 from tests.support.serving import eventually
 
@@ -82,3 +83,23 @@ async def test_a_hook_and_a_webhook_do_not_wait_for_each_other(sqlite_url, recei
 def test_a_hook_must_be_a_function(sqlite_url):
     with pytest.raises(TypeError, match="on_approval takes a function"):
         service_on(sqlite_url, on_approval="notify")
+
+
+async def test_events_that_always_fail_hold_up_no_others(sqlite_url, monkeypatch):
+    monkeypatch.setattr(delivery, "_MOST_RETRIES", 2)
+    monkeypatch.setattr(delivery, "_LOOK_AHEAD_SECONDS", 0.1)
+    taken, broken = [], {"a", "b", "c", "d"}
+
+    def hook(event):
+        if (payee := event.approval.args["payee"]) in broken:
+            raise ValueError
+        taken.append(payee)
+
+    async with service_on(sqlite_url, notify=hook) as service:
+        for payee in ("a", "b", "c", "d", "good"):
+            await ask(service, payee)
+        await eventually(lambda: taken == ["good"])
+        broken.clear()
+        await ask(service, "last")
+        await eventually(lambda: len(set(taken)) == 6)
+    assert taken.count("good") == 1

@@ -95,7 +95,7 @@ class Office:
             tool(approval=Approval(**rules), timeout=0.01)(wire),
             ask_user,
         ]
-        agent = Agent(ScriptedModel(reply), tools=tools, policy=policy)
+        self.agent = agent = Agent(ScriptedModel(reply), tools=tools, policy=policy)
         self.service = Service(agent, store=self._store, auth=auth)
         self.http = await self._stack.enter_async_context(serving(self.service, PREFIX))
         self.url = str(self.http.base_url).rstrip("/")

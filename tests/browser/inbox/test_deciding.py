@@ -155,3 +155,14 @@ async def test_it_fits_a_phone_in_the_dark(office):
     await shows(page, "Refunded 120")
     await page.get_by_role("link", name="Back to the list").tap()
     await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+
+
+async def test_a_request_whose_tool_is_gone_says_so_and_can_be_rejected(office):
+    await office.start(decisions=["approve"])
+    approval = await office.refund()
+    del office.agent.tools["refund"]
+    page = await office.open("/")
+    await rows(page).first.click()
+    await shows(page, "This call cannot run")
+    await button(page, "Reject").click()
+    assert (await office.service.approvals.wait(approval.id)).status == "rejected"

@@ -137,6 +137,7 @@ function story(record, revoke) {
   return [
     record.decidedAt && verdict(record, revoke),
     outcome(record),
+    isPending && record.problem && notice("bad", prose(record.problem)),
     record.why && section("Why it needs approval", h("p", prose(record.why))),
     record.preview && section("Preview", previewView(record.preview)),
     edits && section("Changed before approval", edits),
