@@ -1,13 +1,15 @@
 """Calling a user's function, so that nothing it does can block, end or starve the service.
 
 Each call runs in a task of its own. A sync function runs in a pool of threads that it shares with
-no other function, so one that hangs uses up only its own threads.
+no other function, so one that hangs holds up no other.
 """
 
 import asyncio
 import contextvars
 import functools
 import inspect
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -19,15 +21,29 @@ T = TypeVar("T")
 CALLBACK_SECONDS = 30.0
 """How long a policy, a predicate, a preview or a notification may take."""
 
-THREADS = 64
-"""How many calls of one sync function may run at a time."""
+MOST_HUNG = 64
+"""Once this many calls of a sync function have timed out and still run, no more are started."""
 
 _SLICES = 8
-_pools: dict[Hashable, ThreadPoolExecutor] = {}
+
+
+class NotStarted(Exception):
+    """A sync function could not be given a thread, and was not called."""
+
+
+class _Pool:
+    """The threads of one sync function. A call never queues, or its verdict would go stale."""
+
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(sys.maxsize, "agui-hitl")
+        self.hung: set[Future[None]] = set()
+
+
+_pools: defaultdict[Hashable, _Pool] = defaultdict(_Pool)
 
 
 class Invocation:
-    """One call of a user's function, sync or async. It starts at once.
+    """One call of a user's function, sync or async. It starts at once, or raises NotStarted.
 
     Args:
         function: Takes no arguments. Bind them with `functools.partial`.
@@ -40,65 +56,70 @@ class Invocation:
         """What the function raised. It may be a `SystemExit` or a stray cancellation."""
         self.interrupted = False
         """The function was cancelled from here, so an error says nothing about its work."""
+        self._function = function
         self._abandoned = False
         self._job: Future[None] | None = None
-        self._task = asyncio.create_task(self._run(function, pool))
+        if not _is_async(function):
+            self._pool = _pools[pool or _code_of(function)]
+            self._job = self._submit()
+        self._task = asyncio.create_task(self._run())
 
     async def wait(self, timeout: float | None) -> bool:
         """Wait for the function to end, and return whether it did in time.
 
-        The time is counted in slices, so that a blocked event loop uses up only one of them. A
-        sync function may wait as long again for a thread.
+        The time is counted in slices, so that a blocked event loop uses up only one of them.
         """
-        running = queued = 0
         try:
-            while max(running, queued) < _SLICES:
+            for _ in range(_SLICES):
                 await asyncio.wait([self._task], timeout=timeout and timeout / _SLICES)
                 if self._task.done():
                     return True
-                if self._job and not (self._job.running() or self._job.done()):
-                    queued += 1
-                else:
-                    running += 1
         except asyncio.CancelledError:
             self.abandon()
             raise
         return False
 
-    def abandon(self) -> bool:
-        """Stop the function if that can be done, and return whether it had started.
-
-        A thread cannot be stopped, so a sync function runs on, and `wait` still sees it end.
-        """
+    def abandon(self) -> None:
+        """Cancel the function. A sync one cannot be, so it runs on, and `wait` still sees it end."""
         self._abandoned = True
-        if self._job and self._job.cancel():
-            return False
-        if self._job is None:
+        if self._job:
+            self._pool.hung.add(self._job)
+            self._job.add_done_callback(self._pool.hung.discard)
+        else:
             self.interrupted = True
             self._task.cancel()
-        return True
 
-    async def _run(self, function: Callable[[], Any], pool: Hashable) -> None:
+    def _submit(self) -> Future[None]:
+        if len(self._pool.hung) >= MOST_HUNG:
+            raise NotStarted(f"{MOST_HUNG} earlier calls of it have timed out and still hang.")
+        may_start: Future[bool] = Future()
         try:
-            if _is_async(function):
-                self.value = await function()
+            job = self._pool.threads.submit(contextvars.copy_context().run, self._call, may_start)
+        except RuntimeError:
+            # The executor has queued the call all the same.
+            may_start.set_result(False)
+            raise NotStarted("the server cannot start another thread.") from None
+        may_start.set_result(True)
+        return job
+
+    def _call(self, may_start: Future[bool]) -> None:
+        # Not through the job's future, which never ends if it is given a StopIteration.
+        try:
+            self.value = self._function() if may_start.result() else None
+        except BaseException as error:
+            self.error = error
+
+    async def _run(self) -> None:
+        try:
+            if self._job is None:
+                self.value = await self._function()
                 return
-            context = contextvars.copy_context()
-            threads = _pool(pool or _code_of(function))
-            self._job = threads.submit(context.run, self._call_in_thread, function)
             await asyncio.wrap_future(self._job)
             if inspect.isawaitable(self.value):
                 self._job, self.interrupted = None, self._abandoned
                 if self._abandoned:
                     raise asyncio.CancelledError
                 self.value = await self.value
-        except BaseException as error:
-            self.error = error
-
-    def _call_in_thread(self, function: Callable[[], Any]) -> None:
-        # Not through the future, which never ends if it is given a StopIteration.
-        try:
-            self.value = function()
         except BaseException as error:
             self.error = error
 
@@ -144,9 +165,3 @@ def _code_of(function: Callable[..., Any]) -> Hashable:
     """Closures that are made for each request share their code, and so share one pool."""
     target = inspect.unwrap(_unbound(function))
     return id(getattr(target, "__code__", type(target)))
-
-
-def _pool(key: Hashable) -> ThreadPoolExecutor:
-    if key not in _pools:
-        _pools[key] = ThreadPoolExecutor(THREADS, "agui-hitl")
-    return _pools[key]

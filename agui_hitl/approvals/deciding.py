@@ -131,10 +131,10 @@ def _check_yes(
     request = approval_of(call)
     if answer.remember and not request.can_remember:
         raise InvalidInput(f"remember: {call.name} must be approved each time.")
-    if answer.edited_args is None:
+    args = call.args if answer.edited_args is None else answer.edited_args
+    if edit is None:
         _refuse_misspelt_edit(call.args, answer.unknown)
     if answer.steps is not None:
-        args = call.args if answer.edited_args is None else answer.edited_args
         _refuse_other_steps(request, args, answer.steps)
     _require(request, "edit" if edit else "approve")
     if edit and edit.verdict.action == "deny":

@@ -2,36 +2,33 @@
 
 A grant is a yes to the later calls of one agent's tool in one thread. It is stored on the decision
 that made it. It covers a call only if its giver could approve that call now, and never a call that
-repeats one which may already have taken effect out of the user's sight.
+may repeat one which has already taken effect out of the user's sight.
 """
 
 import re
 from typing import Any
 
 from agui_hitl.approvals.request import ApprovalRequest
-from agui_hitl.core import steps
+from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import Call, approval_of
+from agui_hitl.core.entries import Message, Turn, is_user
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
-_REPEATS_REMOVED = (
-    "This repeats a call that already ran and was then removed from the chat. "
-    "Approving it runs the tool again."
-)
-_REPEATS_UNKNOWN = (
-    "This repeats a call that already started, and whose outcome is unknown. "
-    "Approving it runs the tool again."
-)
+_REMOVED = "already ran and was then removed from the chat"
+_UNKNOWN = "already started, and whose outcome is unknown"
 
 
 def covering(thread: Thread, call: Call, request: ApprovalRequest) -> Call | None:
     """Find the call whose grant covers `call`, if approving it takes what `request` says."""
-    if not (request.can_remember and "approve" in request.decisions):
+    if approval_of(call).needs_person or not (
+        request.can_remember and "approve" in request.decisions
+    ):
         return None
     for grant in standing(thread, call):
         if grant.schema_hash == call.schema_hash and _giver_may_approve(thread, grant, request):
-            return None if repeat_warning(thread, call) else grant
+            return grant
     return None
 
 
@@ -67,19 +64,32 @@ def revoke(thread: Thread, call: Call, by: str | None) -> None:
 
 
 def repeat_warning(thread: Thread, call: Call) -> str | None:
-    """Warn if the same call has started before, and the chat does not show what came of it."""
-    for turn in thread.turns():
-        for other in turn.calls:
-            hidden = turn.cut or other.status == "unknown"
-            if hidden and _has_started(other) and _is_repeat(call, other):
-                return _REPEATS_UNKNOWN if other.status == "unknown" else _REPEATS_REMOVED
-    return None
+    """Warn if the call may repeat one that has started, and whose result the model cannot see.
+
+    A model that answers the same message again may word the same call differently. So until the
+    user's next message, any call of that tool counts.
+    """
+    warning, same_message = None, True
+    for part in reversed(thread.parts):
+        if not isinstance(part, Turn):
+            same_message &= not (isinstance(part, Message) and is_user(part) and not part.cut)
+            continue
+        for other in part.calls:
+            is_unknown = other.status == "unknown"
+            if other.name != call.name or not ((part.cut or is_unknown) and _has_started(other)):
+                continue
+            which = f"a call that {_UNKNOWN if is_unknown else _REMOVED}."
+            if _is_repeat(call, other):
+                return f"This repeats {which} Approving it runs the tool again."
+            if same_message:
+                warning = f"This may repeat {which} That one had other arguments."
+    return warning
 
 
 def was_just_declined(thread: Thread, call: Call) -> bool:
     """Whether the same call was rejected, or left to expire, since the user last spoke."""
     return any(
-        other.approval and other.status in ("rejected", "expired") and _is_repeat(call, other)
+        other.approval and other.status in ("rejected", "expired") and other.digest == call.digest
         for turn in steps.turns_since_user(thread)
         for other in turn.calls
     )
@@ -122,15 +132,19 @@ def _is_repeat(call: Call, earlier: Call) -> bool:
     if call.name != earlier.name:
         return False
     proposed = earlier.decision.original_args if earlier.decision else None
-    return _by_value(call.args) in (_by_value(earlier.args), _by_value(proposed))
+    args = call.args
+    if call.schema_hash != earlier.schema_hash:
+        # A deploy may have added parameters since.
+        args = {name: value for name, value in args.items() if name in earlier.args}
+    return _by_value(args) in (_by_value(earlier.args), _by_value(proposed))
 
 
 def _by_value(value: Any) -> Any:
-    """Make "19.9" and "19.90" equal: a Decimal is stored as text, with the digits it came with."""
+    """Hide what differs between equal arguments: a Decimal's last zeros, and a set's order."""
     if isinstance(value, dict):
-        return {key: _by_value(item) for key, item in value.items()}
+        return {key: _by_value(item) for key, item in sorted(value.items())}
     if isinstance(value, list):
-        return [_by_value(item) for item in value]
+        return sorted(map(_by_value, value), key=jsontext.dumps)
     if isinstance(value, str) and _FRACTION.fullmatch(value):
         return value.rstrip("0").removesuffix(".")
     return value

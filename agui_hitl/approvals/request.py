@@ -71,6 +71,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     """The operator who said what became of an `unknown` call."""
     agent: str | None = None
     """The agent whose tool is called. Format 1 does not have to say."""
+    needs_person: bool = False
+    """No grant may approve the call: it may be a repeat, or someone has tried to answer it."""
     votes: tuple[Vote, ...] = ()
     """The yeses that the call runs on. Format 1 does not have to list them."""
 

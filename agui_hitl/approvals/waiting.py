@@ -22,9 +22,7 @@ def approve(thread: Thread, call: Call, decision: Decision) -> None:
 def apply_grants(thread: Thread, now: float) -> None:
     """Approve the waiting calls that a grant covers, once a request's own answers are taken."""
     for call in thread.pending_approvals:
-        # A refused answer may have been an edit, which the grant must not override.
-        if approval_of(call).round == 0:
-            _approve_by_grant(thread, call, now)
+        _approve_by_grant(thread, call, now)
 
 
 def close(thread: Thread, call: Call, decision: Decision, reply: str = "") -> None:
@@ -46,10 +44,18 @@ def close(thread: Thread, call: Call, decision: Decision, reply: str = "") -> No
 
 
 def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
-    """Leave a call waiting after an answer that cannot be taken, and say why on its card."""
+    """Leave a call waiting after an answer that cannot be taken."""
+    request = approval_of(call)
+    # The answer may have been an edit, which a grant must not override.
+    request.needs_person = request.can_remember
+    thread.audit("refusal", call, by, reason=problem)
+
+
+def refuse_on_card(thread: Thread, call: Call, problem: str, by: str) -> None:
+    """Do the same for an answer in the chat, whose card comes back and says why."""
     request = approval_of(call)
     request.problem, request.round = problem, request.round + 1
-    thread.audit("refusal", call, by, reason=problem)
+    refuse(thread, call, problem, by)
 
 
 def expire(thread: Thread, now: float) -> bool:

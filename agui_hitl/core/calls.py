@@ -28,6 +28,8 @@ MOVES: dict[Status, frozenset[Status]] = {
     "running": frozenset({"done", "failed", "unknown", "running", "ready"}),
     # On the word of an operator, or of the worker that had the call and reports late.
     "unknown": frozenset({"done", "failed", "cancelled"}),
+    # When an operator has said that it failed, and the tool then returns after all.
+    "failed": frozenset({"done"}),
 }
 OPEN: frozenset[Status] = frozenset({"waiting", "ready", "running"})
 

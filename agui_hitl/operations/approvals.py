@@ -179,7 +179,7 @@ class Approvals:
             except (InvalidInput, Forbidden, ToolUnavailable) as error:
                 # Raised only once the refusal is in the audit trail.
                 refusal = error
-                thread.audit("refusal", call, caller.id, reason=str(error))
+                waiting.refuse(thread, call, str(error), caller.id)
                 return False
             waiting.apply_grants(thread, now)
             Room(thread, worker.limits).check(answering=True)

@@ -96,7 +96,7 @@ async def _take_answers(
                 must_retry = True
             if answer.round not in (None, approval_of(call).round):
                 continue
-            waiting.refuse(thread, call, str(problem), caller.id)
+            waiting.refuse_on_card(thread, call, str(problem), caller.id)
         taken = True
     if taken:
         waiting.apply_grants(thread, now)

@@ -141,6 +141,7 @@ async def _judge_valid_call(
     else:
         request = await _worded_request(thread, agent, tool, arguments, verdict, now)
         if warning := grants.repeat_warning(thread, call):
+            request.needs_person = request.can_remember
             request.why = f"{warning} {request.why}" if request.why else warning
         call.status, call.approval = "waiting", request
     return Judgement(call.id, tool, verdict)

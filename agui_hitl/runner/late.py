@@ -43,17 +43,18 @@ def _returned(
     thread: Thread, call: Call, token: str, result: ToolResult, limits: Limits, now: float
 ) -> None:
     is_ours = call.attempt == token
-    if is_ours and call.status == "running":
+    # After a retry, only a success speaks for both attempts.
+    counts = is_ours or result.status == "done"
+    if counts and call.status == "running":
         result.store(thread, call, limits, now)
         _release(thread, token)
         return
-    was_resolved = call.approval and call.approval.resolved_by
-    if result.status != call.status or was_resolved:
-        thread.audit("late_outcome", call, status=result.status, result=result.text)
-    # After a retry, only a success speaks for both attempts.
-    if call.status == "unknown" and (
-        result.status == "done" or (is_ours and result.status == "failed")
-    ):
+    was_resolved = bool(call.approval and call.approval.resolved_by)
+    if result.status == call.status and not was_resolved:
+        return
+    thread.audit("late_outcome", call, status=result.status, result=result.text)
+    was_misjudged = was_resolved and call.status == "failed"
+    if counts and (call.status == "unknown" or was_misjudged):
         result.store_late(thread, call, limits)
 
 

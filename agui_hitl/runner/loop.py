@@ -155,8 +155,9 @@ class Loop:
 
         def conclude(thread: Thread, now: float) -> None:
             stored = thread.find_call(call.id)
-            assert stored is not None
-            result.store(thread, stored, limits, now)
+            # During a retry, the worker of the first attempt may have reported its result.
+            if stored and stored.status == "running":
+                result.store(thread, stored, limits, now)
 
         return conclude
 

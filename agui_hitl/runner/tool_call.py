@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from agui_hitl import telemetry
-from agui_hitl.callbacks import THREADS, Invocation
+from agui_hitl.callbacks import Invocation, NotStarted
 from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
@@ -15,7 +15,7 @@ from agui_hitl.core.values import as_text
 from agui_hitl.runner import toolbox
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.tools import ToolContext
-from agui_hitl.tools.results import result_text
+from agui_hitl.tools.results import as_json, result_text
 
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
 _STATE_LOST = "The tool ran, but its change to the state was not kept"
@@ -47,9 +47,11 @@ class ToolResult:
             thread.end_call(call, self.status, text)
 
     def store_late(self, thread: Thread, call: Call, limits: Limits) -> None:
-        """Correct a call that has ended as unknown. The chat may have gone on since."""
+        """Correct a call that had ended without its result. The chat may have gone on since."""
         call.move(self.status, fit_result(thread, self.text, limits))
-        call.add_note("This result came late, after the outcome had been reported as unknown.")
+        call.add_note("This result came late. It replaces whatever was said of this call before.")
+        if call.approval:
+            call.approval.resolved_by = None
         if self.state is not None:
             call.add_note(f"{_STATE_LOST}.")
         thread.audit("outcome", call, status=call.status, result=self.text)
@@ -94,11 +96,13 @@ class ToolCall:
         if name := tool.parameters.context_name:
             self._context = values[name] = self._new_context()
         function = functools.partial(tool.function, **values)
-        self._invocation = Invocation(function, pool=(self._thread.head.agent, tool.name))
+        try:
+            self._invocation = Invocation(function, pool=(self._thread.head.agent, tool.name))
+        except NotStarted as error:
+            return self.not_started(str(error))
         if await self._invocation.wait(tool.timeout):
             return self._ended()
-        if not self._invocation.abandon():
-            return self.not_started(f"{THREADS} other calls of this tool are still running.")
+        self._invocation.abandon()
         self.runs_on = True
         return ToolResult("unknown", f"The tool timed out after {tool.timeout:g} s. {_MAYBE}")
 
@@ -134,7 +138,8 @@ class ToolCall:
             return ToolResult("done", text)
         try:
             # A request holds the state one level down.
-            state = jsontext.plain(self._context.state, "The state", self._limits.depth - 1)
+            written = as_json(self._context.state)
+            state = jsontext.loads(written, "The state", self._limits.depth - 1)
         except InvalidInput as error:
             return ToolResult("done", text, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
         return ToolResult("done", text, None if jsontext.same(state, self._state) else state)

@@ -2,7 +2,9 @@
 
 import base64
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,23 +13,25 @@ from pydantic_core import to_json, to_jsonable_python
 from agui_hitl.core.jsontext import DEFAULT_DEPTH
 from agui_hitl.core.values import as_text
 
+_PRIMITIVES = {int, float, bool, type(None)}
+_MOST_ITEMS = 1_000_000
+"""More than any result can show. An iterator may have no end."""
+
 
 def result_text(value: Any) -> str:
-    """A string is sent as it is, and anything else as JSON, with text for what JSON lacks."""
-    if isinstance(value, str):
-        return as_text(value)
-    try:
-        return _dumps(value)
-    except Exception:
-        return _dumps(_simplified(value, ()))
+    """A string is sent as it is, and anything else as JSON."""
+    return as_text(value) if isinstance(value, str) else as_json(value)
 
 
-def _dumps(value: Any) -> str:
-    return to_json(value, inf_nan_mode="null", by_alias=True).decode()
+def as_json(value: Any) -> str:
+    """Write any value as JSON. It goes value by value, so an odd one costs none of the others."""
+    return to_json(_simplified(value, ()), inf_nan_mode="null").decode()
 
 
 def _simplified(value: Any, parents: tuple[int, ...]) -> Any:
-    """Convert value by value, so that one which is odd costs none of the others."""
+    kind = type(value)
+    if kind in _PRIMITIVES or (kind is str and value.isascii()):
+        return value
     if id(value) in parents or len(parents) > DEFAULT_DEPTH:
         return "..."
     try:
@@ -41,20 +45,39 @@ def _converted(value: Any, parents: tuple[int, ...]) -> Any:
         return as_text(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return _text_or_base64(bytes(value))
-    if isinstance(value, BaseModel):
-        value = value.model_dump(by_alias=True)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        with suppress(Exception):
+            return _by_pydantic(value)
+        value = {name: getattr(value, name) for name in _shown_fields(value)}
     elif hasattr(value, "tolist"):  # NumPy's arrays and scalars.
         return _simplified(value.tolist(), parents)
-    elif hasattr(value, "_asdict"):  # SQLAlchemy's rows.
+    elif hasattr(value, "_asdict") and not isinstance(value, tuple):  # SQLAlchemy's rows.
         value = value._asdict()
     if hasattr(value, "keys"):  # Mappings, and sqlite3.Row, whose iteration gives no keys.
         keys = value.keys()
-        return {as_text(_simplified(k, parents)): _simplified(value[k], parents) for k in keys}
-    if isinstance(value, Iterable) and hasattr(value, "__len__"):
-        return [_simplified(item, parents) for item in value]
-    return to_jsonable_python(value, inf_nan_mode="null")
+        return {_key(key, parents): _simplified(value[key], parents) for key in keys}
+    # Pydantic would use an iterator up before it failed on one of its items.
+    if not isinstance(value, list | tuple | Iterator):
+        with suppress(Exception):
+            return _by_pydantic(value)
+    return [_simplified(item, parents) for item in islice(value, _MOST_ITEMS)]
+
+
+def _by_pydantic(value: Any) -> Any:
+    converted = to_jsonable_python(value, inf_nan_mode="null", by_alias=True)
+    to_json(converted)  # It lets lone surrogates through.
+    return converted
+
+
+def _shown_fields(value: Any) -> list[str]:
+    if isinstance(value, BaseModel):
+        return [name for name, field in type(value).model_fields.items() if not field.exclude]
+    return [field.name for field in dataclasses.fields(value)]
+
+
+def _key(key: Any, parents: tuple[int, ...]) -> str:
+    simple = _simplified(key, parents)
+    return simple if isinstance(simple, str) else to_json(simple).decode()
 
 
 def _text_or_base64(data: bytes) -> str:

@@ -13,6 +13,7 @@ from referencing.jsonschema import DRAFT202012
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
+from agui_hitl.tools.injection import refuse_injection
 from agui_hitl.tools.parameters import Arguments, Parameters, invalid_arguments, is_context
 
 _ADMITS_OTHER_KEYS = {
@@ -39,9 +40,13 @@ class SchemaParameters(Parameters):
             if self._validator.evolve(schema=described).is_valid(described["default"])
         }
         super().__init__(schema, _context_name(function))
-        if self.context_name in self._properties:
-            raise ValueError(f"{self.context_name} names both an argument and the ToolContext.")
         self._signature = _signature(function)
+        self._reserved = self._servers_own(function)
+        """The function's parameters that the model must not set, even if the schema is open."""
+        if clash := sorted(self._reserved & self._properties.keys()):
+            raise ValueError(
+                f"{clash[0]} names both an argument and a value that the server gives."
+            )
         self._check_function()
 
     def validate(self, text: str) -> Arguments:
@@ -63,12 +68,22 @@ class SchemaParameters(Parameters):
 
     def _problems(self, values: Json) -> Iterator[str]:
         for key in values:
-            if key == self.context_name or (self._is_closed and key not in self._properties):
+            if key in self._reserved or (self._is_closed and key not in self._properties):
                 yield f"{key[:64]}: Extra inputs are not permitted"
         try:
             yield from map(_explain, self._validator.iter_errors(values))
         except (RecursionError, Unresolvable):
             yield "value: the schema's references cannot be followed for these arguments"
+
+    def _servers_own(self, function: Callable[..., Any]) -> set[str]:
+        own = set(getattr(function, "keywords", ())) | set(filter(None, [self.context_name]))
+        declared = set(_property_names(self.schema))
+        for name, parameter in self._signature.parameters.items() if self._signature else ():
+            if name not in own and parameter.kind is not parameter.VAR_KEYWORD:
+                hint = _resolved(parameter.annotation, function)
+                refuse_injection(name, hint, parameter.default)
+                own |= {name} - declared
+        return own
 
     def _check_function(self) -> None:
         required = [*self.schema.get("required", ()), *self._defaults]
@@ -104,6 +119,15 @@ def _checked(json_schema: Mapping[str, Any]) -> Json:
     root = Resource.from_contents(schema, DRAFT202012)
     _check_references(root, Registry().resolver_with_root(root))
     return schema
+
+
+def _property_names(schema: Any) -> Iterator[str]:
+    """The names that the schema declares, at any depth."""
+    if isinstance(schema, dict):
+        yield from schema["properties"] if isinstance(schema.get("properties"), dict) else ()
+        schema = list(schema.values())
+    for inner in schema if isinstance(schema, list) else ():
+        yield from _property_names(inner)
 
 
 def _check_references(resource: Resource[Any], resolver: Any) -> None:
@@ -143,6 +167,8 @@ def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
     module = inspect.getmodule(getattr(function, "func", function))
     holder = type("Holder", (), {"__annotations__": {"hint": annotation}})
     try:
-        return get_type_hints(holder, vars(module) if module else {}, {})["hint"]
+        return get_type_hints(holder, vars(module) if module else {}, {}, include_extras=True)[
+            "hint"
+        ]
     except Exception:
         return None

@@ -1,33 +1,21 @@
 """Parameters that are read from a Python function's signature, and validated by Pydantic."""
 
-import dataclasses
 import inspect
-from collections.abc import Callable, Iterator
-from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, get_args, get_type_hints, is_typeddict
+from collections.abc import Callable
+from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from agui_hitl.core import jsontext
-from agui_hitl.core.jsontext import ExactNumber
+from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import as_text, explain
-from agui_hitl.tools.context import RunContext
+from agui_hitl.tools import digits
+from agui_hitl.tools.injection import refuse_injection
 from agui_hitl.tools.parameters import Arguments, Parameters, invalid_arguments, is_context
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-# By package and name, so that none of these has to be installed.
-_INJECTION_MARKERS = {
-    ("fastapi", "Depends"),
-    ("fastapi", "Header"),
-    ("fastapi", "Cookie"),
-    ("fast_depends", "Depends"),
-    ("fast_depends", "Dependant"),
-    ("langchain_core", "InjectedToolArg"),
-    ("dependency_injector", "Provide"),
-}
 
 
 class SignatureParameters(Parameters):
@@ -46,7 +34,7 @@ class SignatureParameters(Parameters):
             if is_context(hint):
                 context_name = name
                 continue
-            _refuse_injection(name, hint, parameter.default)
+            refuse_injection(name, hint, parameter.default)
             field = f"p{len(fields)}"
             self._names[field] = name
             fields[field] = _field(name, hint, parameter.default, descriptions.get(name))
@@ -56,12 +44,19 @@ class SignatureParameters(Parameters):
         super().__init__(schema, context_name)
 
     def validate(self, text: str) -> Arguments:
-        arguments = self._validate(text)
+        # Pydantic reads a JSON number through a float, but a string digit for digit. So a number
+        # that turns out to be meant for a Decimal is validated again, as a string.
+        try:
+            arguments = self._validate(text)
+        except InvalidInput:
+            given = jsontext.loads_object(text, exact=True)
+            if (quoted := digits.quote_all_rounded(given)) == given:
+                raise
+            return self._validate(jsontext.dumps(quoted))
         if arguments.json == text:
             return arguments
-        # Pydantic reads a JSON number through a float, but a string digit for digit.
-        given = jsontext.loads(text, "The arguments", exact=True)
-        quoted = _quote_rounded(given, jsontext.loads(arguments.json, "The arguments"))
+        given = jsontext.loads_object(text, exact=True)
+        quoted = digits.quote_decimals(given, arguments)
         return arguments if quoted == given else self._validate(jsontext.dumps(quoted))
 
     def _validate(self, text: str) -> Arguments:
@@ -94,62 +89,3 @@ def _field(name: str, hint: Any, default: Any, description: str | None) -> Any:
     if isinstance(default, FieldInfo):
         return Annotated[hint, default, named]
     return Annotated[hint, named], ... if default is inspect.Parameter.empty else default
-
-
-def _quote_rounded(given: Any, read: Any) -> Any:
-    """Turn into strings the numbers that were read as a Decimal or an int and lost digits."""
-    if isinstance(given, dict) and isinstance(read, dict):
-        return {key: _quote_rounded(value, read.get(key)) for key, value in given.items()}
-    if isinstance(given, list) and isinstance(read, list) and read:
-        # A set may have dropped items.
-        return [_quote_rounded(item, read[min(i, len(read) - 1)]) for i, item in enumerate(given)]
-    if not isinstance(given, ExactNumber):
-        return given
-    if type(read) is int:
-        return given if Decimal(given.text) == read else format(Decimal(given.text), "f")
-    return given.text if isinstance(read, str) and _is_decimal(read) else given
-
-
-def _is_decimal(text: str) -> bool:
-    try:
-        return Decimal(text).is_finite()
-    except InvalidOperation:
-        return False
-
-
-def _refuse_injection(name: str, hint: Any, default: Any) -> None:
-    """Here the model would choose a value that the author meant to come from the server."""
-    for part in (default, *_parts_of(hint, {})):
-        kind = part if isinstance(part, type) else type(part)
-        names = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
-        if issubclass(kind, RunContext) or not names.isdisjoint(_INJECTION_MARKERS):
-            raise TypeError(
-                f"The parameter {name} uses {kind.__name__}, which is not injected there: the "
-                "model would choose its value. Give the tool a parameter `ctx: ToolContext` of "
-                "its own, and look the value up by `ctx.caller`."
-            )
-
-
-def _parts_of(hint: Any, seen: dict[int, Any]) -> Iterator[Any]:
-    """An annotation and everything in it, down to the fields of its models."""
-    if id(hint) in seen:
-        return
-    seen[id(hint)] = hint
-    yield hint
-    inner = list(get_args(hint))
-    if type(hint).__name__ == "TypeAliasType":
-        inner.append(hint.__value__)
-    elif isinstance(hint, type) and issubclass(hint, BaseModel):
-        for field in hint.model_fields.values():
-            inner += (field.annotation, field.default, *field.metadata)
-    elif isinstance(hint, type) and (dataclasses.is_dataclass(hint) or is_typeddict(hint)):
-        inner += _field_hints(hint)
-    for part in inner:
-        yield from _parts_of(part, seen)
-
-
-def _field_hints(kind: type) -> list[Any]:
-    try:
-        return list(get_type_hints(kind, include_extras=True).values())
-    except NameError:
-        return []  # Pydantic resolves more names than this, and reports the ones that it cannot.

@@ -2,11 +2,14 @@
 
 import asyncio
 from decimal import Decimal
+from uuid import UUID, uuid4
 
 import pytest
+from pydantic import Field
 
 from agui_hitl import Agent, Approval, Caller, ToolContext, tool
 from agui_hitl.auth import ApiKeys
+from agui_hitl.errors import InvalidInput
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
 from tests.support.chat import Chat
@@ -194,3 +197,43 @@ async def test_repeating_a_call_whose_outcome_is_unknown_gets_a_card(signed_in, 
     await chat.say("13")
     assert "outcome is unknown" in chat.cards[0]["why"]
     assert len(paid) == 1
+
+
+async def test_a_regenerated_payment_in_other_words_gets_a_card_too(serve, paid, dialect):
+    @tool(approval=Approval(remember=True))
+    def pay(amount: int, memo: str, reference: UUID = Field(default_factory=uuid4)) -> None:  # noqa: B008
+        paid.append(amount)
+
+    replies = [
+        call("pay", amount=a, memo=m) for a, m in ((1, ""), (500, "Rent"), (500, "The rent"))
+    ]
+    model = ScriptedModel(replies[0], "Done.", replies[1], "Done.", replies[2])
+    chat = Chat(await serve(Agent(model, tools=[pay])), dialect)
+    await chat.say("Pay.")
+    await chat.answer(ALWAYS)
+    body = chat.saying("Pay the rent.")
+    await chat.send(body)
+    await chat.send(body | {"runId": "another"})
+    assert ("may repeat" in chat.cards[0]["why"], paid) == (True, [1, 500])
+
+
+async def test_a_warned_card_stays_for_a_person_once_the_outcome_is_known(signed_in, payer, paid):
+    chat = await signed_in(payer())
+    await chat.say("13")
+    approvals, [lost] = chat.http.service.approvals, chat.cards
+    await chat.answer(ALWAYS)
+    await chat.say("13 13")
+    await approvals.resolve(lost["id"], status="done", result="Paid.")
+    await chat.answer({"approved": False}, ...)
+    assert (len(chat.cards), len(paid)) == (1, 1)
+
+
+async def test_a_grant_never_overrides_an_edit_that_the_api_refused(signed_in, payer, paid):
+    chat = await signed_in(payer())
+    await chat.say("1 1000")
+    approvals, (first, second) = chat.http.service.approvals, chat.cards
+    with pytest.raises(InvalidInput):
+        await approvals.decide(second["id"], approved=True, edited_args={"amuont": 10})
+    await approvals.decide(first["id"], **ALWAYS)
+    await chat.connect()
+    assert (len(chat.cards), len(paid)) == (1, 1)

@@ -10,12 +10,13 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from agui_hitl import Agent, Service, ToolContext, callbacks, policy, tool
 from agui_hitl.errors import StoreError, Unavailable
 from agui_hitl.testing import MemoryStore, ScriptedModel, call
 from agui_hitl.tools.results import result_text
+from agui_hitl.types import Store
 from tests.support.chat import Chat
 from tests.support.serving import eventually
 
@@ -49,6 +50,14 @@ class Blob(BaseModel):
     data: bytes
 
 
+class HalfBroken(BaseModel):
+    receipt: str
+
+    @computed_field
+    def total(self) -> int:
+        raise RuntimeError
+
+
 @dataclass
 class Wrapper:
     inner: object
@@ -79,8 +88,10 @@ def cycle():
         (Markup("<b>"), "<b>"),
         ({"a": 1}.keys(), ["a"]),
         ("caf\udce9", "caf\ufffd"),
-        ({(1, 2): Opaque()}, {"[1, 2]": "opaque"}),
+        ({(1, 2): Opaque()}, {"[1,2]": "opaque"}),
         (Wrapper([Opaque(), Decimal("1.10"), Colour.RED]), {"inner": ["opaque", "1.10", "red"]}),
+        (iter([1, b"\xff", 3]), [1, "base64:/w==", 3]),
+        (HalfBroken(receipt="R-2"), {"receipt": "R-2"}),
         (Hostile(), "<Hostile>"),
         (cycle(), [1, "..."]),
         ([0] * 600_000, [0] * 600_000),
@@ -109,7 +120,7 @@ async def test_a_tool_that_returned_is_done(chat_with, value, text):
 async def test_it_is_done_even_if_its_state_cannot_be_kept(chat_with):
     @tool(approval=True)
     def pay(amount: int, ctx: ToolContext) -> str:
-        ctx.state["connection"] = Opaque()
+        ctx.state["deep"] = json.loads("[" * 64 + "]" * 64)
         return "R-1"
 
     chat = await chat_with(call("pay", amount=2), "Done.", tools=[pay])
@@ -118,6 +129,15 @@ async def test_it_is_done_even_if_its_state_cannot_be_kept(chat_with):
     told = chat.model.requests[-1].history[-1].calls[0].told
     assert (chat.statuses, chat.state) == (["done"], {})
     assert all(words in told for words in ("R-1", "A person changed", "state was not kept"))
+
+
+async def test_one_odd_value_costs_no_other_change_to_the_state(chat_with):
+    def pay(ctx: ToolContext) -> None:
+        ctx.state.update(spent=60, row=row())
+
+    chat = await chat_with(call("pay"), "Done.", tools=[pay])
+    await chat.say("Pay.")
+    assert chat.state == {"spent": 60, "row": {"n": 1}}
 
 
 async def test_odd_text_from_a_policy_is_stored_as_text(chat_with):
@@ -146,7 +166,9 @@ async def test_the_model_reads_an_operators_verdict(chat_with, status, says):
         assert says in chat.model.requests[-1].history[1].calls[0].told
 
 
-@pytest.mark.parametrize(("ending", "status"), [("returns", "done"), ("raises", "failed")])
+@pytest.mark.parametrize(
+    ("ending", "status"), [("returns", "done"), ("raises", "failed"), ("is misjudged", "done")]
+)
 async def test_a_sync_tool_that_ends_after_its_timeout_corrects_the_outcome(
     chat_with, ending, status
 ):
@@ -164,6 +186,8 @@ async def test_a_sync_tool_that_ends_after_its_timeout_corrects_the_outcome(
     [card] = chat.cards
     await chat.approve()
     assert chat.statuses == ["unknown"]
+    if ending == "is misjudged":
+        await chat.service.approvals.resolve(card["id"], status="failed", result="Not seen.")
     release.set()
 
     async def corrected():
@@ -176,7 +200,7 @@ async def test_a_sync_tool_that_ends_after_its_timeout_corrects_the_outcome(
 
 
 async def test_hung_calls_of_one_tool_hold_up_no_other_function(serve, monkeypatch):
-    monkeypatch.setattr(callbacks, "THREADS", 2)
+    monkeypatch.setattr(callbacks, "MOST_HUNG", 2)
     release, started = threading.Event(), []
 
     @tool(timeout=0.2)
@@ -234,3 +258,52 @@ async def test_a_call_that_was_marked_and_never_started_still_runs(agent_with, c
         trail = [entry.type for entry in (await service.audit.list()).items]
     assert counter.ran == [5]
     assert trail[-4:] == ["execution", "not_started", "execution", "outcome"]
+
+
+class CutOff:
+    """One worker's way to a shared store, which can be broken."""
+
+    def __init__(self, store):
+        self.is_down = False
+        for name in [name for name in dir(Store) if not name.startswith("_")]:
+            setattr(self, name, self._through(getattr(store, name)))
+
+    def _through(self, method):
+        async def through(*args, **kwargs):
+            if self.is_down:
+                raise StoreError("Down.")
+            return await method(*args, **kwargs)
+
+        return through
+
+
+async def test_a_receipt_that_arrives_during_a_retry_counts():
+    store, retrying, may_fail = MemoryStore(), asyncio.Event(), asyncio.Event()
+    link = CutOff(store)
+
+    def service(function, store, *replies):
+        pay = tool(name="pay", approval=True, idempotent=True)(function)
+        return Service(Agent(ScriptedModel(*replies), tools=[pay]), store=store, lease=0.3)
+
+    async def pays():
+        link.is_down = True
+        await retrying.wait()
+        link.is_down = False
+        return "R-1"
+
+    async def fails():
+        retrying.set()
+        await may_fail.wait()
+        raise ConnectionError
+
+    async with service(pays, link, call("pay")) as first, service(fails, store, "Done.") as second:
+        async for _ in first.run("Pay.", thread_id="t"):
+            pass
+        [pending] = (await first.approvals.list()).items
+        await first.approvals.decide(pending.id, approved=True)
+        await second.approvals.wait(pending.id)
+        may_fail.set()
+        async for _ in second.run(thread_id="t"):
+            pass
+        outcome = (await second.approvals.get(pending.id)).outcome
+    assert (outcome.status, outcome.result) == ("done", "R-1")

@@ -254,8 +254,12 @@ class Machine(RuleBasedStateMachine):
             assert not isinstance(result, BaseException), result
             return result
 
-        self.store.plan = crash
-        return self.loop.run(race())
+        self.store.plan, waiting = crash, {each.id for each in self.approvals("pending")}
+        result = self.loop.run(race())
+        if self.release == "without pay":
+            taken = {each.id for each in self.approvals("approved") if not each.grant_id}
+            assert not taken & waiting, "A worker took a yes for a tool that it lacks."
+        return result
 
     async def exchange(self, body, agent):
         request = read_request(body, "auto", Limits())

@@ -1,6 +1,7 @@
 """A tool gets what was approved, under the rules as they are when it starts, and nothing else."""
 
 import contextvars
+import functools
 import json
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,9 +9,10 @@ from typing import Annotated
 
 import pytest
 from fastapi import Depends, Header, Security
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer
 
-from agui_hitl import Approval, Caller, RunContext, Service, ToolContext, policy, tool
+from agui_hitl import Approval, Caller, RunContext, Service, Tool, ToolContext, policy, tool
+from agui_hitl.errors import InvalidInput
 from agui_hitl.models import ModelCall
 from agui_hitl.testing import call
 from tests.support.chat import Chat, parse, user
@@ -146,6 +148,61 @@ async def test_a_number_keeps_every_digit(chat_with, number, by):
         text = text.replace(json.dumps(edit), edit) if "resume" in body else text
         chat.take(body, parse((await chat.http.post("/", content=text)).text))
     assert chat.results[0]["content"] == f"{number} {number} 0.5 12345678901234567"
+
+
+class Aliased(BaseModel, validate_by_name=True):
+    net_amount: Decimal = Field(alias="netAmount")
+
+
+@pytest.mark.parametrize("number", ["9999999999999999.99", "19.90", "20.0"])
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        (Aliased, '{"net_amount": N}'),
+        (dict[int, Decimal], '{"01": N}'),
+        (set[Decimal], "[N, N]"),
+        (Annotated[Decimal, Field(max_digits=18, decimal_places=2)], "N"),
+    ],
+)
+def test_digits_survive_any_shape(kind, shape, number):
+    def pay(value: kind): ...
+
+    arguments = tool(pay).parameters.validate(f'{{"value": {shape.replace("N", number)}}}')
+    assert f"Decimal('{number}')" in repr(arguments.values)
+
+
+def test_a_number_beside_an_equal_decimal_stays_a_number():
+    def pay(amount: Decimal, extra: dict): ...
+
+    arguments = tool(pay).parameters.validate('{"amount": 19.90, "extra": {"rate": 19.90}}')
+    assert arguments.json == '{"amount":"19.90","extra":{"rate":19.9}}'
+
+
+def test_a_type_that_would_round_a_decimal_refuses_it():
+    def pay(amount: Annotated[Decimal, PlainSerializer(float, when_used="json")]): ...
+
+    with pytest.raises(InvalidInput, match="could not show"):
+        tool(pay).parameters.validate('{"amount": 12345678901234567.89}')
+
+
+async def test_a_misplaced_edit_beside_echoed_arguments_is_no_yes(chat_with, counter):
+    chat = await chat_with(call("apply_delta", delta=1000))
+    await chat.say("Go.")
+    await chat.answer(YES | {"delta": 10, "function_arguments": {"delta": 1000}})
+    assert ("editedArgs" in chat.cards[0]["problem"], counter.ran) == (True, [])
+
+
+@pytest.mark.parametrize("key", ["operation", "tenant"])
+def test_an_open_schema_lets_the_model_set_nothing_that_is_the_servers(key):
+    def remote(operation, tenant="ours", **arguments): ...
+
+    schema = {"properties": {"amount": {}}, "additionalProperties": True}
+    quote = Tool.from_schema("quote", schema, functools.partial(remote, operation="quote"))
+    assert quote.parameters.validate('{"amount": 9, "note": 1}').values == {"amount": 9, "note": 1}
+    with pytest.raises(InvalidInput, match=key):
+        quote.parameters.validate(json.dumps({"amount": 9, key: "other"}))
+    with pytest.raises(TypeError, match="the model would choose"):
+        Tool.from_schema("quote", {"properties": {"tenant": {}}}, annotated)
 
 
 async def test_digits_that_a_float_would_hide_are_validated(chat_with):
