@@ -80,7 +80,7 @@ class Invocation:
         return False
 
     def abandon(self) -> None:
-        """Cancel the function. A sync one cannot be, so it runs on, and `wait` still sees it end."""
+        """Cancel the function. A sync one runs on instead, and `wait` still sees it end."""
         self._abandoned = True
         if self._job:
             self._pool.hung.add(self._job)

@@ -89,14 +89,14 @@ class Room:
         """The most that the model's next turn may take."""
         return self._free_bytes + self._reserve // 2
 
-    def check(self, answering: bool = False) -> None:
-        """Raise TooLarge if the thread is past its limits. Answers may use the reserve."""
+    def check(self, with_reserve: bool = False) -> None:
+        """Raise TooLarge if the thread is full, or if even its reserve is used up."""
         limits = self._limits
-        if self._free_bytes + (self._reserve if answering else 0) < 0:
+        if self._free_bytes + (self._reserve if with_reserve else 0) < 0:
             reached = f"would pass its limit of {self._most_bytes} bytes"
-        elif not answering and self._messages > limits.messages * 0.9:
+        elif not with_reserve and self._messages > limits.messages * 0.9:
             reached = f"is near its limit of {limits.messages} messages"
-        elif self._has_too_many_values and not (answering and self._values_fit(0.99)):
+        elif self._has_too_many_values and not (with_reserve and self._values_fit(0.99)):
             reached = f"is near its limit of {limits.values} JSON values"
         else:
             return

@@ -14,6 +14,8 @@ _MOST_OPERATIONS = 100
 """A large object or list that needs more than this is replaced whole."""
 
 _MOST_LEVELS = 8
+_LONGEST_PATH = 500
+"""Each operation repeats its path, so a value under a longer one is replaced whole."""
 
 
 def make_patch(before: Any, after: Any) -> list[Json]:
@@ -28,11 +30,13 @@ def _changes(path: str, before: Any, after: Any, levels: int) -> list[Json]:
         return []
     whole = [{"op": "replace", "path": path, "value": after}]
     shared: list[Any]
-    if levels and isinstance(before, dict) and isinstance(after, dict):
+    if not levels or len(path) > _LONGEST_PATH:
+        return whole
+    if isinstance(before, dict) and isinstance(after, dict):
         shared = [key for key in after if key in before]
         removed = [key for key in before if key not in after]
         added: list[Any] = [key for key in after if key not in before]
-    elif levels and isinstance(before, list) and isinstance(after, list):
+    elif isinstance(before, list) and isinstance(after, list):
         shared = list(range(min(len(before), len(after))))
         removed = list(reversed(range(len(shared), len(before))))
         added = list(range(len(shared), len(after)))

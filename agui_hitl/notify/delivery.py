@@ -25,6 +25,9 @@ _MOST_RETRIES = 1000
 _LOOK_AHEAD_SECONDS = 30.0
 """How long new events wait for a place among the retries before each is tried once anyway."""
 
+_BEHIND_SECONDS = 10.0
+"""While the event in hand is older than this, the job counts as making no progress."""
+
 _SAVE_GAP_SECONDS = 0.1
 """A burst of deliveries shares one commit."""
 
@@ -74,7 +77,7 @@ class Delivery(Job):
             await _wait_for(sender.unsaved, self._document.lease_seconds / 3)
             if not await self._document.renew(progress):
                 return
-            if not sender.is_full:
+            if not sender.is_behind:
                 self.note_progress()
             await asyncio.sleep(_SAVE_GAP_SECONDS)
 
@@ -92,10 +95,17 @@ class _Sender:
         self._retry_removed = asyncio.Event()
         self._looking_ahead: asyncio.Task[None] | None = None
         self._sent_ahead: set[str] = set()
+        self._sending_from: float | None = None
 
     @property
     def is_full(self) -> bool:
         return len(self._progress.retries) >= _MOST_RETRIES
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether new events have to wait, behind the retries or behind slow attempts."""
+        at = self._sending_from
+        return self.is_full or (at is not None and time.time() - at > _BEHIND_SECONDS)
 
     async def send_new(self) -> None:
         progress = self._progress
@@ -103,7 +113,9 @@ class _Sender:
             async with aclosing(self._journal.follow(Viewer(), progress.cursor)) as lines:
                 async for line in lines:
                     if line.event and line.event.at >= self._since:
+                        self._sending_from = line.event.at.timestamp()
                         await self._send_first(line.event)
+                        self._sending_from = None
                         self.unsaved.set()
                     progress.cursor = line.cursor
         finally:

@@ -182,7 +182,7 @@ class Approvals:
                 waiting.refuse(thread, call, str(error), caller.id)
                 return False
             waiting.apply_grants(thread, now)
-            Room(thread, worker.limits).check(answering=True)
+            Room(thread, worker.limits).check(with_reserve=True)
             return True
 
         record = await self._change(approval_id, caller, change)

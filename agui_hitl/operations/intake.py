@@ -55,7 +55,7 @@ async def apply(
     answered, must_retry = await _take_answers(thread, request, caller, config, now)
     answered |= history.take_results(thread, submission, limits.result_chars)
     if answered:
-        Room(thread, limits).check(answering=True)
+        Room(thread, limits).check(with_reserve=True)
     if thread.is_running:
         if history.is_up_to_date(thread, submission):
             steps.join(thread)

@@ -143,7 +143,8 @@ class Threads:
                 thread.append(entry)
             thread.set_state(export.state or {})
             thread.touch(thread.state)  # An empty thread is stored too.
-            Room(thread, worker.limits).check()
+            # With the reserve, so that a full thread can be restored from its own export.
+            Room(thread, worker.limits).check(with_reserve=True)
             return False
 
         entered = await worker.enter(thread_id, change, sender=caller)

@@ -3,12 +3,14 @@
 A call meets them when the model proposes it, when a person edits it, and just before it starts.
 """
 
+import time
 from dataclasses import dataclass
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
 from agui_hitl.approvals import grants
 from agui_hitl.approvals.deciding import Edit
+from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.approvals.rules import request_for
 from agui_hitl.callbacks import invoke
@@ -46,7 +48,7 @@ class Unrunnable:
 
 
 async def judge_proposal(
-    thread: Thread, agent: Agent, offer: Offer, raw: ModelCall, now: float
+    thread: Thread, agent: Agent, offer: Offer, earlier: EarlierCalls, raw: ModelCall
 ) -> tuple[Call, Judgement | None]:
     """Turn what the model wrote into a call that is ready, waits, or has already been refused."""
     name = as_text(raw.name)[:200] if raw.name and raw.name != CONFIRM_TOOL else "invalid_tool"
@@ -67,7 +69,7 @@ async def judge_proposal(
         except InvalidInput as error:
             call.result = shorten(f"Not run: the arguments are invalid: {error}", 2_000)
         else:
-            return call, await _judge_valid_call(thread, agent, tool, call, arguments, now)
+            return call, await _judge_valid_call(thread, agent, tool, earlier, call, arguments)
     return call, None
 
 
@@ -126,11 +128,16 @@ def audit_verdict(thread: Thread, call: Call, verdict: Verdict) -> None:
 
 
 async def _judge_valid_call(
-    thread: Thread, agent: Agent, tool: AnyTool, call: Call, arguments: Arguments, now: float
+    thread: Thread,
+    agent: Agent,
+    tool: AnyTool,
+    earlier: EarlierCalls,
+    call: Call,
+    arguments: Arguments,
 ) -> Judgement:
     call.kind, call.arguments = tool.kind, arguments.json
     call.schema_hash = tool.parameters.schema_hash
-    if grants.was_just_declined(thread, call):
+    if earlier.was_just_declined(call):
         verdict = deny(_JUST_DECLINED)
     else:
         verdict = await _verdict(thread, agent, tool, arguments)
@@ -139,8 +146,8 @@ async def _judge_valid_call(
     elif verdict.action == "allow":
         call.status = "ready"
     else:
-        request = await _worded_request(thread, agent, tool, arguments, verdict, now)
-        if warning := grants.repeat_warning(thread, call):
+        request = await _worded_request(thread, agent, tool, arguments, verdict, time.time())
+        if warning := earlier.warning(call):
             request.needs_person = request.can_remember
             request.why = f"{warning} {request.why}" if request.why else warning
         call.status, call.approval = "waiting", request

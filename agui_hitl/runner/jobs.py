@@ -1,9 +1,9 @@
 """Work that each worker does in the background, which nothing may end or starve."""
 
 import asyncio
+import math
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 from agui_hitl import telemetry
 from agui_hitl.approvals import waiting
@@ -75,12 +75,6 @@ class JournalIndexer(Job):
         return await self.worker.storage.journal.index()
 
 
-@dataclass(frozen=True, slots=True)
-class _Postponed:
-    until: float
-    has_failed: bool = False
-
-
 class Sweep(Job):
     """Visits the threads that are due: a lease has lapsed, an approval or the retention is up.
 
@@ -92,48 +86,56 @@ class Sweep(Job):
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        self._postponed: dict[str, _Postponed] = {}
-        self._expiry_runs = 0
+        self._postponed: dict[str, float] = {}
+        """When to visit each thread again. Infinity means: once there is a place for its run."""
+        self._failing: set[str] = set()
+        self._places = max(1, worker.limits.runs // _EXPIRY_SHARE)
 
     @property
     def failing_threads(self) -> int:
         """How many threads are due and cannot be read or handled."""
-        return sum(each.has_failed for each in self._postponed.values())
+        return len(self._failing)
 
     async def step(self) -> bool:
-        now, most = time.time(), _BATCH + len(self._postponed)
+        now, most = time.time(), _BATCH + 2 * len(self._postponed)
         try:
             due = await self.worker.storage.due(now, most)
         except StoreError:
             self.worker.note_outage()
             raise
-        postponed = self._postponed = {
-            id: self._postponed[id] for id in due if id in self._postponed
-        }
-        fresh = [id for id in due if id not in postponed][:_BATCH]
-        again = [id for id, each in postponed.items() if each.until <= now][:_BATCH]
-        visited = await asyncio.gather(*map(self._visit, fresh + again))
-        return all(visited) and _BATCH in (len(fresh), len(again))
+        known = self._postponed = {id: self._postponed[id] for id in due if id in self._postponed}
+        self._failing &= known.keys()
+        queued = [id for id, until in known.items() if until == math.inf][: self._places]
+        again = [id for id, until in known.items() if until <= now]
+        visits = [id for id in due if id not in known] + queued + again
+        for start in range(0, len(visits), _BATCH):
+            await asyncio.gather(*map(self._visit, visits[start : start + _BATCH]))
+            self.note_progress()
+        return len(due) == most
 
-    async def _visit(self, thread_id: str) -> bool:
-        """Return False if the thread has to wait for a place on this worker."""
-        earlier = self._postponed.pop(thread_id, None)
+    async def _visit(self, thread_id: str) -> None:
+        self._postponed.pop(thread_id, None)
         try:
-            thread = await self.worker.storage.load(thread_id)
-            return thread is None or await self._handle(thread, time.time())
+            if thread := await self.worker.storage.load(thread_id):
+                await self._handle(thread, time.time())
         except NotFound:
-            return True
+            pass
         except Exception as error:
-            if isinstance(error, Unavailable) and not isinstance(error, UnreadableThread):
-                self._postpone(thread_id, self.pause)
-                return False
-            if not (earlier and earlier.has_failed):
-                cause = error if isinstance(error, UnreadableThread) else telemetry.describe(error)
-                logger.error("The sweep failed on thread %r: %s", thread_id, cause)
-            self._postpone(thread_id, _RETRY_FAILED_SECONDS, has_failed=True)
-            return True
+            self._put_aside(thread_id, error)
+        else:
+            self._failing.discard(thread_id)
 
-    async def _handle(self, thread: Thread, now: float) -> bool:
+    def _put_aside(self, thread_id: str, error: Exception) -> None:
+        if isinstance(error, Unavailable) and not isinstance(error, UnreadableThread):
+            self._postpone(thread_id, self.pause)
+            return
+        if thread_id not in self._failing:
+            cause = error if isinstance(error, UnreadableThread) else telemetry.describe(error)
+            logger.error("The sweep failed on thread %r: %s", thread_id, cause)
+        self._failing.add(thread_id)
+        self._postpone(thread_id, _RETRY_FAILED_SECONDS)
+
+    async def _handle(self, thread: Thread, now: float) -> None:
         worker, storage = self.worker, self.worker.storage
         if lease := thread.head.lease:
             # It may stay due: its holder is slow, or no worker can run its next call yet.
@@ -143,31 +145,27 @@ class Sweep(Job):
         elif (removal := storage.removal_time(thread)) and removal <= now:
             waiting.cut(thread, 0, "The thread passed its retention time.", None, now)
             await storage.delete(thread, now)
-        elif waiting.expire(thread, now):
-            return await self._expire(thread.id)
-        else:
+        elif not waiting.expire(thread, now):
             # The retention setting has changed since it was scheduled.
             await storage.save(thread, now)
-        return True
+        elif self._places:
+            await self._expire(thread.id)
+        else:
+            self._postpone(thread.id, math.inf)
 
-    async def _expire(self, thread_id: str) -> bool:
-        if self._expiry_runs >= max(1, self.worker.limits.runs // _EXPIRY_SHARE):
-            return False
-        self._expiry_runs += 1
+    async def _expire(self, thread_id: str) -> None:
+        self._places -= 1
         task = None
         try:
             task = (await self.worker.enter(thread_id, no_change)).task
         finally:
             if task:
-                task.add_done_callback(self._expiry_run_ended)
+                task.add_done_callback(self._free_place)
             else:
-                self._expiry_run_ended()
-        return True
+                self._free_place()
 
-    def _expiry_run_ended(self, task: object = None) -> None:
-        self._expiry_runs -= 1
+    def _free_place(self, task: object = None) -> None:
+        self._places += 1
 
-    def _postpone(self, thread_id: str, seconds: float, has_failed: bool = False) -> None:
-        self._postponed[thread_id] = _Postponed(
-            time.time() + max(seconds, self.pause / 2), has_failed
-        )
+    def _postpone(self, thread_id: str, seconds: float) -> None:
+        self._postponed[thread_id] = time.time() + max(seconds, self.pause / 2)

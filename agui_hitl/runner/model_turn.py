@@ -1,7 +1,7 @@
 """One turn of the model: asking for it, streaming it, judging its calls and storing it."""
 
+import asyncio
 import copy
-import time
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -10,8 +10,10 @@ import msgspec
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
 from agui_hitl.approvals import waiting
+from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import events, jsontext, steps
+from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Turn
 from agui_hitl.core.errors import Error, ModelError
 from agui_hitl.core.events import Event
@@ -49,11 +51,11 @@ class ModelTurn:
             self._switch(([], []))
         if len(reply.calls) > LIST_ITEMS:
             raise _too_large(f"has more than {LIST_ITEMS} calls")
-        calls = []
+        calls, earlier = list[Call](), EarlierCalls(self._thread)
         for raw in reply.calls:
-            call, judged = await gate.judge_proposal(
-                self._thread, self._agent, offer, raw, time.time()
-            )
+            if calls:
+                await asyncio.sleep(0)  # A thousand calls must not keep other requests waiting.
+            call, judged = await gate.judge_proposal(self._thread, self._agent, offer, earlier, raw)
             calls.append(call)
             if judged:
                 self._judgements[call.id] = judged

@@ -18,7 +18,7 @@ from agui_hitl.operations.schemas import (
     Page,
 )
 from agui_hitl.web.guard import Guard, documented
-from agui_hitl.web.route import Later
+from agui_hitl.web.route import later
 from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
 
 ApprovalId = Annotated[str, Path(alias="id")]
@@ -44,6 +44,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         )
 
     @router.get("/approvals/stream", tags=["approvals"], responses=STREAMS)
+    @later
     async def stream_approvals(
         thread_id: OfThread = None, after: LastEventId = None, caller: Caller = guard.caller
     ) -> Response:
@@ -117,13 +118,10 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @router.get(
         "/audit/export", tags=["audit"], responses={200: {"content": {"application/jsonl": {}}}}
     )
+    @later
     async def export_audit(thread_id: OfThread = None, caller: Caller = guard.caller) -> Response:
         """Download all the audit entries that the caller may see, as JSON Lines."""
         # A store that is down should give a status, not a cut-off 200.
         await approvals.position(None)
-
-        async def download() -> Response:
-            lines = audit.export(thread_id=thread_id, caller=caller)
-            return StreamingResponse(lines, media_type="application/jsonl")
-
-        return Later(download)
+        lines = audit.export(thread_id=thread_id, caller=caller)
+        return StreamingResponse(lines, media_type="application/jsonl")

@@ -4,9 +4,11 @@ These are in the route class, because a router cannot bring middleware or except
 the app that includes it.
 """
 
-from abc import ABC, abstractmethod
+import asyncio
+import contextvars
+import functools
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any
+from typing import Any, ParamSpec
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,11 +17,13 @@ from fastapi.routing import APIRoute
 from starlette.convertors import PathConvertor, StringConvertor, register_url_convertor
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from agui_hitl.core import errors
 from agui_hitl.core.values import name_fields, well_formed
 from agui_hitl.operations.schemas import Problem
+
+P = ParamSpec("P")
 
 _STATUS: dict[type[errors.Error], int] = {
     errors.Unauthenticated: 401,
@@ -56,37 +60,40 @@ register_url_convertor("agui_hitl_text", _AnyText())
 register_url_convertor("agui_hitl_nothing", _Nothing())
 
 
-class LongResponse(Response, ABC):
-    """A response that is sent only after the request's dependencies have been closed.
+class _Later(Response):
+    """A response that is made and sent only after the request's dependencies have been closed.
 
     FastAPI keeps a dependency open until its response ends. An `auth` dependency with a database
-    session would then hold a connection for the life of every stream.
+    session would then hold a connection through every upload, wait and stream.
+
+    Args:
+        make: Makes the real response. It sees the context variables that the route saw.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, make: Callable[[], Awaitable[Response]]) -> None:
         self.status_code, self.background, self.raw_headers = 200, None, []
+        self._make = make
+        self._context = contextvars.copy_context()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[_DEFERRED].append(self)
 
-    @abstractmethod
-    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Send the whole response."""
-
-    def close(self) -> None:
-        """Release what the response holds, whether or not it was sent."""
-
-
-class Later(LongResponse):
-    """An ordinary response that takes long to make, or to send."""
-
-    def __init__(self, make: Callable[[], Awaitable[Response]]) -> None:
-        super().__init__()
-        self._make = make
-
-    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self._make()
+    async def respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        making = _answering_errors(self._make())
+        response = await asyncio.create_task(making, context=self._context)
         await response(scope, receive, send)
+        if self.background:
+            await self.background()
+
+
+def later(route: Callable[P, Awaitable[Response]]) -> Callable[P, Awaitable[Response]]:
+    """Decorate a route that streams or waits, so that it runs after its dependencies close."""
+
+    @functools.wraps(route)
+    async def deferring(*args: P.args, **kwargs: P.kwargs) -> Response:
+        return _Later(lambda: route(*args, **kwargs))
+
+    return deferring
 
 
 def route_class(cors: Sequence[str]) -> type[APIRoute]:
@@ -95,14 +102,7 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
             handler = super().get_route_handler()
 
             async def answering_errors(request: Request) -> Response:
-                try:
-                    return await handler(request)
-                except errors.Error as error:
-                    return _problem(error)
-                except RequestValidationError as error:
-                    return _problem(errors.InvalidInput(name_fields(error.errors())))
-                except ClientDisconnect:
-                    return _problem(errors.InvalidInput("The body ended early."))
+                return await _answering_errors(handler(request))
 
             return answering_errors
 
@@ -121,17 +121,30 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
             return await with_cors(scope, receive, send)
 
         async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
-            deferred: list[LongResponse] = []
+            deferred: list[_Later] = []
             scope[_DEFERRED] = deferred
-            try:
-                await super().handle(scope, receive, send)
-                for response in deferred:
-                    await response.send_to(scope, receive, send)
-            finally:
-                for response in deferred:
-                    response.close()
+
+            async def send_at_once(message: Message) -> None:
+                # A dependency that fails as it closes gets the error response, and nothing starts.
+                deferred.clear()
+                await send(message)
+
+            await super().handle(scope, receive, send_at_once)
+            for response in deferred:
+                await response.respond(scope, receive, send)
 
     return Route
+
+
+async def _answering_errors(making: Awaitable[Response]) -> Response:
+    try:
+        return await making
+    except errors.Error as error:
+        return _problem(error)
+    except RequestValidationError as error:
+        return _problem(errors.InvalidInput(name_fields(error.errors())))
+    except ClientDisconnect:
+        return _problem(errors.InvalidInput("The body ended early."))
 
 
 def _problem(error: errors.Error) -> Response:

@@ -12,7 +12,7 @@ from agui_hitl.operations import direct
 from agui_hitl.operations.backend import Backend
 from agui_hitl.operations.schemas import RunResult
 from agui_hitl.web.guard import Guard, documented
-from agui_hitl.web.route import Later
+from agui_hitl.web.route import later
 from agui_hitl.web.sse import STREAMS, EventStream, RunSource
 
 ThreadId = Annotated[str, Path(alias="threadId")]
@@ -34,16 +34,13 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
             follower = await runs.start(run, caller, agent, stops_on_leave=agent is None)
         accept = request.headers.get("accept", "")
         if "application/json" in accept and "text/event-stream" not in accept and "*" not in accept:
-
-            async def one_reply() -> Response:
-                result = await direct.result_of(follower, run, caller, settings)
-                return Response(result.model_dump_json(), media_type="application/json")
-
-            return Later(one_reply)
+            result = await direct.result_of(follower, run, caller, settings)
+            return Response(result.model_dump_json(), media_type="application/json")
         return EventStream(RunSource(follower), guard)
 
     @router.post("{end:agui_hitl_nothing}", include_in_schema=False)
     @router.post("/", tags=["runs"], response_model=RunResult, **as_run)
+    @later
     async def run(request: Request, caller: Caller = guard.caller) -> Response:
         """Run an agent on a thread, or answer its pause, and stream the AG-UI events.
 
@@ -53,11 +50,13 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         return await respond(request, caller, None)
 
     @router.post("/agent/{name}/run", tags=["copilotkit"], response_model=RunResult, **as_run)
+    @later
     async def run_agent(name: str, request: Request, caller: Caller = guard.caller) -> Response:
         """Do what `POST /` does, with a named agent. The run goes on if the client leaves."""
         return await respond(request, caller, name)
 
     @router.post("/agent/{name}/connect", tags=["copilotkit"], **as_run)
+    @later
     async def connect(name: str, request: Request, caller: Caller = guard.caller) -> Response:
         """Send a thread's history, state and open cards, and follow any run. It changes nothing."""
         runs = await backend.runs()

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Any, Protocol
 
+from fastapi import Response
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
@@ -13,7 +14,6 @@ from agui_hitl.core.errors import Error
 from agui_hitl.operations.following import Follower
 from agui_hitl.operations.schemas import Problem
 from agui_hitl.web.guard import Guard
-from agui_hitl.web.route import LongResponse
 
 STREAMS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
@@ -37,20 +37,16 @@ class Source(Protocol):
         """Ends a `read` in progress. Called at least once."""
 
 
-class EventStream(LongResponse):
+class EventStream(Response):
     """A stream of server-sent events. A disconnect closes its source, and cancels nothing."""
 
     def __init__(self, source: Source, guard: Guard) -> None:
-        super().__init__()
-        self.raw_headers += _HEADERS
+        self.status_code, self.background, self.raw_headers = 200, None, list(_HEADERS)
         self._source = source
         self._guard = guard
+        guard.open_streams += 1
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._guard.open_streams += 1
-        await super().__call__(scope, receive, send)
-
-    async def send_to(self, scope: Scope, receive: Receive, send: Send) -> None:
         listener = asyncio.create_task(self._close_on_disconnect(receive))
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -60,11 +56,9 @@ class EventStream(LongResponse):
         except OSError:
             pass  # How some servers say that the client has gone.
         finally:
+            self._guard.open_streams -= 1
             listener.cancel()
-
-    def close(self) -> None:
-        self._guard.open_streams -= 1
-        self._source.close()
+            self._source.close()
 
     async def _close_on_disconnect(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":

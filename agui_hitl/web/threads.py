@@ -19,6 +19,7 @@ from agui_hitl.operations.schemas import (
 from agui_hitl.storage.indexes import ThreadSummary
 from agui_hitl.web.approvals import LastEventId, Limit
 from agui_hitl.web.guard import Guard, documented
+from agui_hitl.web.route import later
 from agui_hitl.web.runs import ThreadId
 from agui_hitl.web.sse import STREAMS, EventStream, Subscription, frame
 
@@ -52,6 +53,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @router.get(
         f"{_THREAD}/events", tags=["threads"], response_model=Page[ThreadEvent], responses=STREAMS
     )
+    @later
     async def thread_events(
         thread_id: ThreadId,
         request: Request,
@@ -60,7 +62,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         limit: Limit = DEFAULT_LIMIT,
         after: LastEventId = None,
         caller: Caller = guard.caller,
-    ) -> Page[ThreadEvent] | Response:
+    ) -> Response:
         """Get a page of a thread's event log.
 
         With `Accept: text/event-stream`, the whole log is streamed, and then each new event.
@@ -70,7 +72,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
             thread_id, run_id=run_id, cursor=cursor, limit=limit, caller=caller
         )
         if "text/event-stream" not in request.headers.get("accept", ""):
-            return page
+            return Response(page.model_dump_json(), media_type="application/json")
 
         async def frames() -> AsyncGenerator[bytes, None]:
             async for event in threads.follow(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import jsonpatch
 import pytest
-from fastapi import Depends
+from fastapi import BackgroundTasks, Depends, HTTPException, Request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -150,6 +150,30 @@ async def test_no_long_response_holds_a_session_of_the_auth_dependency():
         await eventually(lambda: len(asked) == 2 and not sessions)
         release.set()
         assert (await one_reply).json()["outcome"] == "finished"
+
+
+async def test_dependencies_close_before_a_run_begins_and_their_tasks_still_run():
+    happened = []
+
+    async def sign_in(request: Request, tasks: BackgroundTasks):
+        tasks.add_task(happened.append, "task")
+        yield OWNER
+        happened.append("closed")
+        if "x-fail" in request.headers:
+            raise HTTPException(409)
+
+    model = ScriptedModel(lambda request: happened.append("model") or "Done.")
+    async with serving(Service(Agent(model), store="memory://", auth=sign_in)) as http:
+        await Chat(http).say("Hi.")
+        await eventually(lambda: happened == ["closed", "model", "task"])
+        failing = Chat(http, headers={"x-fail": "yes"})
+        assert (await failing.post(failing.saying("Hi."))).status_code == 409
+    assert happened[3:] == ["closed"]
+
+
+def test_a_long_key_is_not_repeated_in_a_patch():
+    key = "k" * 100_000
+    assert len(patches.make_patch({key: [0] * 100}, {key: [1] * 100})) == 1
 
 
 ROWS = [f"order-{number}" for number in range(5_000)]

@@ -65,6 +65,7 @@ async def test_the_snapshot_is_taken_back(case, dialect):
         if chat.cards:
             assert (await chat.approve()).text == "Fine."
         assert (await chat.say("Hi.")).error == (error if error == "thread_too_large" else None)
+        assert (await http.post(f"/threads/{chat.thread_id}/fork")).status_code == 201
 
 
 async def test_reasoning_counts_as_messages():

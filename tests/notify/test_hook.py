@@ -5,8 +5,9 @@ import pytest
 
 from agui_hitl import ApprovalEvent, Caller
 from agui_hitl.notify import delivery
+from agui_hitl.runner import jobs
 from tests.notify.parts import ask, service_on
-from tests.support.serving import eventually
+from tests.support.serving import eventually, serving
 
 
 async def test_an_async_hook_may_decide(store_url):
@@ -103,3 +104,19 @@ async def test_events_that_always_fail_hold_up_no_others(sqlite_url, monkeypatch
         await ask(service, "last")
         await eventually(lambda: len(set(taken)) == 6)
     assert taken.count("good") == 1
+
+
+async def test_health_names_a_hook_that_has_fallen_behind(sqlite_url, monkeypatch):
+    monkeypatch.setattr(jobs, "_STUCK_SECONDS", 0.3)
+    monkeypatch.setattr(delivery, "_BEHIND_SECONDS", 0)
+
+    async def hangs(event):
+        await asyncio.Event().wait()
+
+    async def is_named():
+        return "notify" in (await http.get("/health")).json().get("stuckJobs", ())
+
+    service = service_on(sqlite_url, notify=hangs, lease=0.3)
+    async with serving(service) as http:
+        await ask(service, "supplier")
+        await eventually(is_named)

@@ -1,11 +1,14 @@
 """No thread and no callback ends or starves a background job, and health says when one is stuck."""
 
 import asyncio
+import time
 
 import pytest
 
 from agui_hitl import Agent, Approval, Limits, Service, policy, tool
+from agui_hitl.core.thread import Head, Lease, Run, Setup, State, Thread
 from agui_hitl.runner import jobs
+from agui_hitl.storage import Storage
 from agui_hitl.stores import Commit, open_store
 from agui_hitl.testing import MemoryStore, ScriptedModel, call
 from agui_hitl.types import Turn
@@ -184,3 +187,37 @@ async def test_health_names_a_job_while_it_is_stuck(serve, monkeypatch, mood):
     store.mood = None
     await eventually(is_well)
     assert (await http.service.approvals.wait(await pause(http, "hurried"))).status == "expired"
+
+
+async def test_a_backlog_of_expiries_holds_up_no_recovery_and_is_read_once():
+    store, loads, release = MemoryStore(), [], asyncio.Event()
+    load = store.load
+
+    async def counted(key):
+        loads.append(key)
+        return await load(key)
+
+    async def never_replies(request):
+        if isinstance(request.history[-1], Turn):
+            await release.wait()
+        return calls_as_told(request)
+
+    settings = {"store": store, "limits": Limits(runs=4), "lease": 0.3}
+    async with Service(agent(never_replies), **settings) as service:
+        for number in range(120):
+            async for _ in service.run("hurried", thread_id=f"expiring-{number}"):
+                pass
+    async with Service(agent(never_replies), **settings) as service:
+        # Due after all of those, as a run is whose worker has just died.
+        head = Head("lost", "local", "default", "nonce", 0, 0, lease=Lease("gone", time.time()))
+        thread = Thread(head, [State(), Setup(), Run("run", "default", 0, 0)])
+        store.load = counted
+        await Storage(store).save(thread, time.time())
+
+        async def is_recovered():
+            return (await service.threads.get("lost")).status == "idle"
+
+        await eventually(is_recovered)
+        await asyncio.sleep(0.5)
+        release.set()
+    assert loads.count("thread:expiring-10") <= 2
