@@ -1,0 +1,115 @@
+"""A released worker that is still running refuses a thread with a rule that it does not know."""
+
+import pytest
+
+from agui_hitl import Agent, Service, Toolset
+from agui_hitl.testing import ScriptedModel
+from tests.storage.documents import everything_of, opened, rewrite
+from tests.storage.office import approvals_in, at_rest, auth, by, chat_in, decide
+from tests.storage.recording_app import HELD, reply
+from tests.support.released import released_worker
+from tests.support.serving import eventually, serving
+
+ALWAYS = {"approved": True, "remember": True}
+
+
+class Warehouse(Toolset):
+    """The release has the very same tool as one of its own."""
+
+    def __init__(self, office):
+        self.office = office
+
+    async def list_tools(self, context):
+        return [self.office.ship]
+
+
+@pytest.fixture
+def current(office, store_url):
+    agent = Agent(ScriptedModel(reply), tools=[office.refund, office.pay, Warehouse(office)])
+    return lambda: serving(Service(agent, auth=auth, store=store_url))
+
+
+@pytest.fixture
+async def released(store_url, tmp_path):
+    (ran := tmp_path / "ran").touch()
+    app = "tests.storage.recording_app:service"
+    async with released_worker(app, store_url, env={"RECORDS": tmp_path}) as http:
+        http.ran = lambda: ran.read_text().splitlines()
+        yield http
+
+
+async def test_it_leaves_a_grant_and_a_toolsets_call_to_the_current_code(
+    released, current, store_url, office
+):
+    granted, shipping = chat_in(released, "granted"), chat_in(released, "shipping")
+    await granted.say("refund 1")
+    async with current() as http:
+        granted.http = shipping.http = http
+        assert (await decide(http, granted.cards[0], "accountant", **ALWAYS)).status_code == 200
+        await at_rest(http, "granted")
+        await granted.connect()
+        await granted.say("pay 2")
+        await shipping.say("ship 3")
+    paused = {"accountant": granted, "requester": shipping}
+
+    async with opened(store_url) as store:
+        for chat in paused.values():
+            await rewrite(store, chat.thread_id, wake_at=1.0)  # Due, so that the sweep visits it.
+        before = [await everything_of(store, chat.thread_id) for chat in paused.values()]
+        for approver, chat in paused.items():
+            tab, path = chat.tab(released), f"/threads/{chat.thread_id}"
+            for response in (
+                await tab.post(tab.answering({"approved": True})),
+                await tab.post(tab.saying("refund 4")),
+                await decide(released, chat.cards[0], approver),
+                await decide(released, chat.cards[0], approver, approved=False),
+                await released.post(f"{path}/clear", headers=by("requester")),
+                await released.delete(path, headers=by("requester")),
+            ):
+                assert response.status_code >= 500, (response.request, response.text)
+
+        other = chat_in(released, "other")
+        await other.say("ship 5")
+        await other.approve()
+        await other.say("hurry")
+
+        async def swept():
+            return (await approvals_in(released, "other"))[-1]["status"] == "expired"
+
+        # This approval was due after the two threads, so the sweep has met those.
+        await eventually(swept)
+        await at_rest(released, "other")
+        assert [await everything_of(store, c.thread_id) for c in paused.values()] == before
+
+    async with current() as http:
+        for approver, chat in paused.items():
+            assert (await decide(http, chat.cards[0], approver)).status_code == 200
+            assert (await at_rest(http, chat.thread_id))["status"] == "idle"
+        granted.http = http
+        await granted.connect()
+        await granted.say("refund 6")
+    assert office.ran_in("granted") == [("refund", 1), ("pay", 2), ("refund", 6)]
+    assert office.ran_in("shipping") == [("ship", 3)]
+    assert released.ran() == ["other ship 5"]
+
+
+async def test_a_grant_waits_until_its_tool_has_returned(released, current, office, tmp_path):
+    chat = chat_in(released, "busy")
+    await chat.say(f"refund {HELD} 2")
+    first, second = chat.cards
+    assert (await decide(released, first, "accountant")).status_code == 200
+    await eventually(released.ran)
+
+    async with current() as http:
+        refused = await decide(http, second, "accountant", **ALWAYS)
+        assert (refused.status_code, refused.json()["code"]) == (503, "store_format")
+        assert "retry-after" in refused.headers
+
+        (tmp_path / "finish").touch()
+        thread = await at_rest(http, "busy")
+        assert [each["id"] for each in thread["approvals"]] == [second["id"]]
+        assert (await decide(http, second, "accountant", **ALWAYS)).json()["remember"]
+        await at_rest(http, "busy")
+        results = [each["outcome"]["result"] for each in await approvals_in(http, "busy")]
+    assert sorted(results) == ["refund 2", f"refund {HELD}, by the release"]
+    assert (released.ran(), office.ran) == ([f"busy refund {HELD}"], [("busy", "refund", 2)])
