@@ -7,13 +7,18 @@ export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
 export SCARF_ANALYTICS := false
 
-.PHONY: demo example test lint conformance benchmark chaos programs
+.PHONY: demo example quick test lint conformance benchmark chaos programs
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
 
 example: .venv/.product examples/copilotkit/dist
 	$(BIN)/python examples/copilotkit/server.py
+
+# The tests that need only Python and are fast. tests/conftest.py says which those are.
+# They often wait for a socket or a timer, so three processes suit two cores.
+quick: .venv/.dev
+	$(BIN)/python -m pytest -q --numprocesses=3 --dist=worksteal -m "not programs and not slow" $(ARGS)
 
 # Narrow it with, for example: make test ARGS=tests/service
 test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist

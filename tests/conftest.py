@@ -1,6 +1,10 @@
+import functools
+import gc
 import os
+from pathlib import Path
 from uuid import uuid4
 
+import fastapi.routing
 import pytest
 
 from tests.support.redis_servers import RedisServer
@@ -8,6 +12,52 @@ from tests.support.redis_servers import RedisServer
 # No test may reach a real provider, whatever the shell has set.
 for name in [name for name in os.environ if name.startswith(("OPENAI_", "AGUI_HITL_"))]:
     del os.environ[name]
+
+# Most tests start a service, and would spend half their time while FastAPI builds the same
+# validators for its responses again.
+fastapi.routing.create_model_field = functools.cache(fastapi.routing.create_model_field)
+
+# `make quick` leaves out the tests that are marked `programs` or `slow`. These rules mark most of
+# them. A path is a folder or a file under tests/.
+PATHS = {
+    "programs": (
+        *("benchmarks", "browser", "faults", "conformance/test_real_clients.py"),
+        *("models/test_aimock.py", "stores/test_failover.py", "stores/test_redis.py"),
+        *("stores/test_replication.py", "stores/test_tls.py"),
+        *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
+    ),
+    "slow": (
+        *("access", "cli", "conformance", "limits", "models", "notify/test_durability.py"),
+        *("project/test_docs.py", "storage/test_saved_answers.py"),
+        *("storage/test_saved_threads.py", "stores"),
+    ),
+}
+REDIS_FIXTURES = {"shared_redis", "redis_url"}
+REDIS_PARAMETERS = ("redis", "cluster", "sentinel")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        path = item.path.relative_to(Path(__file__).parent)
+        for marker, paths in PATHS.items():
+            if any(map(path.is_relative_to, paths)):
+                item.add_marker(marker)
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if _needs_redis(item, parameters.values()):
+            item.add_marker("programs")
+        # A test that runs in both dialects is quick in one. The state machine uses both.
+        if parameters.get("dialect") == "interrupt":
+            item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or else each full collection walks all that has been imported.
+
+
+def _needs_redis(item, parameters):
+    named = any(isinstance(each, str) and each in REDIS_PARAMETERS for each in parameters)
+    return named or not REDIS_FIXTURES.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(scope="session")

@@ -118,6 +118,7 @@ async def blank_site():
         await runner.cleanup()
 
 
+@pytest.mark.programs
 async def test_in_a_browser_only_a_listed_origin_drives_the_service(office, sqlite_url):
     fetch = "([url, init]) => fetch(url, init).then(r => r.status, () => 'blocked')"
     yes = {"method": "POST", "body": json.dumps({"approved": True})}

@@ -6,6 +6,8 @@ import resource
 import socket
 from http.client import HTTPResponse
 
+import pytest
+
 from agui_hitl.models import Reply, TextDelta
 from tests.faults.ledger import Ledger
 from tests.faults.reading import Reading
@@ -65,6 +67,7 @@ async def test_a_stalled_reader_neither_holds_up_its_run_nor_piles_up_events(ser
     assert Run(others).snapshots[-1][-1]["content"] == "word " * DELTAS
 
 
+@pytest.mark.programs
 async def test_a_thousand_streams_need_no_more_redis_connections(tmp_path):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))

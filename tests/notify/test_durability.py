@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 
+import pytest
+
 from agui_hitl import Webhook
 from agui_hitl.stores import open_store
 from agui_hitl.stores.base import Commit, VersionConflict
@@ -90,6 +92,7 @@ async def test_a_new_subscriber_gets_no_history(store_url, receiver):
     assert receiver.payees == ["old", "new"]
 
 
+@pytest.mark.programs
 async def test_a_store_that_is_down_at_start_costs_no_event(tmp_path, receiver):
     with RedisServer(tmp_path) as redis:
         async with service_on(redis.url) as service:
@@ -102,6 +105,7 @@ async def test_a_store_that_is_down_at_start_costs_no_event(tmp_path, receiver):
     assert set(receiver.payees) == {"new"}
 
 
+@pytest.mark.programs
 async def test_delivery_goes_on_after_an_outage_of_the_store(tmp_path, receiver, caplog):
     caplog.set_level("DEBUG", "agui_hitl")
     receiver.refuse()
@@ -117,6 +121,7 @@ async def test_delivery_goes_on_after_an_outage_of_the_store(tmp_path, receiver,
             await eventually(lambda: set(receiver.payees) == {"before", "after"})
 
 
+@pytest.mark.programs
 async def test_on_a_cluster_each_event_keeps_one_id(tmp_path, receiver):
     payees = [f"payee-{number}" for number in range(12)]
     receiver.refuse()
