@@ -13,10 +13,6 @@ from tests.support.redis_servers import RedisServer
 for name in [name for name in os.environ if name.startswith(("OPENAI_", "AGUI_HITL_"))]:
     del os.environ[name]
 
-# Most tests start a service, and would spend half their time while FastAPI builds the same
-# validators for its responses again.
-fastapi.routing.create_model_field = functools.cache(fastapi.routing.create_model_field)
-
 # `make quick` leaves out the tests that are marked `programs` or `slow`. These rules mark most of
 # them. A path is a folder or a file under tests/.
 PATHS = {
@@ -27,13 +23,22 @@ PATHS = {
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
     ),
     "slow": (
-        *("access", "cli", "conformance", "limits", "models", "notify/test_durability.py"),
+        *("access", "cli", "conformance", "limits", "models", "notify"),
+        *("service/test_background.py", "service/test_bad_requests.py"),
+        *("service/test_deploys.py", "service/test_runs_in_progress.py"),
         *("project/test_docs.py", "storage/test_saved_answers.py"),
         *("storage/test_saved_threads.py", "stores"),
     ),
 }
 REDIS_FIXTURES = {"shared_redis", "redis_url"}
 REDIS_PARAMETERS = ("redis", "cluster", "sentinel")
+
+
+def pytest_configure(config):
+    # Most quick tests start a service, and would spend half their time while FastAPI builds the
+    # same validators again. `make test` runs FastAPI as it is.
+    if "not slow" in config.option.markexpr:
+        fastapi.routing.create_model_field = functools.cache(fastapi.routing.create_model_field)
 
 
 @pytest.hookimpl(tryfirst=True)

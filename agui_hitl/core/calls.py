@@ -74,6 +74,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
 
     @property
     def decision(self) -> Decision | None:
+        """How the call's approval was decided. It is None in the history that a model gets."""
         return self.approval.decision if self.approval else None
 
     @property
@@ -101,6 +102,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         return f"{text}\n\n{self.note}" if self.note else text
 
     def move(self, status: Status, result: Content = "") -> None:
+        """Change the status, if `MOVES` allows it. Only the service does this."""
         if status not in MOVES.get(self.status, ()):
             raise IllegalMove(f"Call {self.id} cannot go from {self.status} to {status}.")
         self.status, self.result = status, result
@@ -108,6 +110,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
             self.attempt = None
 
     def add_note(self, note: str) -> None:
+        """Add to what the model is told beside the result."""
         self.note = f"{self.note}\n{note}" if self.note else note
 
 

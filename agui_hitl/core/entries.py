@@ -36,9 +36,11 @@ class Message(Struct, tag="message", omit_defaults=True, forbid_unknown_fields=T
 
     @property
     def digest(self) -> str:
+        """A short hash of the content."""
         return derived_id(msgspec.json.encode(self.content))
 
     def reword(self, content: Content) -> None:
+        """Replace the content, and remember what it was. Only the service does this."""
         self.earlier_digests, self.content = (*self.earlier_digests, self.digest), content
 
 
@@ -65,6 +67,7 @@ class Turn(Struct, tag="turn", omit_defaults=True, forbid_unknown_fields=True, g
 
     @property
     def reasoning_message_id(self) -> str:
+        """The id of the AG-UI message that holds the reasoning."""
         return self.reasoning_id or f"reasoning-{self.id}"
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from agui_hitl.approvals import grants, waiting
+from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.core.entries import Message
 from tests.core.making import (
     FINANCE,
@@ -64,10 +65,25 @@ def test_a_grant_without_its_givers_roles_needs_the_same_approvers(changes, stat
     assert propose(thread, **changes).status == status
 
 
-@pytest.mark.parametrize(("amount", "status"), [(5, "waiting"), (6, "ready")])
-def test_a_grant_does_not_cover_the_repeat_of_a_lost_call(amount, status):
-    thread, _ = granted(ends="unknown")
-    assert propose(thread, call={"arguments": f'{{"amount":{amount}}}'}).status == status
+@pytest.mark.parametrize(("needs_person", "status"), [(True, "waiting"), (False, "ready")])
+def test_a_grant_does_not_cover_a_call_that_needs_a_person(needs_person, status):
+    thread, _ = granted()
+    assert propose(thread, needs_person=needs_person).status == status
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warns"),
+    [
+        ('{"tags":["b","a"]}', True),
+        ('{"tags":["a","b"],"added_by_a_deploy":1}', True),
+        ('{"tags":["a"]}', False),
+    ],
+)
+def test_after_the_users_next_message_only_the_same_arguments_are_a_repeat(arguments, warns):
+    thread = thread_with(plain("done", arguments='{"tags":["a","b"]}'))
+    thread.last_turn.cut = True
+    thread.append(Message("u2", "Something else."))
+    assert bool(EarlierCalls(thread).warning(asking({"arguments": arguments}))) is warns
 
 
 @pytest.mark.parametrize(("giver", "replaces"), [(FINANCE, False), (OWNER, True)])
@@ -109,7 +125,7 @@ def test_a_new_grant_takes_a_waiting_call_unless_its_answer_was_refused(refused,
         ("rejected", {}, True, None),
         ("done", {"name": "refund"}, True, None),
         ("done", {"arguments": '{"amount":"19.90"}'}, True, "removed from the chat"),
-        ("done", {"arguments": '{"amount":"199"}'}, True, None),
+        ("done", {"arguments": '{"amount":"199"}'}, True, "may repeat"),
         ("unknown", {"approval": request()}, False, "outcome is unknown"),
     ],
 )
@@ -117,7 +133,7 @@ def test_the_warning_of_a_repeat(status, fields, cut, warns):
     same = {"arguments": '{"amount":"19.9"}'}
     thread = thread_with(plain(status, **same | fields))
     thread.last_turn.cut = cut
-    warning = grants.repeat_warning(thread, asking(same))
+    warning = EarlierCalls(thread).warning(asking(same))
     assert warns in warning if warns else warning is None
 
 
@@ -134,4 +150,4 @@ def test_a_call_that_was_just_declined(status, user_spoke, declined):
     thread = thread_with(plain(status, approval=request()))
     if user_spoke:
         thread.append(Message("u2", "Try again."))
-    assert grants.was_just_declined(thread, asking()) is declined
+    assert EarlierCalls(thread).was_just_declined(asking()) is declined

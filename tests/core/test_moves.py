@@ -25,6 +25,7 @@ LEGAL = [
     ("unknown", "done"),
     ("unknown", "failed"),
     ("unknown", "cancelled"),
+    ("failed", "done"),
 ]
 ILLEGAL = [pair for pair in product(get_args(Status), repeat=2) if pair not in LEGAL]
 

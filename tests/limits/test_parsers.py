@@ -172,7 +172,9 @@ def test_text_that_is_not_json_is_no_yes(text):
 def test_a_repaired_history_is_valid_for_providers_and_clients(messages):
     entries = repaired(messages)
     calls = [call for entry in entries if isinstance(entry, Turn) for call in entry.calls]
-    assert not any(call.is_open or call.ask or call.name == "confirm_changes" for call in calls)
+    assert not any(
+        call.is_open or call.approval or call.name == "confirm_changes" for call in calls
+    )
     for model in ("gpt-4.1", "mistral-large"):
         body = chat_body(ModelRequest("", entries), ProviderQuirks.guess(model), {})
         assert problems(msgspec.to_builtins(body["messages"])) == []

@@ -23,7 +23,7 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 """A class's name is not stored."""
 
 ADDED = {
-    "ApprovalRequest": {"agent": None, "votes": []},
+    "ApprovalRequest": {"agent": None, "needs_person": False, "votes": []},
     "Call": {"toolset": None, "attempt": None},
     "IndexRecord": {"agent": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
