@@ -18,7 +18,7 @@ from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, Worke
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
-from agui_hitl.runner.tool_call import ToolCall, ToolResult
+from agui_hitl.runner.tool_call import ToolAttempt, ToolResult
 from agui_hitl.storage.watcher import shutting_down
 
 Conclusion = Callable[[Thread, float], Judgement | Unrunnable | None]
@@ -56,15 +56,15 @@ class Loop:
         lease: HeldLease,
         config: WorkerConfig,
         listener: Listener | None,
-        on_overrun: Callable[[ToolCall], None],
+        on_overrun: Callable[[ToolAttempt], None],
     ) -> None:
         self.unreported: dict[str, ToolResult | None] = {}
-        """What the store may not know of this run's calls. See `late.Unreported`."""
+        """What the store may not know of this run's calls. See `tool_call.Unreported`."""
         self._lease = lease
         self._config = config
         self._listener = listener
         self._on_overrun = on_overrun
-        self._overrun: ToolCall | None = None
+        self._overrun: ToolAttempt | None = None
         self._wake = asyncio.Event()
         self._generating: asyncio.Timeout | None = None
         self._leaving = False
@@ -140,7 +140,7 @@ class Loop:
 
     async def _run_tool(self, action: RunTool) -> Conclusion:
         call, limits = action.call, self._config.limits
-        attempt = ToolCall(self._thread, action, limits)
+        attempt = ToolAttempt(self._thread, action, limits)
         self.unreported = marked_by(action)
         try:
             await self._lease.confirm(replicate=bool(call.approval or action.tool.approval.when))

@@ -1,6 +1,8 @@
-"""Running a tool once its `running` mark is stored, and storing what came of it."""
+"""Running a tool once its `running` mark is stored, and storing what came of it, even late."""
 
 import functools
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +16,7 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import as_text
 from agui_hitl.runner import toolbox
 from agui_hitl.runner.advance import RunTool
+from agui_hitl.storage import Storage
 from agui_hitl.tools import ToolContext
 from agui_hitl.tools.results import as_json, result_text
 
@@ -57,7 +60,7 @@ class ToolResult:
         thread.audit("outcome", call, status=call.status, result=self.text)
 
 
-class ToolCall:
+class ToolAttempt:
     """One attempt at a call."""
 
     def __init__(self, thread: Thread, action: RunTool, limits: Limits) -> None:
@@ -143,3 +146,66 @@ class ToolCall:
         except InvalidInput as error:
             return ToolResult("done", text, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
         return ToolResult("done", text, None if jsontext.same(state, self._state) else state)
+
+
+Unreported = Mapping[str, ToolResult | None]
+"""Results by call id. None says that the call may be marked as running, but was never started."""
+
+_NEVER_STARTED = "Not run: the server lost its store just before it would have started the tool."
+
+
+async def report_late(
+    storage: Storage, thread_id: str, token: str, unreported: Unreported, limits: Limits
+) -> bool:
+    """Store what the holder of the lease `token` could not in time, and return whether it was news.
+
+    A worker can lose its lease, or its store, after a tool has returned or before it has started
+    one. Others can only end such a call as unknown. This worker knows better.
+    """
+    while thread := await storage.load(thread_id):
+        now = time.time()
+        for call_id, result in unreported.items():
+            call = thread.find_call(call_id)
+            if call and result:
+                _report_result(thread, call, token, result, limits, now)
+            elif call and call.attempt == token:
+                _report_not_started(thread, call, token)
+        if not thread.changes:
+            break
+        if await storage.save(thread, now):
+            return True
+    return False
+
+
+def _report_result(
+    thread: Thread, call: Call, token: str, result: ToolResult, limits: Limits, now: float
+) -> None:
+    is_ours = call.attempt == token
+    # After a retry, only a success speaks for both attempts.
+    counts = is_ours or result.status == "done"
+    if counts and call.status == "running":
+        result.store(thread, call, limits, now)
+        _release(thread, token)
+        return
+    was_resolved = bool(call.approval and call.approval.resolved_by)
+    if result.status == call.status and not was_resolved:
+        return
+    thread.audit("late_outcome", call, status=result.status, result=result.text)
+    was_misjudged = was_resolved and call.status == "failed"
+    if counts and (call.status == "unknown" or was_misjudged):
+        result.store_late(thread, call, limits)
+
+
+def _report_not_started(thread: Thread, call: Call, token: str) -> None:
+    thread.audit("not_started", call)
+    if call.status == "running":
+        call.move("ready")
+        _release(thread, token)
+    else:
+        call.move("cancelled", _NEVER_STARTED)
+        thread.audit("outcome", call, status=call.status, result=_NEVER_STARTED)
+
+
+def _release(thread: Thread, token: str) -> None:
+    if thread.head.lease and thread.head.lease.token == token:
+        steps.hand_over(thread)

@@ -16,11 +16,11 @@ from agui_hitl.core import steps
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
 from agui_hitl.core.values import Caller, new_id
-from agui_hitl.runner import gate, late
+from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Action, JudgeCall, WorkerConfig, advance
 from agui_hitl.runner.lease import HeldLease
 from agui_hitl.runner.loop import Listener, Loop, marked_by, notify
-from agui_hitl.runner.tool_call import ToolCall
+from agui_hitl.runner.tool_call import ToolAttempt, Unreported, report_late
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.storage.watcher import shutting_down
 
@@ -211,7 +211,7 @@ class Worker:
         if action is None:
             return Entered(thread)
 
-        def on_overrun(attempt: ToolCall) -> None:
+        def on_overrun(attempt: ToolAttempt) -> None:
             _tracked(self._await_overrun(thread.id, token, attempt), self._overruns)
 
         lease = HeldLease(self.storage, thread, self.config.lease_seconds)
@@ -227,11 +227,11 @@ class Worker:
         if loop.unreported:
             self.spawn(self._report(thread_id, token, loop.unreported))
 
-    async def _await_overrun(self, thread_id: str, token: str, attempt: ToolCall) -> None:
+    async def _await_overrun(self, thread_id: str, token: str, attempt: ToolAttempt) -> None:
         if result := await attempt.late_result():
             self.spawn(self._report(thread_id, token, {attempt.call_id: result}))
 
-    async def _retract(self, thread_id: str, token: str, marked: late.Unreported) -> None:
+    async def _retract(self, thread_id: str, token: str, marked: Unreported) -> None:
         """Take back a mark whose commit got no reply. That commit may yet land, so keep looking."""
         deadline = time.monotonic() + self.config.lease_seconds
         while not await self._report(thread_id, token, marked):
@@ -239,11 +239,11 @@ class Worker:
                 return
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _report(self, thread_id: str, token: str, unreported: late.Unreported) -> bool:
+    async def _report(self, thread_id: str, token: str, unreported: Unreported) -> bool:
         """Report for as long as the store is down, and return whether it was news."""
         while True:
             try:
-                return await late.report(self.storage, thread_id, token, unreported, self.limits)
+                return await report_late(self.storage, thread_id, token, unreported, self.limits)
             except StoreError:
                 if time.monotonic() > self._draining_since + _REPORT_AT_SHUTDOWN_SECONDS:
                     return False
