@@ -45,6 +45,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         arguments: A JSON object as text. For a tool of the agent, it is exactly what runs.
         status: How the call ended, such as `done` or `rejected`.
         result: What the tool gave, or why it did not run. Send the model `told` instead.
+        told: The result as text, together with any note on it.
         echo: What the provider wants back with this call, from `ModelCall.echo`.
     """
 

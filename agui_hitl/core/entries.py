@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeGuard
 import msgspec
 from msgspec import Struct, field
 
-from agui_hitl.core.calls import Call, Content
+from agui_hitl.core.calls import Call, Content, text_of
 from agui_hitl.core.values import derived_id
 
 
@@ -33,6 +33,11 @@ class Message(Struct, tag="message", omit_defaults=True, forbid_unknown_fields=T
     """It was cut from the transcript. Its id is kept, so that a stale tab cannot bring it back."""
     earlier_digests: tuple[str, ...] = field(default=(), name="former")
     """Digests of what it said before an edit or a cut, which tell a stale copy from new text."""
+
+    @property
+    def text(self) -> str:
+        """The content's text, without its images and files."""
+        return text_of(self.content)
 
     @property
     def digest(self) -> str:

@@ -96,6 +96,15 @@ def resolve_call(
     thread.audit("resolution", call, by, status=status, result=result)
 
 
+def take_back_resolution(call: Call) -> None:
+    """Forget what an operator said of a call, because its real result has come."""
+    request = approval_of(call)
+    if request.resolved_by:
+        notes = (call.note or "").split("\n")
+        call.note = "\n".join(note for note in notes if note not in _OPERATOR_SAYS.values()) or None
+        request.resolved_by = None
+
+
 def give_last_chance(thread: Thread, until: float) -> bool:
     """Extend a lease that has lapsed during a tool, once, and return whether this was done.
 

@@ -124,7 +124,7 @@ class Loop:
                 self._on_overrun(overrun)
         self.unreported = {}
         if self._listener:
-            notify(self._listener, self._thread, emitted)
+            report_commit(self._listener, self._thread, emitted)
         return action
 
     async def _carry_out(self, action: Action) -> Conclusion:
@@ -218,7 +218,7 @@ def marked_by(action: Action | None) -> dict[str, ToolResult | None]:
     return {action.call.id: None} if isinstance(action, RunTool) and not action.is_retry else {}
 
 
-def notify(listener: Listener, thread: Thread, emitted: list[Event]) -> None:
+def report_commit(listener: Listener, thread: Thread, emitted: list[Event]) -> None:
     """Tell a listener of a commit."""
     for event in emitted:
         listener.event(event)

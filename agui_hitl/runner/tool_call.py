@@ -52,9 +52,8 @@ class ToolResult:
     def store_late(self, thread: Thread, call: Call, limits: Limits) -> None:
         """Correct a call that had ended without its result. The chat may have gone on since."""
         call.move(self.status, fit_result(thread, self.text, limits))
+        steps.take_back_resolution(call)
         call.add_note("This result came late. It replaces whatever was said of this call before.")
-        if call.approval:
-            call.approval.resolved_by = None
         if self.state is not None:
             call.add_note(f"{_STATE_LOST}.")
         thread.audit("outcome", call, status=call.status, result=self.text)

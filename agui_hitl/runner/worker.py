@@ -19,7 +19,7 @@ from agui_hitl.core.values import Caller, new_id
 from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Action, JudgeCall, WorkerConfig, advance
 from agui_hitl.runner.lease import HeldLease
-from agui_hitl.runner.loop import Listener, Loop, marked_by, notify
+from agui_hitl.runner.loop import Listener, Loop, marked_by, report_commit
 from agui_hitl.runner.tool_call import ToolAttempt, Unreported, report_late
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.storage.watcher import shutting_down
@@ -207,7 +207,7 @@ class Worker:
         finally:
             self._launching.remove(id(thread))
         if listener:
-            notify(listener, thread, emitted)
+            report_commit(listener, thread, emitted)
         if action is None:
             return Entered(thread)
 
@@ -233,9 +233,9 @@ class Worker:
 
     async def _retract(self, thread_id: str, token: str, marked: Unreported) -> None:
         """Take back a mark whose commit got no reply. That commit may yet land, so keep looking."""
-        deadline = time.monotonic() + self.config.lease_seconds
-        while not await self._report(thread_id, token, marked):
-            if self.draining or time.monotonic() > deadline:
+        # Counted in looks that the store has answered, so that an outage uses none up.
+        for _ in range(math.ceil(self.config.lease_seconds / _RETRY_SECONDS) + 1):
+            if await self._report(thread_id, token, marked) or self.draining:
                 return
             await asyncio.sleep(_RETRY_SECONDS)
 

@@ -4,10 +4,9 @@ import re
 
 from shop import ORDERS
 
-from agui_hitl.core.calls import Call, text_of
-from agui_hitl.core.entries import Turn
 from agui_hitl.models import ModelCall, ModelRequest
 from agui_hitl.testing import call
+from agui_hitl.types import Call, Turn
 
 REASONS = {"1044": "returned", "1045": "late"}
 HELP = "I am a script, not a model. Ask me to **refund** or **show** an order by its number."
@@ -20,7 +19,7 @@ def reply(request: ModelRequest) -> Reply:
         return [call(request.tool_choice, suggestions=suggestions(request))]
     last = request.history[-1]
     if not isinstance(last, Turn):
-        return act_on(text_of(last.content).lower())
+        return act_on(last.text.lower())
     for made in last.calls:
         if made.name == "ask_user" and made.status == "done":
             return act_on(f"refund {made.told}")

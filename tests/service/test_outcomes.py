@@ -196,6 +196,7 @@ async def test_a_sync_tool_that_ends_after_its_timeout_corrects_the_outcome(
     await eventually(corrected)
     await chat.connect()
     assert "R-1" in chat.results[0]["content"]
+    assert "operator" not in chat.results[0]["metadata"]["note"]
     assert (await chat.service.approvals.list(status="unknown")).items == []
 
 
