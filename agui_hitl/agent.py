@@ -10,6 +10,7 @@ from agui_hitl.core.values import NAME
 from agui_hitl.models import Model, OpenAIModel
 from agui_hitl.policy import Policy, unmatched_patterns
 from agui_hitl.tools import RunContext, Tool, Toolset
+from agui_hitl.tools.tool import as_tool
 
 Instructions = Callable[[RunContext], str | Awaitable[str]]
 """A function, sync or async, that writes the system prompt before each turn of the model."""
@@ -78,7 +79,7 @@ class Agent:
                 problem = f"Agent {self.name!r} has two toolsets named {name!r}."
                 raise ValueError(f"{problem} Give each its own `name` attribute.")
             return
-        declared = given if isinstance(given, Tool) else Tool(given)
+        declared = as_tool(given)
         if self.tools.setdefault(declared.name, declared) is not declared:
             raise ValueError(f"Agent {self.name!r} has two tools named {declared.name!r}.")
 

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -46,7 +47,9 @@ class Parameters(ABC):
         their defaults.
         """
         arguments = self.validate(stored)
-        if arguments.json != stored and not _keeps(_parsed(stored), _parsed(arguments.json)):
+        if arguments.json == stored:
+            return arguments
+        if not _keeps(_parsed(stored), _parsed(arguments.json), set(_defaults(self.schema))):
             raise invalid_arguments("the tool would now read these values differently")
         return arguments
 
@@ -68,16 +71,35 @@ def _parsed(text: str) -> Any:
     return jsontext.loads(text, "The arguments", exact=True)
 
 
-def _keeps(stored: Any, read: Any) -> bool:
+def _keeps(stored: Any, read: Any, defaults: set[tuple[str, float]]) -> bool:
     if isinstance(stored, dict) and isinstance(read, dict):
-        return all(key in read and _keeps(value, read[key]) for key, value in stored.items())
+        return all(
+            key in read
+            and (_keeps(value, read[key], defaults) or _is_retyped(key, value, read[key], defaults))
+            for key, value in stored.items()
+        )
     if isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
         # A set is written in an order that differs from one process to the next.
-        in_order = all(map(_keeps, stored, read))
+        in_order = all(_keeps(*pair, defaults) for pair in zip(stored, read, strict=True))
         return in_order or Counter(map(jsontext.dumps, stored)) == Counter(
             map(jsontext.dumps, read)
         )
     return jsontext.same(stored, read)
+
+
+def _is_retyped(key: str, stored: Any, read: Any, defaults: set[tuple[str, float]]) -> bool:
+    """The default of `fee: Decimal = 0` is stored as 0, and that is read back as "0"."""
+    if not isinstance(stored, int | float) or (key, stored) not in defaults:
+        return False
+    return bool(read == stored or read == str(stored))
+
+
+def _defaults(schema: Json) -> Iterator[tuple[str, float]]:
+    """The name and the default of each property whose default is a number."""
+    for owner in (schema, *schema.get("$defs", {}).values()):
+        for name, described in owner.get("properties", {}).items() if type(owner) is dict else ():
+            if isinstance(described, dict) and isinstance(described.get("default"), int | float):
+                yield name, described["default"]
 
 
 def _without_prose(schema: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
-from typing import Any, get_type_hints
+from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from referencing import Registry, Resource
@@ -13,6 +14,9 @@ from referencing.jsonschema import DRAFT202012
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
+from agui_hitl.tools import stringified
+from agui_hitl.tools.callables import bound_keywords, is_rest, signature_of
+from agui_hitl.tools.hints import hint_of
 from agui_hitl.tools.injection import refuse_injection
 from agui_hitl.tools.parameters import Arguments, Parameters, invalid_arguments, is_context
 
@@ -54,6 +58,9 @@ class SchemaParameters(Parameters):
         if not isinstance(values, dict):
             raise invalid_arguments("value: Input should be an object")
         problems = list(islice(self._problems(values), 10))
+        if problems and stringified.unpack(values, self._misplaced, exact=False):
+            values = jsontext.plain(values, "The arguments")  # They are deeper now.
+            problems = list(islice(self._problems(values), 10))
         if problems:
             raise invalid_arguments("; ".join(problems))
         filled = values | {
@@ -75,12 +82,22 @@ class SchemaParameters(Parameters):
         except (RecursionError, Unresolvable):
             yield "value: the schema's references cannot be followed for these arguments"
 
+    def _misplaced(self, values: Json) -> stringified.Misplaced:
+        with suppress(RecursionError, Unresolvable):
+            errors = list(islice(self._validator.iter_errors(values), 5_000))
+            for error in errors:
+                errors += error.context or ()  # The members of an anyOf.
+                wanted = str(error.validator_value) if error.validator == "type" else ""
+                if "array" in wanted or "object" in wanted:
+                    yield error.absolute_path, error.instance
+
     def _servers_own(self, function: Callable[..., Any]) -> set[str]:
-        own = set(getattr(function, "keywords", ())) | set(filter(None, [self.context_name]))
+        own = bound_keywords(function) | set(filter(None, [self.context_name]))
         declared = set(_property_names(self.schema))
         for name, parameter in self._signature.parameters.items() if self._signature else ():
-            if name not in own and parameter.kind is not parameter.VAR_KEYWORD:
-                hint = _resolved(parameter.annotation, function)
+            if name not in own and not is_rest(parameter):
+                # What the model is to set must be known not to be meant for injection.
+                hint = (hint_of if name in declared else _hint_if_any)(function, parameter)
                 refuse_injection(name, hint, parameter.default)
                 own |= {name} - declared
         return own
@@ -147,7 +164,7 @@ def _explain(error: ValidationError | SchemaError) -> str:
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
     try:
-        return inspect.signature(function)
+        return signature_of(function)
     except ValueError:
         return None  # Some built-in functions have none.
 
@@ -155,20 +172,13 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
 def _context_name(function: Callable[..., Any]) -> str | None:
     signature = _signature(function)
     for name, parameter in signature.parameters.items() if signature else ():
-        if is_context(_resolved(parameter.annotation, function)):
+        if is_context(_hint_if_any(function, parameter)):
             return name
     return None
 
 
-def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
-    """Evaluate a postponed annotation alone, since the others need not be importable."""
-    if not isinstance(annotation, str):
-        return annotation
-    module = inspect.getmodule(getattr(function, "func", function))
-    holder = type("Holder", (), {"__annotations__": {"hint": annotation}})
+def _hint_if_any(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
     try:
-        return get_type_hints(holder, vars(module) if module else {}, {}, include_extras=True)[
-            "hint"
-        ]
-    except Exception:
+        return hint_of(function, parameter)
+    except TypeError:
         return None

@@ -1,49 +1,79 @@
 """Parameters that are read from a Python function's signature, and validated by Pydantic."""
 
-import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, get_type_hints
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
-from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic import ValidationError
 
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import as_text, explain
-from agui_hitl.tools import digits
+from agui_hitl.tools import digits, stringified
+from agui_hitl.tools.callables import is_rest, signature_of
+from agui_hitl.tools.canonical import Canonical, problems_of
+from agui_hitl.tools.fields import field_for, model_of, without_infinities
+from agui_hitl.tools.hints import hint_of
 from agui_hitl.tools.injection import refuse_injection
 from agui_hitl.tools.parameters import Arguments, Parameters, invalid_arguments, is_context
 
-_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
+_WANTS_A_CONTAINER = {
+    *("list_type", "tuple_type", "set_type", "frozen_set_type", "deque_type", "sequence_str"),
+    *("dict_type", "mapping_type", "model_type", "model_attributes_type", "dataclass_type"),
+    *("arguments_type", "named_tuple_type"),
+}
 
 
 class SignatureParameters(Parameters):
-    """The parameters of an ordinary Python function."""
+    """The parameters of an ordinary Python function.
 
-    def __init__(self, function: Callable[..., Any], descriptions: dict[str, str]) -> None:
-        context_name = None
-        # Fields get neutral names, so that a parameter may be called `json`, `_id` or `model_x`.
-        self._names: dict[str, str] = {}
+    Args:
+        is_unbound: The first parameter is a method's `self` or `cls`, which Python will give.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], descriptions: dict[str, str], is_unbound: bool = False
+    ) -> None:
+        context = None
         fields: dict[str, Any] = {}
-        hints = get_type_hints(function, include_extras=True)
-        for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise TypeError(f"A tool's parameters must be passable by name: {parameter}.")
-            hint = hints.get(name, Any)
-            if is_context(hint):
-                context_name = name
-                continue
-            refuse_injection(name, hint, parameter.default)
-            field = f"p{len(fields)}"
-            self._names[field] = name
-            fields[field] = _field(name, hint, parameter.default, descriptions.get(name))
-        self._model: type[BaseModel] = create_model("Arguments", __config__=_CONFIG, **fields)
-        schema = self._model.model_json_schema(schema_generator=_WithoutFieldTitles)
-        del schema["title"]
-        super().__init__(schema, context_name)
+        for name, parameter in list(signature_of(function).parameters.items())[is_unbound:]:
+            if is_rest(parameter):
+                raise TypeError(
+                    f"A tool's parameters must be passable by name: {parameter}. Name each one, "
+                    "use functools.wraps in a decorator, or use Tool.from_schema."
+                )
+            hint = hint_of(function, parameter)
+            if not is_context(hint):
+                refuse_injection(name, hint, parameter.default)
+                fields[name] = field_for(name, hint, parameter.default, descriptions.get(name))
+            elif context and context.default is context.empty:
+                raise TypeError(f"{context.name} and {name} both take the context. Keep one.")
+            else:
+                context = parameter
+        model, schema, by_name = model_of(fields)
+        self._canonical = Canonical(model, by_name)
+        super().__init__(schema, context.name if context else None)
+        # Only now, because stored calls and grants hold the hash of the schema as it was.
+        self.schema = without_infinities(schema)
 
     def validate(self, text: str) -> Arguments:
+        try:
+            return self._with_every_digit(text)
+        except InvalidInput:
+            given = jsontext.loads_object(text, exact=True)
+            if given is None or not stringified.unpack(given, self._misplaced, exact=True):
+                raise
+        return self._with_every_digit(jsontext.dumps(given))
+
+    def _misplaced(self, given: Json) -> stringified.Misplaced:
+        try:
+            self._canonical.read(jsontext.dumps(given))
+        except BaseException as error:
+            problems = problems_of(error) if isinstance(error, ValidationError) else []
+            return [(p["loc"], p["input"]) for p in problems if p["type"] in _WANTS_A_CONTAINER]
+        return []
+
+    def _with_every_digit(self, text: str) -> Arguments:
         # Pydantic reads a JSON number through a float, but a string digit for digit. So a number
         # that turns out to be meant for a Decimal is validated again, as a string.
         try:
@@ -61,31 +91,16 @@ class SignatureParameters(Parameters):
 
     def _validate(self, text: str) -> Arguments:
         try:
-            model = self._model.model_validate_json(text)
-            canonical = model.model_dump_json(by_alias=True, round_trip=True)
-            # What runs is read back from `canonical`, perhaps days later on another worker.
-            stable = self._model.model_validate_json(canonical) == model
+            arguments = self._canonical.arguments(text)
         except ValidationError as error:
             raise invalid_arguments(explain(error)) from None
         except BaseException as error:
             problem = f"a validator raised {type(error).__name__}: {as_text(error)}"
             raise invalid_arguments(problem) from None
-        if not stable:
+        if arguments is None:
             raise invalid_arguments(
                 "the tool's types change these values each time they are validated, so a card "
                 "could not show what would run"
             )
-        jsontext.loads(canonical, "The arguments")
-        return Arguments(canonical, {name: getattr(model, f) for f, name in self._names.items()})
-
-
-class _WithoutFieldTitles(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-
-def _field(name: str, hint: Any, default: Any, description: str | None) -> Any:
-    named = Field(alias=name, description=description) if description else Field(alias=name)
-    if isinstance(default, FieldInfo):
-        return Annotated[hint, default, named]
-    return Annotated[hint, named], ... if default is inspect.Parameter.empty else default
+        jsontext.loads(arguments.json, "The arguments")
+        return arguments

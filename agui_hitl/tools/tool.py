@@ -1,19 +1,21 @@
 """A tool, a toolset, and the ways to declare them."""
 
+import copy
 import functools
 import inspect
 import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, ParamSpec, TypeVar, overload
-
-import docstring_parser
+from types import MethodType
+from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from agui_hitl.approvals.rules import Approval, Predicate
 from agui_hitl.core.calls import Kind
 from agui_hitl.core.values import CONFIRM_TOOL, NAME, Duration, ToolSpec, as_text, seconds
+from agui_hitl.tools import callables
 from agui_hitl.tools.context import RunContext
+from agui_hitl.tools.docstrings import split_docstring
 from agui_hitl.tools.parameters import Parameters
 from agui_hitl.tools.signature import SignatureParameters
 
@@ -38,6 +40,9 @@ class Tool(Generic[P, R]):
     """
 
     kind: Kind = "server"
+    _method: Any = None
+    """What Python would bind, if the tool were not in its place in a class."""
+    _is_unbound = False
 
     def __init__(
         self,
@@ -48,17 +53,26 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
     ) -> None:
+        given: Any = function
+        if isinstance(given, classmethod | staticmethod):
+            function = cast("Callable[P, R]", given.__func__)
         _check_function(function)
-        if not inspect.isroutine(function):
-            raise TypeError(f"A tool is a function or a bound method, not {function!r}.")
-        functools.update_wrapper(self, function)
-        docs = docstring_parser.parse(inspect.getdoc(function) or "")
-        described = {param.arg_name: param.description or "" for param in docs.params}
-        parameters = SignatureParameters(function, described)
-        spec = ToolSpec(
-            name or function.__name__, (docs.description or "").strip(), parameters.schema
+        if isinstance(function, type):
+            raise TypeError(f"{function.__name__} is a class. Make a tool of an instance of it.")
+        # An object's attributes are its own, and must not become the tool's.
+        copied = functools.WRAPPER_UPDATES if inspect.isroutine(function) else ()
+        functools.update_wrapper(self, function, updated=copied)
+        if not isinstance(given, staticmethod):
+            self._method = given if inspect.isroutine(given) and not _is_bound(given) else None
+            self._is_unbound = isinstance(given, classmethod) or callables.lacks_its_object(given)
+        prose, described = split_docstring(
+            callables.docstring_of(function), callables.parameter_names(function)
         )
-        self._declare(function, spec, parameters, approval, idempotent, timeout)
+        parameters = SignatureParameters(function, described, self._is_unbound)
+        spec = ToolSpec(name or callables.name_of(function), prose, parameters.schema)
+        self._declare(
+            callables.by_keyword(function), spec, parameters, approval, idempotent, timeout
+        )
 
     @staticmethod
     def from_schema(
@@ -97,12 +111,20 @@ class Tool(Generic[P, R]):
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
-        """Bind a decorated method to its object."""
-        is_method = self.kind == "server" and isinstance(self.parameters, SignatureParameters)
-        if instance is None or not is_method:
+        """Bind a decorated method to its object, or a class method to its class."""
+        if self._method is None or self.kind != "server":
             return self
+        if instance is None and not isinstance(self._method, classmethod):
+            return self
+        method = self._method.__get__(instance, owner)
+        if self._is_unbound:
+            # The annotations are not read again, since their scope may be gone by now.
+            bound = copy.copy(self)
+            vars(bound).update(__wrapped__=method, _method=None, _is_unbound=False)
+            bound.function = callables.by_keyword(method)
+            return bound
         return Tool(
-            self.function.__get__(instance, owner),
+            method,
             name=self.name,
             approval=self.approval,
             idempotent=self.idempotent,
@@ -196,17 +218,40 @@ def tool(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
     return Tool(function, **options)
 
 
+def as_tool(given: Callable[..., Any]) -> Tool[..., Any]:
+    """Make a tool that can run of one of an agent's `tools`."""
+    if inspect.ismethod(given) and isinstance(given.__func__, Tool):
+        # From Python 3.13 on, this is what @classmethod above @tool gives.
+        given = given.__func__.__get__(given.__self__)
+    declared = given if isinstance(given, Tool) else Tool(given)
+    if declared._is_unbound:
+        raise TypeError(f"{declared.name} is a method. Take it from an object, not from its class.")
+    return declared
+
+
+def _is_bound(function: Any) -> bool:
+    is_descriptor = hasattr(type(function), "__get__")
+    return not is_descriptor or isinstance(function, MethodType | functools.partial)
+
+
 def _check_function(function: Callable[..., Any]) -> None:
     if not callable(function):
-        raise TypeError(f"A tool is a function or a bound method, not {function!r}.")
-    name = getattr(function, "__name__", "The function")
-    inner = function.func if isinstance(function, functools.partial) else function
-    if isinstance(inspect.unwrap(inner, stop=lambda each: isinstance(each, Tool)), Tool):
-        raise TypeError(
-            f"{name} wraps a tool, which would then run without its approval. "
-            "Use @tool once, above any other decorator."
-        )
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(f"A tool is a function, a method or another callable, not {function!r}.")
+    name = callables.name_of(function)
+    for layer in callables.layers(function):
+        is_its_call = inspect.ismethod(layer) and isinstance(layer.__self__, Tool)
+        if isinstance(layer, Tool) or is_its_call:
+            raise TypeError(
+                f"{name} wraps a tool, which would then run without its approval. "
+                "Use @tool once, above any other decorator or functools.partial."
+            )
+    for held in callables.held_by(function):
+        if isinstance(held, Tool) and held.approval.when and not held._is_unbound:
+            raise TypeError(
+                f"{name} holds the tool {held.name}, which would then run without its approval. "
+                "Give it that tool's `function`, and declare the approval on the outer tool."
+            )
+    if callables.yields(function):
         raise TypeError(f"{name} yields, but a tool must return its result.")
 
 
