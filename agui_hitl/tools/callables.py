@@ -152,4 +152,6 @@ def by_keyword(function: Callable[..., Any]) -> Callable[..., Any]:
         return await call(*args, **kwargs)
 
     is_async = inspect.iscoroutinefunction(function.__call__ if is_object(function) else function)  # type: ignore[operator]
-    return functools.wraps(function, updated=())(call_async if is_async else call)
+    wrapper = functools.wraps(function, updated=())(call_async if is_async else call)
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper

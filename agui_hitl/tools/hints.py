@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
-from agui_hitl.tools.callables import layers, signature_of
+from agui_hitl.tools.callables import bound_keywords, layers, signature_of
 from agui_hitl.tools.context import RunContext, ToolContext
+from agui_hitl.tools.injection import refuse_injection
 from agui_hitl.tools.parameters import is_context
 
 
@@ -21,7 +22,7 @@ def hint_of(function: Any, parameter: inspect.Parameter) -> Any:
     chain = list(layers(function))
     annotation = parameter.annotation
     # A decorator may have given its function annotations that differ from its signature's.
-    is_plain = inspect.isroutine(function) and all(map(inspect.isroutine, chain))
+    is_plain = inspect.isroutine(function) and not bound_keywords(function)
     own = _own_annotations(function) if is_plain else {parameter.name: annotation}
     annotation = own.get(parameter.name, annotation)
     if annotation is parameter.empty:
@@ -33,7 +34,10 @@ def hint_of(function: Any, parameter: inspect.Parameter) -> Any:
             f"The annotation of the parameter {parameter.name} cannot be evaluated ({error}). "
             "Import or define its types before the tool is declared, outside `if TYPE_CHECKING`."
         ) from error
-    return hint if parameter.name in own or is_context(hint) else Any
+    if parameter.name in own or is_context(hint):
+        return hint
+    refuse_injection(parameter.name, hint, parameter.default)
+    return Any  # Stored calls and grants hold the hash of a schema without this type.
 
 
 def _own_annotations(function: Any) -> dict[str, Any]:

@@ -28,6 +28,10 @@ _SCALARS = (str, bytes, int, float, Decimal, PurePath, UUID, date, time, timedel
 _ARRAYS = (list, tuple, set, frozenset, deque)
 
 
+class _Rounded(Exception):
+    """A type writes its Decimal as a float, so its tool would lose digits that a card shows."""
+
+
 def stand_in(default: Any) -> Any:
     """The JSON that shows a default on a card. A sentinel, or any other object, has none."""
     if _is_data(default):
@@ -42,6 +46,8 @@ def proposals(value: Any, dumped: Any) -> Iterator[Any]:
         for guide in (dumped, NOTHING):
             try:
                 written = _written(value, guide, with_defaults)
+            except _Rounded:
+                return
             except Exception:
                 continue
             yield written
@@ -74,6 +80,8 @@ def _is_data(value: Any) -> bool:
 
 
 def _written(value: Any, dumped: Any, with_defaults: bool) -> Any:
+    if isinstance(value, Decimal) and isinstance(dumped, float) and Decimal(repr(dumped)) != value:
+        raise _Rounded
     if isinstance(value, RootModel):
         return _written(value.root, dumped, with_defaults)
     if fields := _fields(value):

@@ -72,7 +72,9 @@ async def test_the_card_shows_exactly_what_will_run(chat_with):
     assert result == {"types": ["Payee", "Decimal", "date", "int"], "on": "2030-01-01"}
 
 
-@pytest.mark.parametrize("kind", [SecretStr | None, Annotated[str, AfterValidator(lambda text: text * 2)]])
+@pytest.mark.parametrize(
+    "kind", [SecretStr | None, Annotated[str, AfterValidator(lambda text: text * 2)]]
+)
 async def test_a_value_that_a_card_cannot_show_is_never_offered(chat_with, kind):
     @tool(approval=True)
     def send(text: kind) -> str:

@@ -261,3 +261,27 @@ async def test_defaults_survive_a_pause_and_an_edit(chat_with):
     assert shown == {"text": "a", "limit": None, "most": "Infinity", "size": [1, 2]}
     await chat.answer({"approved": True, "editedArgs": shown | {"text": "b"}})
     assert got == [("b", None, inf, (1, 2), UNSET)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "default", "text", "schema_hash", "stored"),
+    [
+        (int, None, '{"value": 1}', "83a159adbc6a82b5", '{"value":1,"other":0}'),
+        (float, inf, '{"value": 1}', "ecd21a8377b591b8", '{"value":1.0,"other":0}'),
+        (Path, ".", '{"value": "."}', "14b5404272449745", '{"value":".","other":0}'),
+        (Decimal, 0, "{}", "40171ff23f6c4a64", '{"value":0,"other":0}'),
+        (Iterable[int] | None, None, "{}", "574c5384c6fd2ba0", '{"value":null,"other":0}'),
+        (Annotated[int, "In cents."], 5, "{}", "a7bf68b1bad5f35a", '{"value":5,"other":0}'),
+        (Annotated[int, Field(exclude=True)], 5, "{}", "a7bf68b1bad5f35a", '{"other":0}'),
+        (
+            Point,
+            None,
+            '{"value": {"x": 1, "y": 2}}',
+            "e304965fb3c1ab81",
+            '{"value":{"x":1,"y":2,"z":7},"other":0}',
+        ),
+    ],
+)
+def test_what_the_first_release_stored_is_unchanged(kind, default, text, schema_hash, stored):
+    parameters = taking(kind, default)
+    assert (parameters.schema_hash, parameters.validate(text).json) == (schema_hash, stored)
