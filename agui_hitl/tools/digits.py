@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,13 +29,14 @@ def quote_all_rounded(given: Any) -> Any:
 
 
 def _quoted(given: Any, read: Any, decimals: set[float]) -> Any:
-    """`read` is what became of `given`, or None where an alias or a set hides that."""
+    """`read` is what became of `given`, or None where an alias hides that."""
     if isinstance(given, dict):
         read = read if isinstance(read, dict) else {}
         return {key: _quoted(value, read.get(key), decimals) for key, value in given.items()}
     if isinstance(given, list):
-        read = read if isinstance(read, list) and len(read) == len(given) else [None] * len(given)
-        return [_quoted(*pair, decimals) for pair in zip(given, read, strict=True)]
+        # A set may have dropped items.
+        read = chain(read, repeat(read[-1])) if isinstance(read, list) and read else repeat(None)
+        return [_quoted(*pair, decimals) for pair in zip(given, read, strict=False)]
     if not isinstance(given, float):
         return given
     if type(read) is int and _is_rounded(given):

@@ -2,12 +2,14 @@
 
 import base64
 import dataclasses
+from collections import UserString
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.dataclasses import is_pydantic_dataclass
 from pydantic_core import to_json, to_jsonable_python
 
 from agui_hitl.core.jsontext import DEFAULT_DEPTH
@@ -41,21 +43,24 @@ def _simplified(value: Any, parents: tuple[int, ...]) -> Any:
 
 
 def _converted(value: Any, parents: tuple[int, ...]) -> Any:
-    if isinstance(value, str):
+    kind = type(value)
+    if isinstance(value, str | UserString):
         return as_text(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return _text_or_base64(bytes(value))
-    if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+    if isinstance(value, BaseModel) or is_pydantic_dataclass(kind):
         with suppress(Exception):
             return _by_pydantic(value)
-        value = {name: getattr(value, name) for name in _shown_fields(value)}
-    elif hasattr(value, "tolist"):  # NumPy's arrays and scalars.
+        value = _field_by_field(value)
+    elif dataclasses.is_dataclass(kind):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(kind, "tolist"):  # NumPy's arrays and scalars.
         return _simplified(value.tolist(), parents)
-    elif hasattr(value, "_asdict") and not isinstance(value, tuple):  # SQLAlchemy's rows.
+    elif hasattr(kind, "_asdict") and not isinstance(value, tuple):  # SQLAlchemy's rows.
         value = value._asdict()
-    if hasattr(value, "keys"):  # Mappings, and sqlite3.Row, whose iteration gives no keys.
+    if hasattr(type(value), "keys"):  # Mappings, and sqlite3.Row, whose iteration gives no keys.
         keys = value.keys()
-        return {_key(key, parents): _simplified(value[key], parents) for key in keys}
+        return {_key(key): _simplified(value[key], parents) for key in keys}
     # Pydantic would use an iterator up before it failed on one of its items.
     if not isinstance(value, list | tuple | Iterator):
         with suppress(Exception):
@@ -69,15 +74,23 @@ def _by_pydantic(value: Any) -> Any:
     return converted
 
 
-def _shown_fields(value: Any) -> list[str]:
-    if isinstance(value, BaseModel):
-        return [name for name, field in type(value).model_fields.items() if not field.exclude]
-    return [field.name for field in dataclasses.fields(value)]
+def _field_by_field(model: Any) -> dict[str, Any]:
+    """Dump what can be dumped. A raw attribute may hold what a serializer is there to mask."""
+    dumped: dict[str, Any] = {}
+    for name in type(model).__pydantic_fields__:
+        for mode in ("json", "python"):
+            with suppress(Exception):
+                dump = model.__pydantic_serializer__.to_python
+                dumped |= dump(model, mode=mode, include={name}, by_alias=True, warnings=False)
+                break
+    return dumped
 
 
-def _key(key: Any, parents: tuple[int, ...]) -> str:
-    simple = _simplified(key, parents)
-    return simple if isinstance(simple, str) else to_json(simple).decode()
+def _key(key: Any) -> str:
+    if not isinstance(key, str):
+        with suppress(Exception):
+            [key] = _by_pydantic({key: None})
+    return as_text(key)
 
 
 def _text_or_base64(data: bytes) -> str:

@@ -1,8 +1,10 @@
 """Parameters that are given as a JSON Schema, and validated by the jsonschema library."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -31,7 +33,7 @@ class SchemaParameters(Parameters):
 
     def __init__(self, json_schema: Mapping[str, Any], function: Callable[..., Any]) -> None:
         schema = _checked(json_schema)
-        kind = validators.validator_for(schema, Draft202012Validator)
+        kind = _exact(validators.validator_for(schema, Draft202012Validator))
         # An empty registry, or else a `$ref` to a URL would be fetched.
         self._validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
         self._properties: Json = schema.get("properties", {})
@@ -49,7 +51,8 @@ class SchemaParameters(Parameters):
         """The function's parameters that the model must not set, even if the schema is open."""
         if clash := sorted(self._reserved & self._properties.keys()):
             raise ValueError(
-                f"{clash[0]} names both an argument and a value that the server gives."
+                f"{clash[0]} names both an argument and a value that the server gives. Rename the "
+                "function's parameter, or make it positional-only."
             )
         self._check_function()
 
@@ -92,8 +95,9 @@ class SchemaParameters(Parameters):
                     yield error.absolute_path, error.instance
 
     def _servers_own(self, function: Callable[..., Any]) -> set[str]:
-        own = bound_keywords(function) | set(filter(None, [self.context_name]))
-        declared = set(_property_names(self.schema))
+        own = bound_keywords(function) | _bound_by_position(function)
+        own |= set(filter(None, [self.context_name]))
+        declared = _argument_names(self.schema, self.schema)
         for name, parameter in self._signature.parameters.items() if self._signature else ():
             if name not in own and not is_rest(parameter):
                 # What the model is to set must be known not to be meant for injection.
@@ -138,13 +142,38 @@ def _checked(json_schema: Mapping[str, Any]) -> Json:
     return schema
 
 
-def _property_names(schema: Any) -> Iterator[str]:
-    """The names that the schema declares, at any depth."""
-    if isinstance(schema, dict):
-        yield from schema["properties"] if isinstance(schema.get("properties"), dict) else ()
-        schema = list(schema.values())
-    for inner in schema if isinstance(schema, list) else ():
-        yield from _property_names(inner)
+def _argument_names(schema: Any, root: Json, followed: frozenset[str] = frozenset()) -> set[str]:
+    """The keys that a schema declares for the arguments themselves, and not for a nested object."""
+    if not isinstance(schema, dict):
+        return set()
+    parts = [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
+    parts += [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
+    if (reference := schema.get("$ref")) and reference not in followed:
+        resolver = Registry().resolver_with_root(Resource.from_contents(root, DRAFT202012))
+        with suppress(Unresolvable):
+            parts.append(resolver.lookup(reference).contents)
+        followed |= {reference}
+    inner = (_argument_names(part, root, followed) for part in parts)
+    return set(schema.get("properties", ())).union(*inner)
+
+
+def _bound_by_position(function: Callable[..., Any]) -> set[str]:
+    """The names of the parameters that a partial has filled, which a keyword would collide with."""
+    if not isinstance(function, functools.partial) or not (inner := _signature(function.func)):
+        return set()
+    filled = islice(inner.parameters.values(), len(function.args))
+    return {each.name for each in filled if each.kind is each.POSITIONAL_OR_KEYWORD}
+
+
+@functools.cache
+def _exact(kind: Any) -> Any:
+    return validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """In floats, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _check_references(resource: Resource[Any], resolver: Any) -> None:

@@ -5,12 +5,14 @@ import enum
 import json
 import sqlite3
 import threading
+from collections import UserString
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Annotated
 
 import numpy as np
 import pytest
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, PlainSerializer, computed_field
 
 from agui_hitl import Agent, Service, ToolContext, callbacks, policy, tool
 from agui_hitl.errors import StoreError, Unavailable
@@ -58,6 +60,16 @@ class HalfBroken(BaseModel):
         raise RuntimeError
 
 
+class Card(BaseModel):
+    number: Annotated[str, PlainSerializer(lambda number: "****", when_used="json")]
+    pdf: bytes
+    pin: str = Field("1234", exclude=True)
+
+
+class Bunch(dict):
+    __getattr__ = dict.__getitem__
+
+
 @dataclass
 class Wrapper:
     inner: object
@@ -88,10 +100,14 @@ def cycle():
         (Markup("<b>"), "<b>"),
         ({"a": 1}.keys(), ["a"]),
         ("caf\udce9", "caf\ufffd"),
-        ({(1, 2): Opaque()}, {"[1,2]": "opaque"}),
+        ({(1, 2): Opaque()}, {"1,2": "opaque"}),
         (Wrapper([Opaque(), Decimal("1.10"), Colour.RED]), {"inner": ["opaque", "1.10", "red"]}),
         (iter([1, b"\xff", 3]), [1, "base64:/w==", 3]),
         (HalfBroken(receipt="R-2"), {"receipt": "R-2"}),
+        (Card(number="41111111", pdf=b"\xff"), {"number": "****", "pdf": "base64:/w=="}),
+        (Bunch(ok=True), {"ok": True}),
+        (UserString("hello"), "hello"),
+        (Wrapper(iter([1, Opaque(), 3])), {"inner": [1, "opaque", 3]}),
         (Hostile(), "<Hostile>"),
         (cycle(), [1, "..."]),
         ([0] * 600_000, [0] * 600_000),

@@ -172,10 +172,11 @@ def test_digits_survive_any_shape(kind, shape, number):
 
 
 def test_a_number_beside_an_equal_decimal_stays_a_number():
-    def pay(amount: Decimal, extra: dict): ...
+    def pay(amount: Decimal, extra: dict, rates: set[Annotated[float, Field(strict=True)]]): ...
 
-    arguments = tool(pay).parameters.validate('{"amount": 19.90, "extra": {"rate": 19.90}}')
-    assert arguments.json == '{"amount":"19.90","extra":{"rate":19.9}}'
+    given = '{"amount": 19.90, "extra": {"rate": 19.90}, "rates": [19.90, 19.90]}'
+    arguments = tool(pay).parameters.validate(given)
+    assert arguments.json == '{"amount":"19.90","extra":{"rate":19.9},"rates":[19.9]}'
 
 
 def test_a_type_that_would_round_a_decimal_refuses_it():
@@ -196,7 +197,10 @@ async def test_a_misplaced_edit_beside_echoed_arguments_is_no_yes(chat_with, cou
 def test_an_open_schema_lets_the_model_set_nothing_that_is_the_servers(key):
     def remote(operation, tenant="ours", **arguments): ...
 
-    schema = {"properties": {"amount": {}}, "additionalProperties": True}
+    schema = {
+        "properties": {"amount": {}, "of": {"properties": {key: {}}}},
+        "additionalProperties": True,
+    }
     quote = Tool.from_schema("quote", schema, functools.partial(remote, operation="quote"))
     assert quote.parameters.validate('{"amount": 9, "note": 1}').values == {"amount": 9, "note": 1}
     with pytest.raises(InvalidInput, match=key):

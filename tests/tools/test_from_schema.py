@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import functools
 import socket
 
 import pytest
@@ -183,3 +184,19 @@ async def test_a_tool_may_say_that_its_outcome_is_unknown(chat_with, ran, option
     [listed] = (await chat.service.approvals.list(status="unknown")).items
     resolved = await chat.service.approvals.resolve(listed.id, status="done", result="It arrived.")
     assert (resolved.outcome.status, resolved.outcome.result) == ("done", "It arrived.")
+
+
+def test_a_price_in_cents_is_a_multiple_of_a_cent():
+    schema = {"$ref": "#/$defs/a", "$defs": {"a": {"properties": {"price": {"multipleOf": 0.01}}}}}
+    parameters = Tool.from_schema("buy", schema, lambda price: price).parameters
+    assert parameters.validate('{"price": 19.99}').values == {"price": 19.99}
+    with pytest.raises(InvalidInput, match="not a multiple"):
+        parameters.validate('{"price": 19.995}')
+
+
+def test_an_argument_may_not_collide_with_what_a_partial_has_filled():
+    schema = {"properties": {"name": {"type": "string"}}}
+    with pytest.raises(ValueError, match="positional-only"):
+        Tool.from_schema("find", schema, functools.partial(lambda name, **rest: rest, "find"))
+    made = Tool.from_schema("find", schema, functools.partial(lambda name, /, **rest: rest, "find"))
+    assert made.parameters.validate('{"name": "x"}').values == {"name": "x"}
