@@ -7,7 +7,7 @@ import click
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import RemoteThread, ServiceClient, user_message
 from agui_hitl.cli.exits import PAUSED, Unreadable
-from agui_hitl.cli.history.reader import read_history
+from agui_hitl.cli.history.reader import read_repaired
 from agui_hitl.cli.terminal import note, print_json
 from agui_hitl.cli.transcript import Transcript
 
@@ -26,8 +26,8 @@ def replay(
     FILE is in any form that `check` reads. It is repaired first. No call in it runs, and no
     approval in it counts.
     """
-    history = read_history(file)
-    messages = history.repaired() + ([user_message(say)] if say else [])
+    history, messages = read_repaired(file)
+    messages += [user_message(say)] if say else []
     if not messages:
         raise Unreadable(f"{history.source} has no messages to replay.")
     transcript = Transcript()

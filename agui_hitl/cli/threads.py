@@ -10,7 +10,7 @@ from agui_hitl.cli import options
 from agui_hitl.cli.approvals import print_approvals
 from agui_hitl.cli.client import ServiceClient, follow, segment
 from agui_hitl.cli.exits import Unreadable
-from agui_hitl.cli.history.reader import read_history
+from agui_hitl.cli.history.reader import read_repaired
 from agui_hitl.cli.terminal import fitted, note, one_line, print_fields, print_json, print_table
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.core.thread import ThreadStatus
@@ -128,11 +128,11 @@ def import_(client: ServiceClient, file: str, new_id: str | None, as_json: bool)
 
     FILE is in any form that `check` reads. The thread keeps the id that the file names, if any.
     """
-    history = read_history(file)
+    history, messages = read_repaired(file)
     body = {
         "threadId": history.thread_id if new_id is None else new_id,
         "agent": history.agent,
-        "messages": history.repaired(),
+        "messages": messages,
         "state": history.state,
     }
     _print_new(client.call("POST", "/threads/import", ThreadRecord, body), as_json)

@@ -142,7 +142,7 @@ def test_no_file_is_overwritten_unasked(tmp_path):
         (stream([STARTED]).encode() + b'data: {"type": "MESS\n\n', "line 3, column"),
         (stream([{"type": "TOOL_CALL_START"}]).encode(), "lacks 'toolCallId'"),
         (
-            dumps([{"role": "assistant", "content": [{"type": "tool_use"}]}]).encode(),
+            dumps([{"role": "assistant", "content": [{"type": "hologram"}]}]).encode(),
             "messages[0]: only text parts",
         ),
     ],

@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 from agui_hitl.agui.payload import poses_as_result
 from agui_hitl.cli.history.conversion import CAMEL_CASE, as_ag_ui, get_field, is_openai
-from agui_hitl.cli.history.reader import History
+from agui_hitl.cli.history.saved import History
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL
 from agui_hitl.models.openai.quirks import safe_name
 from agui_hitl.models.openai.validity import MAX_CALL_ID, problems
 
 _NEVER_SENT = ("reasoning", "activity")
-_REFERENCE = re.compile(r"(?<= in messages\[)\d+(?=\]\.$)")
+_REFERENCE = re.compile(r"(?<= in )messages\[(\d+)\](?=\.$)")
 _PAIRING = {*CAMEL_CASE, *CAMEL_CASE.values()}
 
 
@@ -27,13 +27,15 @@ class Finding(NamedTuple):
     explanation: str
 
 
-def diagnose(messages: list[Any], client_tools: Collection[str] = ()) -> list[Finding]:
-    """List the faults of a history. `client_tools` names the tools that run in the front end."""
-    return [*_invalid_messages(messages), *_approval_traces(messages, client_tools)]
+def diagnose(history: History) -> list[Finding]:
+    """List the faults of a history, at the positions that they have in its file."""
+    found = [*_invalid_messages(history), *_approval_traces(history.messages, history.client_tools)]
+    return [each._replace(position=history.position(each.position)) for each in found]
 
 
-def _invalid_messages(messages: list[Any]) -> Iterator[Finding]:
+def _invalid_messages(history: History) -> Iterator[Finding]:
     """Yield the faults for which a provider would answer 400."""
+    messages = history.messages
     positions = [
         position
         for position, message in enumerate(messages)
@@ -43,7 +45,9 @@ def _invalid_messages(messages: list[Any]) -> Iterator[Finding]:
     if not is_openai(messages):
         sent = [_as_sent(message) if isinstance(message, dict) else message for message in sent]
     for problem in problems(sent):
-        explanation = _REFERENCE.sub(lambda n: str(positions[int(n[0])]), problem.explanation)
+        explanation = _REFERENCE.sub(
+            lambda n: history.place(positions[int(n[1])]), problem.explanation
+        )
         yield Finding(positions[problem.index], "refused", explanation)
 
 
@@ -93,9 +97,9 @@ def _is_an_answer(message: Json) -> bool:
     return False
 
 
-def repaired_copy(history: History) -> list[Json]:
+def repaired_copy(history: History, repaired: list[Json]) -> list[Json]:
     """Return the repaired messages, in the original's format and with its other fields kept."""
-    repaired, openai = history.repaired(), is_openai(history.messages)
+    openai = is_openai(history.messages)
     originals: dict[str, Json] = {}
     for converted, original in zip(as_ag_ui(history.messages), history.messages, strict=True):
         originals.setdefault(converted["id"], original)

@@ -74,17 +74,19 @@ def _content(role: Any, content: Any) -> Any:
         # Some servers store a tool's result as a JSON value, and not as text.
         return jsontext.dumps(content) if role == "tool" else content
     if role in ("user", "tool"):
-        return [_part(part) for part in content] or ""
+        return [chat_part(part) for part in content] or ""
     texts = [part.get("text", part.get("refusal")) for part in content]
     if not all(isinstance(text, str) for text in texts):
-        raise InvalidInput("only text parts can be read in a message of this role.")
+        kind = next(p["type"] for p, t in zip(content, texts, strict=True) if type(t) is not str)
+        raise InvalidInput(f"only text parts can be read in a message of this role, not {kind!r}.")
     return "\n".join(texts)
 
 
-def _part(part: Json) -> Json:
+def chat_part(part: Json) -> Json:
+    """Convert a Chat Completions part to AG-UI's. Any other part is returned as it is."""
     match part:
         case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
-            return {"type": "image", "source": _source(url)}
+            return {"type": "image", "source": url_source(url)}
         case {"type": "input_audio", "input_audio": {"data": data, "format": kind}}:
             mime_type = "audio/mpeg" if kind == "mp3" else f"audio/{kind}"
             return {
@@ -93,13 +95,14 @@ def _part(part: Json) -> Json:
             }
         case {"type": "file", "file": {"file_data": str(url), **more}}:
             metadata = {"filename": more["filename"]} if "filename" in more else None
-            return {"type": "document", "source": _source(url), "metadata": metadata}
+            return {"type": "document", "source": url_source(url), "metadata": metadata}
         case {"type": "file", "file": {"file_id": id}}:
             return {"type": "document", "source": {"type": "file", "value": id}}
     return part
 
 
-def _source(url: str) -> Json:
+def url_source(url: str) -> Json:
+    """Return the AG-UI source of an attachment at a URL, which may hold the data itself."""
     if inline := _DATA_URL.fullmatch(url):
         return {"type": "data", "value": inline[2], "mimeType": inline[1]}
     return {"type": "url", "value": url}

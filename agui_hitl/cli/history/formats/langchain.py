@@ -1,0 +1,140 @@
+"""Reads LangChain's messages in each form that it dumps them, and LangGraph's states."""
+
+from typing import Any
+
+from agui_hitl.cli.history.conversion import chat_part
+from agui_hitl.cli.history.formats import anthropic, responses
+from agui_hitl.cli.history.formats.builder import (
+    Builder,
+    as_text,
+    attachment,
+    parts_of,
+    stored_file,
+)
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.jsontext import Json
+
+_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
+_KINDS = {*_ROLES, "chat", "function", "remove"}
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_PARTS = ("text", "image", "audio", "video", "file", "document", "image_url", "search_result")
+
+
+def graph_state(value: Any) -> Json | None:
+    """Return the messages, state and thread id of a LangGraph thread, state or checkpoint."""
+    match value:
+        case (
+            {"values": {"messages": _} as values}
+            | {"channel_values": {"messages": _} as values}
+            | {"checkpoint": {"channel_values": {"messages": _} as values}}
+            # `json.dumps` writes a `StateSnapshot`, which is a named tuple, as an array.
+            | [{"messages": _} as values, list(), *_]
+        ):
+            state = {key: each for key, each in values.items() if key != "messages"}
+            known = {"threadId": _thread_id(value), "state": state}
+            return {k: v for k, v in known.items() if v} | {"messages": values["messages"]}
+    return None
+
+
+def _thread_id(dump: Any) -> str | None:
+    match dump:
+        case (
+            {"thread_id": str(id)}
+            | {"checkpoint": {"thread_id": str(id)}}
+            | {"config": {"configurable": {"thread_id": str(id)}}}
+            | [_, _, {"configurable": {"thread_id": str(id)}}, *_]
+        ):
+            return id
+    return None
+
+
+def recognises(message: Json) -> bool:
+    match message:
+        case {"lc": _, "kwargs": dict()} | {"tool_calls": [{"args": _}, *_]}:
+            return True
+        case {"role": _} if "additional_kwargs" not in message:
+            return False
+    has_content = "content" in message or isinstance(message.get("data"), dict)
+    return has_content and _kind(message.get("type")) in _KINDS
+
+
+def _kind(name: Any) -> str:
+    """Reduce a type or a class name, such as `AIMessageChunk`, to the plain type."""
+    return str(name).removesuffix("Chunk").removesuffix("Message").lower()
+
+
+def read(message: Json, builder: Builder) -> Json:
+    match message:
+        case {"id": [*_, name], "kwargs": dict(fields)} | {"type": name, "data": dict(fields)}:
+            around = {key: each for key, each in message.items() if key not in ("kwargs", "data")}
+        case _:
+            name, fields, around = message.get("type"), message, {}
+    role = fields.get("role") or _kind(name)
+    role, extra = _ROLES.get(role, role), fields.get("additional_kwargs") or {}
+    if role in ("function", "remove"):
+        raise InvalidInput(f"a message of type {role!r} cannot be read.")
+    builder.name_after(fields.get("id"))
+    builder.end_turn()
+    if role == "tool":
+        status = "failed" if fields.get("status") == "error" else None
+        builder.result(fields["tool_call_id"], _result(fields["content"]), status)
+        return around | fields
+    builder.reasoning(extra.get("reasoning_content") or "")
+    listed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
+    blocks = parts_of(fields.get("content"))
+    unread = [None if _add_block(role, block, builder) else block for block in blocks]
+    # The same call may also be in the provider's own form, as a block or among the extra fields.
+    copies = [*(b for b in blocks if b["type"] in _CALL_BLOCKS), *(extra.get("tool_calls") or ())]
+    ids = [call.get("id") for call in listed]
+    for copy in copies:
+        if (id := copy.get("call_id") or copy.get("id")) not in ids and copy.get("lc") is None:
+            ids.append(id)
+            listed.append(copy | {"id": id})
+    for call in listed:
+        function = call.get("function") or call
+        given = (function[key] for key in ("args", "arguments", "input") if key in function)
+        builder.call(call.get("id"), function.get("name"), next(given, None))
+    rest = {"additional_kwargs": extra | {"tool_calls": None}, "tool_call_chunks": None}
+    return around | fields | rest | {"content": unread}
+
+
+def _add_block(role: str, block: Json, builder: Builder) -> bool:
+    """Add a block, which may be LangChain's or any provider's. Return True if that settles it."""
+    match block["type"]:
+        case kind if kind in _CALL_BLOCKS:
+            return True
+        case "reasoning":
+            builder.reasoning(block.get("reasoning") or responses.reasoning_text(block))
+        case "text" | "text-plain" | "output_text" | "input_text" if "text" in block:
+            builder.text(role, block["text"])
+        case "thinking" | "tool_result":
+            anthropic.add_block(role, block, builder)
+        case kind if anthropic.is_providers(kind) or kind.endswith("_call"):
+            builder.skipped.append(f"the provider's own {kind!r} block")
+            return True
+        case _:
+            builder.part(role, _content_part(block))
+    return False
+
+
+def _content_part(block: Json) -> Json:
+    kind = "document" if block["type"] == "file" else block["type"]
+    if (converted := chat_part(block)) is not block:
+        return converted
+    if kind in ("image", "audio", "video", "document") and "source" not in block:
+        if block.get("source_type") == "text":
+            return {"type": "text", "text": block["text"]}
+        if location := block.get("url") or block.get("base64") or block.get("data"):
+            media_type = block.get("mime_type") or block.get("mimeType")
+            return attachment(location, media_type, block.get("filename"), kind)
+        return stored_file(kind, block.get("file_id") or block["id"])
+    return anthropic.content_part(block)
+
+
+def _result(content: Any) -> str | list[Json]:
+    """A tool's content is text, blocks, or whatever list the tool returned."""
+    if isinstance(content, list) and all(
+        isinstance(block, dict) and block.get("type") in _PARTS for block in content
+    ):
+        return [_content_part(block) for block in content] or "[]"
+    return as_text(content)
