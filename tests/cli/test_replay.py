@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.cli.formats import CONVERSATION, SAMPLES, outline
 from tests.cli.histories import FORMS, MESSAGES
 from tests.support.chat import user
 
@@ -69,3 +70,20 @@ def test_a_pause_and_a_failure_have_their_own_exit_codes(shop):
     assert f"agui-hitl chat {shop.url} --thread" in paused.err
     assert "provider is down" in shop.cli("replay", "-", "--say", "fail", input="[]", code=1).err
     assert "no messages" in shop.cli("replay", "-", input="[]", code=2).err
+
+
+@pytest.mark.parametrize("form", SAMPLES)
+def test_other_formats_are_imported_and_replayed(shop, form):
+    saved = json.dumps(SAMPLES[form])
+    imported = shop.cli("threads", "import", "-", "--as", form, "--json", input=saved).json
+    assert outline(imported["messages"]) == CONVERSATION
+    events = shop.cli("replay", "-", "--say", "Again", "--json", input=saved).lines
+    assert outline(shop.thread(events[0]["threadId"])["messages"])[:-2] == CONVERSATION
+
+
+@pytest.mark.parametrize("command", [["replay"], ["threads", "import"]])
+def test_text_that_is_left_out_is_named(shop, command):
+    saved = json.dumps([user("Go") | {"note": "Aside."}, MESSAGES[2] | {"content": "Stray."}])
+    remarks = shop.cli(*command, "-", input=saved).err
+    assert "Left out messages[0].note: 'Aside.'" in remarks
+    assert "Left out messages[1].content: 'Stray.'" in remarks

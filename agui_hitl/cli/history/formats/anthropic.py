@@ -11,7 +11,8 @@ from agui_hitl.cli.history.formats.builder import (
 )
 from agui_hitl.core.jsontext import Json
 
-_OWN_BLOCKS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "search_result"}
+_OWN_BLOCKS = {"tool_use", "tool_result", "thinking", "search_result"}
+_PROVIDERS_BLOCKS = {"redacted_thinking", "container_upload", "compaction"}
 
 
 def recognises(message: Json) -> bool:
@@ -29,7 +30,7 @@ def recognises(message: Json) -> bool:
 
 def is_providers(kind: str) -> bool:
     """Whether a block belongs to a tool that the provider ran, or is readable only by it."""
-    return kind.endswith(("_tool_use", "_tool_result")) or kind == "redacted_thinking"
+    return kind.endswith(("_tool_use", "_tool_result")) or kind in _PROVIDERS_BLOCKS
 
 
 def read(message: Json, builder: Builder) -> Json:

@@ -65,10 +65,14 @@ def _kind(name: Any) -> str:
 
 def read(message: Json, builder: Builder) -> Json:
     match message:
-        case {"id": [*_, name], "kwargs": dict(fields)} | {"type": name, "data": dict(fields)}:
-            around = {key: each for key, each in message.items() if key not in ("kwargs", "data")}
-        case _:
-            name, fields, around = message.get("type"), message, {}
+        case {"id": [*_, name], "kwargs": dict(fields)}:
+            return message | {"kwargs": _read(name, fields, builder)}
+        case {"type": name, "data": dict(fields)}:
+            return message | {"data": _read(name, fields, builder)}
+    return _read(message.get("type"), message, builder)
+
+
+def _read(name: Any, fields: Json, builder: Builder) -> Json:
     role = fields.get("role") or _kind(name)
     role, extra = _ROLES.get(role, role), fields.get("additional_kwargs") or {}
     if role in ("function", "remove"):
@@ -78,7 +82,7 @@ def read(message: Json, builder: Builder) -> Json:
     if role == "tool":
         status = "failed" if fields.get("status") == "error" else None
         builder.result(fields["tool_call_id"], _result(fields["content"]), status)
-        return around | fields
+        return fields
     builder.reasoning(extra.get("reasoning_content") or "")
     listed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
     blocks = parts_of(fields.get("content"))
@@ -94,15 +98,14 @@ def read(message: Json, builder: Builder) -> Json:
         function = call.get("function") or call
         given = (function[key] for key in ("args", "arguments", "input") if key in function)
         builder.call(call.get("id"), function.get("name"), next(given, None))
-    rest = {"additional_kwargs": extra | {"tool_calls": None}, "tool_call_chunks": None}
-    return around | fields | rest | {"content": unread}
+    return fields | {"content": unread}
 
 
 def _add_block(role: str, block: Json, builder: Builder) -> bool:
-    """Add a block, which may be LangChain's or any provider's. Return True if that settles it."""
+    """Add a block, which may be LangChain's or any provider's. Return True if it is skipped."""
     match block["type"]:
         case kind if kind in _CALL_BLOCKS:
-            return True
+            pass  # It is added with the message's other calls.
         case "reasoning":
             builder.reasoning(block.get("reasoning") or responses.reasoning_text(block))
         case "text" | "text-plain" | "output_text" | "input_text" if "text" in block:

@@ -15,7 +15,15 @@ from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 
 _OWN_PARTS = {"input_text", "output_text", "input_image", "input_file"}
-_PROVIDERS_ITEMS = ("_call", "_call_output", "mcp_list_tools", "_approval_request", "_response")
+# How the types end of the items of built-in tools, and of others that only the provider reads.
+_PROVIDERS_ITEMS = (
+    "_call",
+    "_output",
+    "_tools",
+    "_approval_request",
+    "_approval_response",
+    "compaction",
+)
 
 
 def envelope(value: Any) -> tuple[Json, str] | None:
@@ -66,7 +74,7 @@ def read(item: Json, builder: Builder) -> Json | None:
             raise InvalidInput(
                 "it refers to an item that the provider holds. Save the item itself."
             )
-        case kind if kind.endswith(_PROVIDERS_ITEMS) or kind == "compaction":
+        case kind if kind.endswith(_PROVIDERS_ITEMS):
             builder.skipped.append(f"the provider's own {kind!r} item")
             return None
         case kind:

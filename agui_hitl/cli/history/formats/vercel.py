@@ -46,7 +46,7 @@ def _is_own_attachment(part: Any) -> bool:
 
 def _mastra_content(message: Json) -> Json | None:
     """Return the UI message in a Mastra message. Its database rows hold that as JSON text."""
-    content = message.get("content")
+    content: Any = message.get("content")
     if isinstance(content, str) and content.startswith('{"format"'):
         content = jsontext.loads_object(content, exact=True)
     match content:
@@ -57,8 +57,12 @@ def _mastra_content(message: Json) -> Json | None:
 
 def read(message: Json, builder: Builder) -> Json:
     if inner := _mastra_content(message):
-        message = message | {"content": None} | inner
-    role, results = message["role"], list[_Result]()
+        return message | {"content": _read(message["role"], inner, builder)}
+    return _read(message["role"], message, builder)
+
+
+def _read(role: str, message: Json, builder: Builder) -> Json:
+    results: list[_Result] = []
     key = "parts" if message.get("parts") else "content"
     own = parts_of(message.get(key))
     skipped = set()
@@ -151,8 +155,8 @@ def _model_result(part: Json) -> _Result:
             return id, as_text(value), None
         case {"type": "error-text" | "error-json", "value": value}:
             return id, as_text(value), "failed"
-        case {"type": "execution-denied", **more}:
-            return id, declined(more.get("reason")), "rejected"
+        case {"type": "execution-denied"}:
+            return id, declined(part["output"].get("reason")), "rejected"
         case {"type": "content", "value": list(parts)}:
             return id, [_content_part(each) for each in parts], None
     output = as_text(part.get("output", part.get("result", "")))
