@@ -10,6 +10,7 @@ import pytest
 from tests.cli import formats
 from tests.cli.driving import run
 from tests.cli.histories import MESSAGES, OPENAI
+from tests.cli.test_event_logs import GO, LOGS, started
 from tests.support.chat import assistant, tool_message, user
 
 SAMPLES = formats.SAMPLES | {"ag-ui": MESSAGES, "openai": OPENAI}
@@ -91,3 +92,14 @@ def test_each_removal_is_named():
 def test_a_message_that_is_only_moved_or_renamed_is_not_named():
     messages = [user("A", "u"), assistant(("c", "f", {})), user("B", "u"), tool_message("c", "C")]
     assert remarks(messages) == []
+
+
+def test_no_wrong_value_gives_a_traceback():
+    chance = random.Random(0)
+    logs = [[started(GO), *events] for events, _ in LOGS.values()]
+    for sample in [*SAMPLES.values(), *logs] * 30:
+        sample = json.loads(json.dumps(sample))
+        target = chance.choice([each for each in containers(sample) if each])
+        key = chance.choice(list(target) if isinstance(target, dict) else range(len(target)))
+        target[key] = chance.choice([None, 1, True, "", "x", [], [1], [[]], [{}], {}, {"a": []}])
+        run("check", "-", "--fix", input=json.dumps(sample), code=(0, 2))
