@@ -1,6 +1,7 @@
 """One Redis server: faults, settings and secrets."""
 
 import asyncio
+import re
 import time
 import traceback
 from contextlib import asynccontextmanager
@@ -23,7 +24,7 @@ def commit(key, expected=None, version="v1", body=b"1"):
 
 
 @asynccontextmanager
-async def lossy_proxy(server, lose):
+async def lossy_proxy(server, lose, rewrite=bytes):
     """Yields a URL. Whenever `lose` is set, the next reply is replaced by a closed connection."""
 
     async def copy(reader, writer, lossy):
@@ -31,7 +32,7 @@ async def lossy_proxy(server, lose):
             if lossy and lose.is_set():
                 lose.clear()
                 break
-            writer.write(data)
+            writer.write(rewrite(data))
         writer.close()
 
     async def serve(reader, writer):
@@ -306,3 +307,33 @@ async def test_a_refused_password_is_not_shown(tmp_path, connect, password, conf
 async def test_a_named_user_logs_in(tmp_path, connect):
     with RedisServer(tmp_path, ["user app on >p@ss ~* +@all"], password="other") as server:
         assert await connect(f"redis://app:p%40ss@{server.address}").load("a") is None
+
+
+async def test_a_redis_before_6_is_refused_and_left_empty(server, connect):
+    def as_version_5(data):
+        return re.sub(rb"redis_version:\d", b"redis_version:5", data)
+
+    async with lossy_proxy(server, asyncio.Event(), as_version_5) as url:
+        store = connect(url)
+        for use in (store.open, store.ping, lambda: store.commit(commit("a"))):
+            with pytest.raises(Error, match=r"version 5\..*needs 6\.0 or later") as raised:
+                await use()
+            # A service would start in spite of a StoreError.
+            assert not isinstance(raised.value, StoreError)
+        await store.close()
+    assert server.call("DBSIZE") == 0
+
+
+async def test_the_journal_is_read_without_the_exclusive_bounds_that_6_0_lacks(server, connect):
+    store = connect(server.url)
+    with server.client() as client, client.monitor() as monitor:
+        await store.commit(commit("a"))
+        await store.index_journal(lambda body: ["tag"], 10)
+        for filters in ({}, {"key": "a"}, {"tags": ["tag"]}, {"key": "a", "tags": ["tag"]}):
+            assert len(await store.journal(None, 10, **filters)) == 1
+        assert await store.journal(await store.journal_end(), 10) == []
+        server.call("ECHO", "end")
+        commands = list(iter(lambda: monitor.next_command()["command"], "ECHO end"))
+    ranges = [command for command in commands if command.startswith(("XRANGE", "XREVRANGE"))]
+    assert ranges
+    assert not [command for command in ranges if "(" in command]

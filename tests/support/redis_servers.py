@@ -4,7 +4,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import redis
@@ -18,6 +18,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return probe.getsockname()[1]
+
+
+def free_cluster_port():
+    """A port whose cluster bus is free too. Before Redis 7, the bus cannot be moved."""
+    while True:
+        port = free_port()
+        with socket.socket() as probe, suppress(OSError, OverflowError):
+            probe.bind((HOST, port + 10_000))
+            return port
 
 
 def wait_until(condition, what, timeout=60):
@@ -41,7 +50,7 @@ class RedisServer:
 
     def __init__(self, directory, config=(), *, password=None, tls=None):
         self.directory = Path(directory)
-        self.port = free_port()
+        self.port = free_cluster_port() if "cluster-enabled yes" in config else free_port()
         self.password = password
         self.tls = tls
         self.process = None
@@ -277,12 +286,9 @@ class RedisCluster(_Replicated):
         return _url("+cluster", self.nodes[:3], "")
 
     def _start(self):
-        bus_ports = []
         for _ in range(6):
-            bus_ports.append(free_port())
             self._add_node(
                 "cluster-enabled yes",
-                f"cluster-port {bus_ports[-1]}",
                 "cluster-node-timeout 3000",
                 "cluster-replica-validity-factor 0",
                 # Until `fail_over`, so that a busy machine never causes a failover of its own.
@@ -292,11 +298,11 @@ class RedisCluster(_Replicated):
         for number, node in enumerate(self.nodes):
             node.call("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
         for number, master in enumerate(masters):
-            slots = (16384 * number // 3, 16384 * (number + 1) // 3 - 1)
-            master.call("CLUSTER", "ADDSLOTSRANGE", *slots)
+            slots = range(16384 * number // 3, 16384 * (number + 1) // 3)
+            master.call("CLUSTER", "ADDSLOTS", *slots)
         for number, node in enumerate(self.nodes):
-            for other, bus_port in zip(self.nodes[:number], bus_ports, strict=False):
-                node.call("CLUSTER", "MEET", HOST, other.port, bus_port)
+            for other in self.nodes[:number]:
+                node.call("CLUSTER", "MEET", HOST, other.port)
         wait_until(self._serving, "the nodes have met")
         for master, replica in zip(masters, replicas, strict=True):
             replica.call("CLUSTER", "REPLICATE", master.call("CLUSTER", "MYID"))

@@ -32,6 +32,10 @@ class StreamId(NamedTuple):
         """Return the id padded with zeros to sort as text, as the journal's indexes hold it."""
         return f"{self.time:015}-{self.sequence:09}"
 
+    def following(self) -> "StreamId":
+        """Return the lowest id above this one. Redis 6.0 has no exclusive bound for XRANGE."""
+        return StreamId(self.time, self.sequence + 1)
+
     def previous(self) -> "StreamId":
         """Return the highest id that is below this one."""
         if self.sequence:

@@ -32,6 +32,7 @@ from agui_hitl.stores.redis.connection import Argument, Command
 from agui_hitl.stores.redis.cursor import StreamId
 from agui_hitl.stores.redis.layout import KeyLayout, Shard, index_prefix
 from agui_hitl.stores.redis.url import RedisUrl
+from agui_hitl.stores.redis.version import check_version
 
 logger = logging.getLogger("agui_hitl")
 
@@ -63,6 +64,8 @@ class RedisStore:
         first = self._layout.shards[0]
         # Read before writing, so that a worker can start on a server that is out of memory.
         (stamp,) = await self._client.send(0, ("GET", first.format))
+        if not self._opened:
+            await check_version(self._client)
         if stamp is None:
             _, stamp = await self._client.send(
                 0, ("SET", first.format, FORMAT, "NX"), ("GET", first.format)
@@ -182,8 +185,9 @@ class RedisStore:
             return await self._key_journal(key, start, limit, tags)
         if tags is not None:
             return await self._tag_journal(start, limit, tags)
+        firsts = [str(position.following()) for position in start]
         streams = await self._call_all(
-            lambda shard: ("XRANGE", shard.journal, f"({start[shard.number]}", "+", "COUNT", limit)
+            lambda shard: ("XRANGE", shard.journal, firsts[shard.number], "+", "COUNT", limit)
         )
         return cursor.merge_shards(start, streams, limit)
 

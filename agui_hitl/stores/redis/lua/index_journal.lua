@@ -9,7 +9,7 @@ if watermark ~= expected then return 0 end
 -- A failover may have lost entries since they were read, and others may even have taken their ids.
 local id = watermark
 for i = 1, count do
-  local entry = redis.call('XRANGE', journal, '(' .. id, '+', 'COUNT', 1)[1]
+  local entry = redis.call('XRANGE', journal, following(id), '+', 'COUNT', 1)[1]
   id = ARGV[2 + 2 * i]
   if not entry or entry[1] ~= id or redis.sha1hex(entry[2][2]) ~= ARGV[3 + 2 * i] then return 0 end
 end

@@ -14,7 +14,7 @@ local entries = {}
 for i, id in ipairs(ids) do entries[i] = redis.call('XRANGE', journal, id, id)[1] end
 if #entries < limit then
   local start = below(after, watermark) and watermark or after
-  local unindexed = redis.call('XRANGE', journal, '(' .. start, '+', 'COUNT', limit - #entries)
+  local unindexed = redis.call('XRANGE', journal, following(start), '+', 'COUNT', limit - #entries)
   for _, entry in ipairs(unindexed) do entries[#entries + 1] = entry end
 end
 return {watermark, entries}

@@ -1,2 +1,2 @@
 -- Return the watermark and up to ARGV[1] journal entries after it. Follows watermark.lua.
-return {watermark, redis.call('XRANGE', journal, '(' .. watermark, '+', 'COUNT', ARGV[1])}
+return {watermark, redis.call('XRANGE', journal, following(watermark), '+', 'COUNT', ARGV[1])}

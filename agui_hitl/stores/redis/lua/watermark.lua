@@ -8,3 +8,9 @@ local MARK = '~' -- Sorts after every tag, because a tag starts with its length.
 local mark = redis.call('ZRANGE', journal_tags, -1, -1)[1]
 local watermark = mark and mark:sub(#MARK + 1) or '000000000000000-000000000'
 
+-- Return the lowest id that is above this one. Redis 6.0 has no exclusive bound for XRANGE.
+local function following(id)
+  local time, sequence = id:match('(%d+)-(%d+)')
+  return time .. '-' .. (sequence + 1)
+end
+
