@@ -5,6 +5,7 @@ import re
 import time
 import traceback
 from contextlib import asynccontextmanager
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -337,3 +338,49 @@ async def test_the_journal_is_read_without_the_exclusive_bounds_that_6_0_lacks(s
     ranges = [command for command in commands if command.startswith(("XRANGE", "XREVRANGE"))]
     assert ranges
     assert not [command for command in ranges if "(" in command]
+
+
+async def test_a_unix_socket_takes_a_password_and_a_database(tmp_path, connect):
+    with (
+        TemporaryDirectory() as short,  # A socket's path has about 100 characters at most.
+        RedisServer(tmp_path, [f"unixsocket {short}/redis.sock"], password="secret") as server,
+    ):
+        await connect(f"unix://:secret@{short}/redis.sock?db=2").commit(commit("a"))
+        assert list(server.info("keyspace")) == ["db2"]
+        with pytest.raises(StoreError, match=r"absent\.sock"):
+            await connect(f"unix://{short}/absent.sock").open()
+
+
+@pytest.mark.parametrize("user", ["", "app"])
+async def test_a_password_file_is_read_for_each_connection(tmp_path, server, connect, user):
+    file = tmp_path / "token"
+    store = connect(f"redis://{user}@{server.address}", password_file=file)
+    with server.client() as admin:
+        for token in ("first", "second"):
+            rules = ("on", "resetpass", f">{token}", "~*", "+@all")
+            admin.execute_command("ACL", "SETUSER", user or "default", *rules)
+            file.write_text(f"{token}\n")
+            admin.execute_command("CLIENT", "KILL", "TYPE", "normal")
+            await store.commit(commit(token))
+            assert [each["user"] for each in admin.client_list()] == ["default", user or "default"]
+
+
+@pytest.mark.parametrize(
+    ("content", "config", "cause"),
+    [
+        (None, [], "cannot be read: No such file"),
+        (b"\n", [], "is empty"),
+        (b"SECRET\xff", [], "not UTF-8"),
+        (b"SECRET", [], "password"),
+        pytest.param(b"SECRET" * 200, ['rename-command AUTH ""'], "AUTH", id="a quoted token"),
+    ],
+)
+async def test_a_bad_password_file_is_named_and_not_shown(
+    tmp_path, connect, content, config, cause
+):
+    file = tmp_path / "token"
+    if content:
+        file.write_bytes(content)
+    with RedisServer(tmp_path, config) as server, pytest.raises(StoreError, match=cause) as raised:
+        await connect(server.url, password_file=file).open()
+    assert "SECRET" not in "".join(traceback.format_exception(raised.value))

@@ -65,3 +65,13 @@ async def test_a_client_certificate_is_presented(tmp_path, tls, connect):
         with pytest.raises(StoreError):
             await connect(server.url).open()
         assert await connect(server.url, ssl_certfile=tls[0], ssl_keyfile=tls[1]).load("a") is None
+
+
+async def test_only_ssl_cert_reqs_none_accepts_an_untrusted_certificate(tmp_path, tls, connect):
+    with RedisServer(tmp_path, tls=tls) as server:
+        url = f"rediss://{server.address}"
+        for value in ("required", "optional", "CERT_REQUIRED"):
+            with pytest.raises(StoreError, match="certificate verify failed"):
+                await connect(url, ssl_cert_reqs=value).open()
+        for value in ("none", "CERT_NONE"):
+            assert await connect(url, ssl_cert_reqs=value).load("a") is None

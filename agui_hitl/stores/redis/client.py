@@ -90,8 +90,9 @@ class RedisClient:
             return "This Redis is a cluster: start the store URL with redis+cluster://."
         if isinstance(error, exceptions.AskError | exceptions.TryAgainError):
             return "The Redis cluster is moving this data to another node."
-        cause = str(error).rstrip(".")
-        for secret in filter(None, (self._url.password, self._url.sentinel_password)):
+        # Redis quotes the start of an unknown command's arguments, which may be part of a token.
+        cause = str(error).partition(", with args beginning")[0].rstrip(".")
+        for secret in self._connections.secrets:
             cause = cause.replace(secret, "***")
         return f"Redis failed: {cause}."
 

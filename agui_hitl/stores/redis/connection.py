@@ -9,10 +9,12 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from redis.asyncio import Connection, SSLConnection
+from redis.asyncio import Connection, SSLConnection, UnixDomainSocketConnection
+from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
 from agui_hitl.stores.base import TIMEOUT
+from agui_hitl.stores.redis.password_file import PasswordFile
 from agui_hitl.stores.redis.timer import LoopTimer
 from agui_hitl.stores.redis.url import Address, RedisUrl
 
@@ -33,7 +35,7 @@ class SharedConnection:
     It connects on demand and never sends a command twice.
     """
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: AbstractConnection) -> None:
         self._connection = connection
         self._waiting: list[_Request] = []
         self._pump: asyncio.Task[None] | None = None
@@ -100,16 +102,27 @@ class SharedConnections:
     def __init__(self, url: RedisUrl) -> None:
         self._url = url
         self._connections: dict[tuple[Address, str], SharedConnection] = {}
+        self._file = PasswordFile(url.password_file, url.username) if url.password_file else None
+        self._login: dict[str, Any] = (
+            {"credential_provider": self._file}
+            if self._file
+            else {"username": url.username, "password": url.password}
+        )
+
+    @property
+    def secrets(self) -> list[str]:
+        """The passwords in use, which no error may show."""
+        password = self._file.last_read if self._file else self._url.password
+        return [secret for secret in (password, self._url.sentinel_password) if secret]
 
     def data(self, address: Address, *, blocking: bool = False) -> SharedConnection:
         """Return the connection to a data server.
 
         Blocking commands get a second connection, so that they hold up no others.
         """
-        url = self._url
         purpose = "blocking" if blocking else "data"
         return self._connections.get((address, purpose)) or self._add(
-            address, purpose, db=url.db, username=url.username, password=url.password
+            address, purpose, db=self._url.db, **self._login
         )
 
     def sentinel(self, address: Address) -> SharedConnection:
@@ -123,10 +136,12 @@ class SharedConnections:
         await asyncio.gather(*(shared.close() for shared in connections.values()))
 
     def _add(self, address: Address, purpose: str, **login: Any) -> SharedConnection:
-        kind = Connection if self._url.tls is None else SSLConnection
+        kind: type[AbstractConnection] = Connection if self._url.tls is None else SSLConnection
+        place: dict[str, Any] = {"host": address.host, "port": address.port}
+        if not address.port:
+            kind, place = UnixDomainSocketConnection, {"path": address.host}
         connection = kind(
-            host=address.host,
-            port=address.port,
+            **place,
             protocol=2,
             driver_info=None,
             socket_timeout=None,

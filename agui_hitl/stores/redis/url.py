@@ -17,19 +17,21 @@ SCHEMES = (
     "rediss+cluster",
     "redis+sentinel",
     "rediss+sentinel",
+    "unix",
 )
-_TLS_PARAMETERS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_check_hostname")
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_PARAMETERS = (*_TLS_FILES, "ssl_check_hostname", "ssl_cert_reqs")
 _ADDRESS = re.compile(r"(\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))(:(?P<port>[0-9]{1,5}))?")
 
 
 class Address(NamedTuple):
-    """The host and port of a server."""
+    """The host and port of a server, or the path of its Unix socket and the port 0."""
 
     host: str
     port: int
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.port}"
+        return f"{self.host}:{self.port}" if self.port else self.host
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class RedisUrl:
     """Arguments for redis-py's SSLConnection, or None without TLS."""
     username: str | None
     password: str | None = field(repr=False)
+    password_file: str | None
+    """A file to read the password from, for each new connection."""
     sentinel_password: str | None = field(repr=False)
 
 
@@ -63,7 +67,15 @@ def parse_url(url: str) -> RedisUrl:
     credentials, _, hosts = authority.rpartition("@")
     username, _, password = credentials.partition(":")
 
-    addresses = tuple(_address(host, mode) for host in hosts.split(","))
+    parameters = _parameters(query, transport, mode)
+    if password and "password_file" in parameters:
+        raise _bad("takes a password or password_file, not both")
+
+    if transport == "unix":
+        addresses: tuple[Address, ...] = (_socket(hosts, path),)
+        path = parameters.get("db", "")
+    else:
+        addresses = tuple(_address(host, mode) for host in hosts.split(","))
     if len(addresses) > 1 and not mode:
         raise _bad("names several hosts, which needs redis+cluster:// or redis+sentinel://")
     master = ""
@@ -75,7 +87,6 @@ def parse_url(url: str) -> RedisUrl:
     if db and mode == "cluster":
         raise _bad("names a database, but a cluster has only database 0: use ?prefix=")
 
-    parameters = _parameters(query, mode, tls=transport == "rediss")
     prefix = parameters.get("prefix", "agui-hitl")
     if not re.fullmatch(r"[A-Za-z0-9_.:-]+", prefix):
         raise _bad("needs a prefix made of letters, digits and _ . : -")
@@ -89,6 +100,7 @@ def parse_url(url: str) -> RedisUrl:
         tls=_tls(parameters) if transport == "rediss" else None,
         username=unquote(username) or None,
         password=unquote(password) or None,
+        password_file=parameters.get("password_file"),
         sentinel_password=parameters.get("sentinel_password"),
     )
 
@@ -102,11 +114,20 @@ def _address(text: str, mode: str) -> Address:
     raise _bad("needs each address as host or host:port, with a port from 1 to 65535")
 
 
-def _parameters(query: str, mode: str, *, tls: bool) -> dict[str, str]:
-    known = ["prefix", "replicas"]
+def _socket(host: str, path: str) -> Address:
+    path = unquote(path)
+    if host or not path or "\0" in path:
+        raise _bad("needs the socket's full path: unix:///run/redis.sock")
+    return Address(f"/{path}", 0)
+
+
+def _parameters(query: str, transport: str, mode: str) -> dict[str, str]:
+    known = ["prefix", "replicas", "password_file"]
+    if transport == "unix":
+        known.append("db")
     if mode == "sentinel":
         known.append("sentinel_password")
-    if tls:
+    if transport == "rediss":
         known.extend(_TLS_PARAMETERS)
     parameters = {}
     for pair in filter(None, query.split("&")):
@@ -116,15 +137,24 @@ def _parameters(query: str, mode: str, *, tls: bool) -> dict[str, str]:
         if name not in known:
             raise _bad(f"has the parameter {name!r}, but its scheme takes {', '.join(known)}")
         parameters[name] = unquote(value)
+        if name == "password_file" and (not value or "\0" in parameters[name]):
+            raise _bad("needs a path for password_file")
     return parameters
 
 
 def _tls(parameters: dict[str, str]) -> dict[str, Any]:
-    check_hostname = parameters.get("ssl_check_hostname", "true")
+    # redis-py's URLs spell it `none`, and Celery's `CERT_NONE`.
+    cert_reqs = parameters.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if cert_reqs not in ("required", "optional", "none"):
+        raise _bad("needs required, optional or none for ssl_cert_reqs")
+    verifies = cert_reqs != "none"
+    check_hostname = parameters.get("ssl_check_hostname", "true" if verifies else "false")
     if check_hostname not in ("true", "false"):
         raise _bad("needs true or false for ssl_check_hostname")
-    files = {name: parameters.get(name) for name in _TLS_PARAMETERS}
-    return {**files, "ssl_check_hostname": check_hostname == "true"}
+    if check_hostname == "true" and not verifies:
+        raise _bad("cannot have ssl_check_hostname=true with ssl_cert_reqs=none")
+    files = {name: parameters.get(name) for name in _TLS_FILES}
+    return {**files, "ssl_cert_reqs": cert_reqs, "ssl_check_hostname": check_hostname == "true"}
 
 
 def _number(text: str, name: str) -> int:
