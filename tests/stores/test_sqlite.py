@@ -9,7 +9,7 @@ import pytest
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores import FORMAT, Commit
 from agui_hitl.stores.base import TIMEOUT
-from agui_hitl.stores.sqlite import connection
+from agui_hitl.stores.sqlite import checkpoints, connection
 
 
 @pytest.fixture
@@ -121,3 +121,41 @@ async def test_a_commit_that_fails_at_its_last_step_leaves_nothing(store, outsid
     with pytest.raises(StoreError, match="fault"):
         await store.commit(Commit("a", None, "v", b"{}", events=[b"1"], journal=[b"1"]))
     assert await store.load("a") is None
+
+
+async def fill(stores, logs):
+    """Commit about this many logs' worth of data, through each store in turn."""
+    head = b"1" * (checkpoints.LOG_BYTES // 40)
+    for number in range(40 * logs):
+        await stores[number % len(stores)].commit(Commit(f"k{number}", None, "v", head))
+
+
+async def test_sqlite_makes_no_checkpoint_of_its_own(store, path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_checkpoint", lambda file: None)
+    await fill([store], 2)
+    assert path.stat().st_size < checkpoints.LOG_BYTES / 10
+
+
+async def test_nobody_can_write_during_a_checkpoint(connect, path, monkeypatch):
+    checkpoint, attempts = checkpoints._checkpoint, []
+
+    def contested(file):
+        with closing(sqlite3.connect(path, timeout=0)) as other:
+            with pytest.raises(sqlite3.OperationalError, match="locked"):
+                other.execute("BEGIN IMMEDIATE")
+            attempts.append(file)
+        checkpoint(file)
+
+    monkeypatch.setattr(checkpoints, "_checkpoint", contested)
+    await fill([connect(f"sqlite:///{path}") for _ in range(2)], 3)
+    assert attempts
+
+
+@pytest.mark.parametrize("name", ["store.db", "link.db"])
+async def test_the_log_stays_short_and_nobody_is_warned(connect, path, outsider, caplog, name):
+    path.with_name("link.db").symlink_to(path)
+    await fill([connect(f"sqlite:///{path.with_name(name)}") for _ in range(2)], 5)
+    assert path.with_name("store.db-wal").stat().st_size < 2.5 * checkpoints.LOG_BYTES
+    assert outsider.execute("SELECT count(*) FROM documents").fetchone() == (200,)
+    assert outsider.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+    assert not caplog.records

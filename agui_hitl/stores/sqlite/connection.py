@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from agui_hitl.core.errors import Error, StoreError
 from agui_hitl.stores.base import FORMAT, TIMEOUT, check_format
+from agui_hitl.stores.sqlite.checkpoints import Checkpoints, take_over_checkpoints
 
 T = TypeVar("T")
 
@@ -24,12 +25,13 @@ class SQLiteConnection:
     """Runs transactions one at a time on its own thread, and connects on first use.
 
     Each transaction goes to the thread whole, so a cancelled caller cannot leave one half done.
-    `begin` is the statement that starts each of them.
+    If it `writes`, each of them takes the file's write lock at its start.
     """
 
-    def __init__(self, path: Path, begin: str) -> None:
+    def __init__(self, path: Path, *, writes: bool) -> None:
         self._path = path
-        self._begin = begin
+        self._begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
+        self._checkpoints = Checkpoints() if writes else None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="agui-hitl-sqlite")
         self._db: sqlite3.Connection | None = None
         # Deadlines are on this clock, which runs only while the thread waits for the file's lock.
@@ -54,6 +56,8 @@ class SQLiteConnection:
             started = time.monotonic()
             try:
                 self._db = self._db or _connect(self._path)
+                if self._checkpoints is not None:
+                    self._checkpoints.before_write(self._db)
                 with self._db:
                     self._db.execute(self._begin)
                     return transaction(self._db)
@@ -79,6 +83,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     try:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA foreign_keys = ON")
+        take_over_checkpoints(db)
         if _is_empty(db):
             _create_tables(db)
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:

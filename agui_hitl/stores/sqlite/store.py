@@ -122,7 +122,7 @@ class SQLiteStore:
 
 def _connections(path: Path) -> tuple[SQLiteConnection, SQLiteConnection]:
     """Make a reader and a writer, so that no read queues behind a write that waits for the lock."""
-    return SQLiteConnection(path, "BEGIN"), SQLiteConnection(path, "BEGIN IMMEDIATE")
+    return SQLiteConnection(path, writes=False), SQLiteConnection(path, writes=True)
 
 
 def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
