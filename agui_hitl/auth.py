@@ -28,6 +28,8 @@ _TOKEN = HTTPBearer(scheme_name="JWT", bearerFormat="JWT", auto_error=False)
 _SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"]
 _SECRET_BYTES = 32
 _CLOCK_SKEW_SECONDS = 30
+_SCOPE_CLAIMS = ("scope", "scp")
+"""The claims that are lists with spaces between. In any other, a space is part of a role's name."""
 
 _FETCH_TIMEOUT_SECONDS = 5.0
 _FETCH_GAP_SECONDS = 5.0
@@ -101,8 +103,8 @@ class ApiKeys:
 class JWT:
     """Authenticates callers by a signed token, sent as `Authorization: Bearer TOKEN`.
 
-    The token's `sub` claim is the caller's id. It must also have `iss`, `aud` and `exp`. Give
-    either `secret` or `jwks_url`.
+    By default the token's `sub` claim is the caller's id, and it must also have `iss`, `aud` and
+    `exp`. Give either `secret` or `jwks_url`.
 
     Example:
         auth = JWT(
@@ -117,7 +119,11 @@ class JWT:
         secret: The shared secret of HMAC tokens. It must have at least 32 bytes.
         jwks_url: Where the issuer publishes its public keys, for RSA, EC and Ed25519 tokens.
         roles_claim: The claim that holds the caller's roles: its name, or a dotted path such
-            as `realm_access.roles`.
+            as `realm_access.roles`. The claims `scope` and `scp` are split at spaces.
+        id_claim: The claim that holds the caller's id, such as `oid` for Entra: its name, or a
+            dotted path. Choose one that users cannot change.
+        audience_claim: The claim that must hold the audience if a token has no `aud`, such as
+            `client_id` for Cognito's access tokens. A token that has `aud` is judged by that.
     """
 
     def __init__(
@@ -128,14 +134,20 @@ class JWT:
         secret: str | bytes | None = None,
         jwks_url: str | None = None,
         roles_claim: str = "roles",
+        id_claim: str = "sub",
+        audience_claim: str = "aud",
     ) -> None:
         if not issuer or not audience:
             raise ValueError("JWT needs an issuer and an audience.")
+        if not id_claim or not audience_claim:
+            raise ValueError("id_claim and audience_claim must each name a claim.")
         if (secret is None) == (jwks_url is None):
             raise ValueError("JWT takes either secret or jwks_url.")
         self._keys = _KeySet(jwks_url) if jwks_url is not None else _Secret(secret or b"")
         self._issuer = issuer
-        self._audience = audience
+        self._audiences = [audience] if isinstance(audience, str) else list(audience)
+        self._audience_claim = audience_claim
+        self._id_claim = id_claim
         self._roles_claim = roles_claim
 
     async def __call__(
@@ -160,28 +172,46 @@ class JWT:
             raise Unauthenticated(
                 _TOKEN_ERRORS.get(type(error), "The token is malformed.")
             ) from None
-        if not claims["sub"]:
-            raise Unauthenticated("The token's sub claim is empty.")
-        return Caller(claims["sub"], self._roles(claims))
+        return Caller(self._id(claims), self._roles(claims))
 
     async def _verified(self, token: str) -> dict[str, Any]:
         key, algorithms = await self._keys.find(jwt.get_unverified_header(token).get("kid"))
-        return jwt.decode(
+        claims = jwt.decode(
             token,
             key,
             algorithms,
             issuer=self._issuer,
-            audience=self._audience,
             leeway=_CLOCK_SKEW_SECONDS,
-            options={"require": ["iss", "aud", "exp", "sub"]},
+            options={"require": ["iss", "exp"], "verify_aud": False},
         )
+        self._check_audience(claims)
+        return claims
+
+    def _check_audience(self, claims: dict[str, Any]) -> None:
+        # `aud` always wins, so that a token which our client got for another API is refused.
+        name = "aud" if "aud" in claims else self._audience_claim
+        found = claims.get(name)
+        if not found:
+            raise jwt.MissingRequiredClaimError(name)
+        named = found if isinstance(found, list) else [found]
+        is_text = all(isinstance(each, str) for each in named)
+        if not is_text or not any(audience in named for audience in self._audiences):
+            raise jwt.InvalidAudienceError
+
+    def _id(self, claims: dict[str, Any]) -> str:
+        found = _claim(claims, self._id_claim)
+        if found is None:
+            raise Unauthenticated(f"The token has no {self._id_claim} claim.")
+        if not isinstance(found, str):
+            raise Unauthenticated(f"The token's {self._id_claim} claim is not text.")
+        if not found:
+            raise Unauthenticated(f"The token's {self._id_claim} claim is empty.")
+        return found
 
     def _roles(self, claims: dict[str, Any]) -> list[str]:
-        # Try the whole name first, since some issuers name a claim by a URL, which has dots.
-        path = [self._roles_claim] if self._roles_claim in claims else self._roles_claim.split(".")
-        found: Any = claims
-        for name in path:
-            found = found.get(name) if isinstance(found, dict) else None
+        found = _claim(claims, self._roles_claim)
+        if isinstance(found, str) and self._roles_claim in _SCOPE_CLAIMS:
+            return [scope for scope in found.split(" ") if scope]
         roles = [] if found is None else found if isinstance(found, list) else [found]
         if not all(isinstance(role, str) for role in roles):
             raise Unauthenticated(f"The token's {self._roles_claim} claim is not a list of text.")
@@ -266,6 +296,19 @@ class _KeySet:
             published = jwt.PyJWKSet.from_json(await response.text())
         # HMAC keys are dropped, since anyone who reads a published one could sign tokens with it.
         return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
+
+
+def _claim(claims: object, path: str) -> object:
+    """Follow a dotted path, or return None. A name may hold dots too, as a URL or a client id."""
+    if not isinstance(claims, dict):
+        return None
+    if path in claims:
+        return claims[path]
+    for dot in (index for index, character in enumerate(path) if character == "."):
+        found = _claim(claims.get(path[:dot]), path[dot + 1 :])
+        if found is not None:
+            return found
+    return None
 
 
 def _digest(key: str) -> bytes:

@@ -41,6 +41,8 @@ class ServeOptions:
     jwt_issuer: str | None
     jwt_audience: str | None
     jwt_roles_claim: str | None
+    jwt_id_claim: str | None
+    jwt_audience_claim: str | None
     allow_unauthenticated: bool
     log_level: str
 
@@ -113,8 +115,11 @@ def _auth(options: ServeOptions) -> Callable[..., Any] | None:
             issuer=options.jwt_issuer,
             audience=options.jwt_audience,
             roles_claim=options.jwt_roles_claim or "roles",
+            id_claim=options.jwt_id_claim or "sub",
+            audience_claim=options.jwt_audience_claim or "aud",
         )
-    if options.jwt_issuer or options.jwt_audience or options.jwt_roles_claim:
+    claims = (options.jwt_roles_claim, options.jwt_id_claim, options.jwt_audience_claim)
+    if options.jwt_issuer or options.jwt_audience or any(claims):
         raise ValueError("The --jwt options need AGUI_HITL_JWT_SECRET or --jwks-url.")
     if keys:
         return _api_keys(keys.encode(errors="replace"), given[0])

@@ -98,6 +98,11 @@ async def test_each_flaw_of_a_token_is_named(sign_in_with):
         (token(nbf=time.time() + 3600), "not valid yet"),
         (token(iss="https://issuer"), "another issuer"),
         (token(aud="other"), "another audience"),
+        (token(aud="approvals-2"), "another audience"),
+        (token(aud={"approvals": 1}), "another audience"),
+        (token(aud=["approvals", 1]), "another audience"),
+        (token(aud=[]), "no aud claim"),
+        (token(aud=None, client_id="approvals"), "no aud claim"),
         *((token(**{claim: None}), f"no {claim} claim") for claim in ("iss", "aud", "exp", "sub")),
         (token(sub=""), "sub claim is empty"),
         (token(sub=7), "malformed"),
@@ -121,6 +126,16 @@ async def test_each_flaw_of_a_token_is_named(sign_in_with):
         ("roles", {"roles": ["legal", "finance"]}, ["finance", "legal"]),
         ("roles", {"roles": "finance lead"}, ["finance lead"]),
         ("roles", {}, []),
+        ("scope", {"scope": "openid  finance"}, ["finance", "openid"]),
+        ("scope", {"scope": ""}, []),
+        ("scp", {"scp": "legal finance"}, ["finance", "legal"]),
+        ("scp", {"scp": ["finance"]}, ["finance"]),
+        ("cognito:groups", {"cognito:groups": ["finance"]}, ["finance"]),
+        (
+            "resource_access.shop.example.roles",
+            {"resource_access": {"shop": {"roles": ["x"]}, "shop.example": {"roles": ["legal"]}}},
+            ["legal"],
+        ),
         ("realm_access.roles", {"realm_access": {"roles": ["finance"]}}, ["finance"]),
         ("realm_access.roles", {"realm_access": "finance", "roles": ["finance"]}, []),
         ("https://app.example/roles", {"https://app.example/roles": ["finance"]}, ["finance"]),
@@ -129,6 +144,33 @@ async def test_each_flaw_of_a_token_is_named(sign_in_with):
 async def test_roles_come_from_the_named_claim(sign_in_with, claim, claims, roles):
     sign_in = await sign_in_with(secret=SECRET, roles_claim=claim)
     assert (await sign_in(token(**claims))).json()["roles"] == roles
+
+
+async def test_another_claim_stands_in_only_for_a_missing_aud(sign_in_with):
+    sign_in = await sign_in_with(secret=SECRET, audience_claim="client_id")
+    for good in (token(aud=None, client_id="approvals"), token(), token(client_id="other")):
+        assert (await sign_in(good)).json()["id"] == "approver"
+    for flawed, says in [
+        (token(aud=None, client_id="other"), "another audience"),
+        (token(aud=None, client_id="approval"), "another audience"),
+        (token(aud="other", client_id="approvals"), "another audience"),
+        (token(aud=[], client_id="approvals"), "no aud claim"),
+        (token(aud=None), "no client_id claim"),
+        (token(aud=None, client_id="approvals", iss="other"), "another issuer"),
+    ]:
+        response = await sign_in(flawed)
+        assert response.status_code == 401, says
+        assert says in response.json()["detail"]
+
+
+async def test_the_id_comes_from_the_named_claim_and_no_other(sign_in_with):
+    sign_in = await sign_in_with(secret=SECRET, id_claim="oid")
+    for good in (token(oid="ana"), token(oid="ana", sub=None)):
+        assert (await sign_in(good)).json()["id"] == "ana"
+    for oid, says in [(None, "no oid claim"), ("", "is empty"), (["ana"], "not text")]:
+        response = await sign_in(token(oid=oid))
+        assert response.status_code == 401, says
+        assert says in response.json()["detail"]
 
 
 PEM = KEYS["RS256"].public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
@@ -142,6 +184,7 @@ PEM = KEYS["RS256"].public_key().public_bytes(Encoding.PEM, PublicFormat.Subject
         ({"secret": "short"}, "32 bytes"),
         pytest.param({"secret": PEM}, "Use jwks_url", id="a public key as the secret"),
         ({"secret": SECRET, "audience": ""}, "audience"),
+        ({"secret": SECRET, "id_claim": ""}, "name a claim"),
         ({"jwks_url": "keys.json"}, "http or https"),
     ],
 )

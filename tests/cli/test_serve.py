@@ -69,6 +69,7 @@ def test_the_only_service_of_a_module_needs_no_name():
         ("greeter_app:agent --lease nan", "seconds above zero"),
         ("greeter_app:agent --api-keys-file absent.json", "Cannot read absent.json"),
         ("greeter_app:agent --jwt-issuer me", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
+        ("greeter_app:agent --jwt-id-claim oid", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
         ("greeter_app:agent --jwks-url http://127.0.0.1/keys", "needs --jwt-issuer"),
         (
             "greeter_app:agent --jwks-url http://127.0.0.1/keys --api-keys-file k",
@@ -165,6 +166,15 @@ def test_jwt_with_a_secret(tmp_path):
         assert shop.http("GET", "/me").json()["roles"] == ["finance"]
         foreign = jwt.encode(claims | {"aud": "other"}, secret)
         assert "audience" in shop.cli("threads", "list", token=foreign, code=1).err
+
+
+def test_jwt_with_other_claims_for_the_id_and_the_audience(tmp_path):
+    secret, claims = "s" * 32, {"sub": "opaque", "iss": "me", "exp": time.time() + 3600}
+    options = ["--jwt-issuer", "me", "--jwt-audience", "shop"]
+    options += ["--jwt-id-claim", "username", "--jwt-audience-claim", "client_id"]
+    token = jwt.encode(claims | {"client_id": "shop", "username": "approver"}, secret)
+    with Shop(tmp_path, *options, env={"AGUI_HITL_JWT_SECRET": secret}, token=token) as shop:
+        assert shop.http("GET", "/me").json()["id"] == "approver"
 
 
 @pytest.mark.parametrize("workers", [1, 2])
