@@ -1,8 +1,8 @@
 """Checkpoints that cannot meet a write, in place of SQLite's automatic ones.
 
 Most versions before 3.51.3 can lose commits if one connection starts the write-ahead log afresh
-while another begins a checkpoint: https://sqlite.org/wal.html#the_wal_reset_bug. Only a write starts
-the log afresh, so a checkpoint is safe while the write lock is held by someone who writes nothing.
+while another begins a checkpoint: https://sqlite.org/wal.html#the_wal_reset_bug. Only a write
+starts the log afresh, so a checkpoint is safe while the write lock's holder writes nothing.
 """
 
 import sqlite3
