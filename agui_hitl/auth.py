@@ -298,7 +298,7 @@ class _KeySet:
         return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
 
 
-def _claim(claims: object, path: str) -> object:
+def _claim(claims: object, path: str) -> Any:
     """Follow a dotted path, or return None. A name may hold dots too, as a URL or a client id."""
     if not isinstance(claims, dict):
         return None
