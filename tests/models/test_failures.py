@@ -30,8 +30,9 @@ async def failure(model):
         (400, "No such model", "model_not_found", "model_not_found", "base URL"),
         (429, "Wait 20s", None, "model_rate_limit", "Wait 20s"),
         (429, "Pay up", "insufficient_quota", "model_quota", "billing"),
-        (400, "The maximum context length is 8192", None, "model_context_length", "new thread"),
-        (413, "Too large", None, "model_context_length", "new thread"),
+        (400, "The maximum context length is 8192", None, "model_context_length", "too long"),
+        (413, "Too large", None, "model_context_length", "too long"),
+        (429, "Request too large for m", "rate_limit_exceeded", "model_context_length", "too long"),
         (400, "Filtered", "content_filter", "model_content_filter", "content filter"),
         (400, "Bad 'temperature'", None, "model_bad_request", "Bad 'temperature'"),
         (422, "Extra inputs are not permitted", None, "model_bad_request", "HTTP 422"),
@@ -179,6 +180,15 @@ async def test_a_stall(canned, client, make_model, how):
     error = await failure(make_model(client=client, stall_timeout=0.2))
     assert error.code == "model_timeout"
     assert "0.2 s" in str(error)
+
+
+async def test_a_provider_that_never_answers_is_waited_for_once(canned, make_model):
+    async def never_answer(request):
+        await asyncio.Event().wait()
+
+    canned.answers.extend([never_answer] * 3)
+    assert (await failure(make_model(stall_timeout=0.5))).code == "model_timeout"
+    assert len(canned.bodies) <= 1
 
 
 async def test_the_stall_timeout_may_be_a_timedelta(canned, client, make_model):

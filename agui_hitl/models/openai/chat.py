@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Turn
@@ -11,6 +12,7 @@ from agui_hitl.models.openai.chat_calls import CallAssembler, CallFragment
 from agui_hitl.models.openai.errors import ProviderError
 from agui_hitl.models.openai.media import chat_content
 from agui_hitl.models.openai.quirks import (
+    NO_REPLY,
     PlainMessage,
     ProviderQuirks,
     make_echo,
@@ -21,32 +23,49 @@ from agui_hitl.models.openai.quirks import (
 from agui_hitl.models.openai.reading import (
     DeltaBuilder,
     decode,
+    lookup,
     make_decoder,
     make_reply,
     read_usage,
 )
+from agui_hitl.models.openai.reasoning_details import DetailsAssembler, known_details
+from agui_hitl.models.openai.schemas import with_items
+from agui_hitl.models.openai.think_tags import CLOSE, OPEN, ThinkTags
 
 # Gemini accepts this in place of the thought signature of a call that has none.
 _NO_THOUGHT_SIGNATURE = "skip_thought_signature_validator"
-# Mistral accepts only an assistant message after a tool result, so this one fills the gap.
-_BRIDGE = Turn("bridge", "(No reply.)")
+_USUAL_REASONS = ("stop", "tool_calls", "function_call", "end_turn", "stop_sequence", "eos")
 _TRUNCATION_REASONS = ("length", "model_length", "max_tokens")
-_FAILURE_REASONS = ("content_filter", "error", "abort", "insufficient_system_resource")
+# The finish reasons of a failed reply, each under a code that `ProviderError` knows.
+_FAILURE_REASONS = {
+    "content_filter": (
+        *("content_filter", "content_filtered", "safety", "image_safety", "recitation"),
+        *("blocklist", "prohibited_content", "spii", "sensitive"),
+    ),
+    "malformed_function_call": (
+        *("function_call_filter", "malformed_function_call", "unexpected_tool_call"),
+    ),
+    "error": ("error", "abort", "insufficient_system_resource", "network_error"),
+}
 
 
 def chat_body(
     request: ModelRequest, quirks: ProviderQuirks, settings: dict[str, Any]
 ) -> dict[str, Any]:
     """Build the body of a streaming Chat Completions request."""
+    request = quirks.arrange(request)
     body = {
         "model": quirks.model,
         "messages": _messages(request, quirks),
         "stream": True,
-        "stream_options": {"include_usage": True},
+        "stream_options": {"include_usage": True} if quirks.takes_stream_options else None,
         **settings,
     }
     if request.tools:
-        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        body["tools"] = [
+            {"type": "function", "function": replace(tool, parameters=with_items(tool.parameters))}
+            for tool in request.tools
+        ]
         if request.tool_choice:
             body["tool_choice"] = {"type": "function", "function": {"name": request.tool_choice}}
     return body
@@ -71,7 +90,8 @@ def _messages(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessag
                 after_result = False
             continue
         if after_result:
-            messages.append(_assistant(_BRIDGE, quirks))
+            # Mistral accepts only an assistant message after a tool result.
+            messages.append(_assistant(NO_REPLY, quirks))
             after_result = False
         content = entry.content
         if entry.role != "user":
@@ -87,12 +107,17 @@ def _messages(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessag
 
 def _assistant(turn: Turn, quirks: ProviderQuirks) -> dict[str, Any]:
     """Build a turn's assistant message, with its reasoning if the provider wants that back."""
-    message = {"role": "assistant", "content": turn.text or None}
-    field = quirks.usable_echo(turn.echo).get("reasoning_field")
+    message: dict[str, Any] = {"role": "assistant", "content": turn.text or None}
+    echo = quirks.usable_echo(turn.echo)
+    field = echo.get("reasoning_field")
     if field in ("reasoning", "reasoning_content"):
         message[field] = turn.reasoning
     elif quirks.needs_reasoning:
         message["reasoning_content"] = turn.reasoning
+    elif field == "content":
+        message["content"] = f"{OPEN}{turn.reasoning}{CLOSE}\n\n{turn.text}"
+    if details := known_details(echo.get("reasoning_details")):
+        message["reasoning_details"] = details
     return message
 
 
@@ -101,10 +126,11 @@ def _turn_with_calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> lis
     message = _assistant(turn, quirks)
     calls: list[dict[str, Any]] = []
     results = []
+    needs_signature = quirks.needs_thought_signature and "reasoning_details" not in message
     for call in turn.calls:
         id = quirks.call_id(call, taken)
         thought_signature = string(quirks.usable_echo(call.echo).get("signature"))
-        if not thought_signature and not calls and quirks.needs_thought_signature:
+        if not thought_signature and not calls and needs_signature:
             thought_signature = _NO_THOUGHT_SIGNATURE
         calls.append(_call(call, id, thought_signature))
         results.append({"role": "tool", "tool_call_id": id, "content": call.told})
@@ -134,6 +160,7 @@ class _ChunkDelta(Struct, gc=False):
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
+    reasoning_details: Any = None
     tool_calls: list[CallFragment] | None = None
     extra_content: Any = None
 
@@ -150,6 +177,7 @@ class _Chunk(Struct, gc=False):
 
     choices: list[_ChunkChoice] | None = None
     usage: Any = None
+    x_groq: Any = None
     error: Any = None
 
 
@@ -162,41 +190,63 @@ class ChatReader:
     def __init__(self, model: str) -> None:
         self.finished = self.closed = False
         self._model = model
-        self._text = DeltaBuilder(TextDelta)
+        self.text = DeltaBuilder(TextDelta)
         self._reasoning = DeltaBuilder(ReasoningDelta)
         self._reasoning_field = ""
+        self._tags = ThinkTags(self.text, self._reasoning)
+        self._details = DetailsAssembler()
         self._calls = CallAssembler()
-        self._truncated = False
+        self._truncated = self._counted = False
+        self._odd_reason = ""
         self._usage: object = None
 
     def feed(self, data: bytes) -> list[ModelEvent]:
         if data.startswith(b"[DONE]"):
             self.closed = True
+            # Snowflake gives no finish reason. A gateway may also close a broken stream with
+            # [DONE], so it counts only after the final token counts.
+            self.finished = self.finished or self._counted
             return []
         chunk = decode(_decoder, data)
         if chunk.error:
             raise ProviderError(chunk.error)
         if chunk.usage:
             self._usage = chunk.usage
+        elif chunk.x_groq:
+            self._usage = lookup(chunk.x_groq, "usage") or self._usage
         if not chunk.choices:
+            self._counted = bool(chunk.usage)
             return []
         choice = chunk.choices[0]
-        if reason := choice.finish_reason:
-            if reason in _FAILURE_REASONS:
-                raise ProviderError({"code": reason, "message": f"The finish reason was {reason}."})
-            self.finished = True
-            self._truncated = self._truncated or reason in _TRUNCATION_REASONS
+        if choice.finish_reason:
+            self._finish(choice.finish_reason)
         return self._read(choice.delta) if choice.delta else []
 
     def end(self) -> list[ModelEvent]:
+        held, calls = self._tags.end(), self._calls.calls(self._model)
+        if self._odd_reason and not calls and not self.text.started:
+            raise _failed("error", self._odd_reason)
+        field = self._reasoning_field or ("content" if self._tags.found else "")
         reply = make_reply(
-            self._calls.calls(self._model),
-            make_echo(self._model, reasoning_field=self._reasoning_field),
+            calls,
+            make_echo(self._model, reasoning_field=field, reasoning_details=self._details.blocks()),
             read_usage(self._usage, self._model, "prompt_tokens", "completion_tokens"),
             truncated=self._truncated,
-            has_text=self._text.started,
+            has_text=self.text.started,
         )
-        return [*self._reasoning.end(), *self._text.end(), reply]
+        return [*held, *self._reasoning.end(), *self.text.end(), reply]
+
+    def _finish(self, reason: str) -> None:
+        # Gemini writes its reasons in capitals, or as "content_filter: RECITATION".
+        kind = reason.partition(":")[0].strip().lower()
+        for code, kinds in _FAILURE_REASONS.items():
+            if kind in kinds:
+                raise _failed(code, reason)
+        self.finished = True
+        if kind in _TRUNCATION_REASONS:
+            self._truncated = True
+        elif kind not in _USUAL_REASONS:
+            self._odd_reason = reason
 
     def _read(self, delta: _ChunkDelta) -> list[ModelEvent]:
         events: list[ModelEvent] = []
@@ -208,10 +258,14 @@ class ChatReader:
         if reasoning := delta.reasoning_content or delta.reasoning:
             events += self._reasoning.add(reasoning)
         if content := delta.content or delta.refusal:
-            if isinstance(content, str):
-                events += self._text.add(content)
+            if not isinstance(content, str):
+                events += self._read_parts(content, self.text)
+            elif self._tags.active:
+                events += self._tags.add(content)
             else:
-                events += self._read_parts(content, self._text)
+                events += self.text.add(content)
+        if delta.reasoning_details:
+            self._details.add(delta.reasoning_details)
         if delta.tool_calls:
             for fragment in delta.tool_calls:
                 self._calls.add(fragment)
@@ -230,3 +284,7 @@ class ChatReader:
             elif part.text:
                 events += builder.add(part.text)
         return events
+
+
+def _failed(code: str, reason: str) -> ProviderError:
+    return ProviderError({"code": code, "message": f"The finish reason was {reason}."})

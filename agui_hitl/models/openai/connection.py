@@ -33,6 +33,7 @@ class ProviderConnection:
         self._owned = client is None
         self._client = client or _client_from_environment()
         limits = httpx2.Timeout(cast(Any, self._client.timeout))
+        self._longest_wait = stall_timeout
         self.stall_timeout = min(stall_timeout, limits.read or stall_timeout)
         self._timeout = httpx2.Timeout(**{**limits.as_dict(), "read": self.stall_timeout})
 
@@ -59,21 +60,26 @@ class ProviderConnection:
         azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
         if azure and "/deployments" not in client.base_url.path:
             path = f"/deployments/{quote(model, safe='')}{path}"
+        # The SDK tries again after a timeout, so its tries share one deadline.
+        deadline = asyncio.timeout(self._longest_wait)
         try:
-            response = await client.post(
-                path,
-                cast_to=httpx2.Response,
-                content=body,
-                stream=True,
-                options={
-                    "headers": _STREAM_HEADERS,
-                    "timeout": self._timeout,
-                    "security": {"bearer_auth": True},
-                },
-            )
+            async with deadline:
+                response = await client.post(
+                    path,
+                    cast_to=httpx2.Response,
+                    content=body,
+                    stream=True,
+                    options={
+                        "headers": _STREAM_HEADERS,
+                        "timeout": self._timeout,
+                        "security": {"bearer_auth": True},
+                    },
+                )
         except openai.APIStatusError as error:
             raise ProviderError(error.body, error.status_code) from None
         except Exception as error:
+            if deadline.expired():
+                raise _stalled(self._longest_wait) from None
             raise self._request_error(error) from None
         return ProviderResponse(response, self.stall_timeout)
 

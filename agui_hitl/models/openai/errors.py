@@ -1,5 +1,6 @@
 """Turns a provider's error into a ModelError that is safe to show to a client."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -16,18 +17,24 @@ _ADVICE = {
     "model_not_found": "The provider does not serve {model}. Check the name and the base URL.",
     "model_quota": "The provider's account has no credit left for {model}. Check its billing.",
     "model_rate_limit": "The provider's rate limit for {model} was reached. Try again shortly.",
-    "model_context_length": "The conversation is too long for {model}. Start a new thread.",
+    "model_context_length": "The request is too long for {model}.",
     "model_content_filter": "The provider's content filter stopped the request to {model}.",
     "model_bad_request": "The provider refused the request to {model}.",
+    "model_bad_response": "The provider could not read a tool call of {model}. Try again.",
     "model_timeout": "The provider gave up waiting for {model}. Try again.",
     "model_unavailable": "The provider failed to run {model}. Try again shortly.",
 }
 # The provider's message is checked before the status, which is 400 for most of these errors.
 _BY_WORDS = {
+    "model_bad_response": r"tool_use_failed|malformed_function_call",
     "model_auth": r"invalid_api_key|api.key.not.valid|valid api key|authentication_error",
     "model_quota": r"insufficient_quota",
-    "model_rate_limit": r"rate_limit",
-    "model_context_length": r"context.(length|window|size)|prompt is too long|input token count",
+    "model_rate_limit": r"rate_limit|too_many_requests",
+    "model_context_length": (
+        r"context.(length|window|size)|(prompt|input) is too long|input token count"
+        r"|maximum (prompt|model) length|model token limit"
+        r"|reduce the length of the messages|string_above_max_length"
+    ),
     "model_content_filter": r"content_filter|content_policy",
     "model_not_found": r"model_not_found|deploymentnotfound|invalid.model",
 }
@@ -62,18 +69,21 @@ class ProviderError(Exception):
 
     Attributes:
         message: The provider's own words.
+        words: The message in lower case, after the provider's code, type and parameter.
         status: The HTTP status, if it is known.
         code: The code of the ModelError that it becomes.
     """
 
     def __init__(self, body: object, status: int | None = None) -> None:
-        if isinstance(body, list) and body:
-            body = body[0]
-        body = lookup(body, "error") or body
+        body = _unwrap(body)
+        # OpenRouter's own message is "Provider returned error", and the cause lies in `raw`.
+        cause = _unwrap(_parsed(lookup(body, "metadata", "raw")))
         code = lookup(body, "code")
-        self.message = _message_of(body)
+        self.message = ": ".join(filter(None, map(_message_of, (body, cause))))
+        labels = [lookup(part, key) for part in (body, cause) for key in ("code", "type", "param")]
+        self.words = " ".join([*filter(None, map(string, labels)), self.message]).lower()
         self.status = status or (code if isinstance(code, int) else None)
-        self.code = _classify(f"{code} {lookup(body, 'type')} {self.message}".lower(), self.status)
+        self.code = _classify(self.words, self.status)
 
     def to_error(self, model: str, secrets: Iterable[str]) -> ModelError:
         """Make a ModelError that gives advice and quotes the provider, with secrets removed."""
@@ -87,6 +97,19 @@ class ProviderError(Exception):
         return ModelError(f"{message} ({detail})" if detail else message, code=self.code)
 
 
+def _unwrap(body: object) -> object:
+    if isinstance(body, list) and body:
+        body = body[0]
+    return lookup(body, "error") or body
+
+
+def _parsed(raw: object) -> object:
+    try:
+        return json.loads(raw) if isinstance(raw, str) else raw
+    except (ValueError, RecursionError):
+        return raw
+
+
 def _message_of(body: object) -> str:
     message = body if isinstance(body, str) else lookup(body, "message") or lookup(body, "detail")
     text = string(message) or str(message or "")
@@ -96,6 +119,9 @@ def _message_of(body: object) -> str:
 
 def _classify(words: str, status: int | None) -> str:
     """Choose a ModelError's code from the provider's words, or else from the status."""
+    # One request above the limit of tokens per minute never passes, however long it waits.
+    if "request too large" in words:
+        return "model_context_length"
     if status != 401:
         for code, pattern in _BY_WORDS.items():
             if re.search(pattern, words):

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-import logging
+import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -12,8 +14,10 @@ import msgspec
 
 from agui_hitl.core.values import Duration, seconds, well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest
+from agui_hitl.models.openai.attempts import Attempts
 from agui_hitl.models.openai.chat import ChatReader, chat_body
 from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.hosts import provider_at
 from agui_hitl.models.openai.quirks import ProviderQuirks
 from agui_hitl.models.openai.reading import ReplyReader
 from agui_hitl.models.openai.responses import ResponsesReader, responses_body
@@ -22,7 +26,7 @@ from agui_hitl.models.sse import EventSplitter
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-    from agui_hitl.models.openai.connection import ProviderConnection, ProviderResponse
+    from agui_hitl.models.openai.connection import ProviderConnection
 
 
 class _Api(NamedTuple):
@@ -40,10 +44,6 @@ _APIS = {
 _RESERVED_FIELDS = {"model", "messages", "input", "instructions", "tools", "stream", "n"}
 _SDK_OPTIONS = {"extra_body", "extra_headers", "extra_query", "timeout"}
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
-_MAX_ATTEMPTS = 4
-"""A history is sent as it is, then without provider data, with fewer attachments, and with none."""
-
-logger = logging.getLogger(__name__)
 
 
 class OpenAIModel:
@@ -96,6 +96,16 @@ class OpenAIModel:
     def __repr__(self) -> str:
         return f"OpenAIModel({self.name!r})"
 
+    @property
+    def provider(self) -> str:
+        """The provider's name in traces and metrics, which follows from the base URL."""
+        if self._client is None:
+            return provider_at(os.environ.get("OPENAI_BASE_URL", ""))
+        from openai import AsyncAzureOpenAI
+
+        is_azure = isinstance(self._client, AsyncAzureOpenAI)
+        return "azure.ai.openai" if is_azure else provider_at(str(self._client.base_url))
+
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
         """Stream one reply: its text and reasoning as deltas, and then one `Reply`.
 
@@ -110,27 +120,35 @@ class OpenAIModel:
         connection = self._connections.get(loop) or await asyncio.to_thread(self._connect, loop)
         default = "responses" if connection.is_openai else "chat"
         api = _APIS[default if self._api == "auto" else self._api]
-        reader, splitter = api.reader(self.name), EventSplitter()
-        try:
-            async with await self._send(connection, api, request) as response:
-                last_event_at = monotonic()
-                async for chunk in response.chunks:
-                    if events := splitter.feed(chunk):
-                        for data in events:
-                            for event in reader.feed(data):
-                                yield event
-                        if reader.closed:
-                            await response.drain()
-                            break
-                        last_event_at = monotonic()
-                    elif monotonic() - last_event_at > connection.stall_timeout:
-                        # The socket never times out while keep-alive comments arrive.
-                        raise TimeoutError
-            if not reader.finished:
-                raise response.failure()
-        except ProviderError as error:
-            raise error.to_error(self.name, connection.secrets) from None
-        for event in reader.end():
+        attempts = Attempts(request, self._quirks, partial(self._encode, api))
+        while True:
+            reader, splitter = api.reader(self.name), EventSplitter()
+            try:
+                async with await connection.post(api.path, self.name, attempts.body) as response:
+                    last_event_at = monotonic()
+                    async for chunk in response.chunks:
+                        if events := splitter.feed(chunk):
+                            for data in events:
+                                for event in reader.feed(data):
+                                    yield event
+                            if reader.closed:
+                                await response.drain()
+                                break
+                            last_event_at = monotonic()
+                        elif monotonic() - last_event_at > connection.stall_timeout:
+                            # The socket never times out while keep-alive comments arrive.
+                            raise TimeoutError
+                if not reader.finished:
+                    raise response.failure()
+                ending = reader.end()
+                break
+            except ProviderError as error:
+                # A refusal may also come inside the stream. Text that was shown must not repeat.
+                if reader.text.started or not attempts.retry(error):
+                    raise error.to_error(self.name, connection.secrets) from None
+        if lessons := attempts.lessons:
+            self._quirks = replace(self._quirks, **lessons)
+        for event in ending:
             yield event
 
     async def aclose(self) -> None:
@@ -148,25 +166,6 @@ class OpenAIModel:
             if loop not in self._connections:
                 self._connections[loop] = ProviderConnection(self._client, self._stall_timeout)
             return self._connections[loop]
-
-    async def _send(
-        self, connection: "ProviderConnection", api: _Api, request: ModelRequest
-    ) -> "ProviderResponse":
-        """Send the request. If the provider rejects the history, adapt it and send it again."""
-        quirks, failed_body = self._quirks, b""
-        for _ in range(_MAX_ATTEMPTS):
-            body = self._encode(api, request, quirks)
-            if body != failed_body:
-                if failed_body:
-                    logger.warning("The provider refused a history. Trying again with %s.", quirks)
-                try:
-                    return await connection.post(api.path, self.name, body)
-                except ProviderError as error:
-                    if error.code != "model_bad_request":
-                        raise
-                    last_error, failed_body = error, body
-            quirks = quirks.after_error(last_error.message)
-        raise last_error
 
     def _encode(self, api: _Api, request: ModelRequest, quirks: ProviderQuirks) -> bytes:
         """Build and encode a request's body, replacing any lone surrogates in it."""

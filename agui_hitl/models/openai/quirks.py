@@ -14,16 +14,18 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct
 
-from agui_hitl.core.calls import Call, Content
-from agui_hitl.core.entries import Entry, Message
+from agui_hitl.core.calls import Call, Content, text_of
+from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.values import NAME
+from agui_hitl.models.base import ModelRequest
 from agui_hitl.models.openai.validity import is_json_object
 
 _PROVIDER_ID = re.compile(r"[A-Za-z0-9_.:-]{1,40}")
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
-_ABOUT_MEDIA = re.compile(r"image|audio|\bfile|\bpdf|multi.?modal|\bmedia|download")
-_ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
+
+NO_REPLY = Turn("bridge", "(No reply.)")
+"""Fills the gap wherever a provider accepts only an assistant message."""
 
 
 class PlainMessage(Struct, gc=False):
@@ -46,6 +48,11 @@ class ProviderQuirks:
         needs_thought_signature: Whether a turn's first call must have a thought signature (Gemini).
         needs_reasoning: Whether each assistant message must have `reasoning_content` (DeepSeek).
         needs_short_ids: Whether a call's id must be nine letters or digits (Mistral).
+        one_system_message: Whether a system message may stand only at the start (Qwen).
+        needs_alternation: Whether two user messages may not follow one another (Gemma).
+        takes_include: Whether encrypted reasoning may be asked for.
+        takes_stream_options: Whether token counts may be asked for.
+        takes_tool_choice: Whether a tool can be forced.
         attachments: Which user messages are sent with their attachments.
     """
 
@@ -54,6 +61,11 @@ class ProviderQuirks:
     needs_thought_signature: bool = False
     needs_reasoning: bool = False
     needs_short_ids: bool = False
+    one_system_message: bool = False
+    needs_alternation: bool = False
+    takes_include: bool = True
+    takes_stream_options: bool = True
+    takes_tool_choice: bool = True
     attachments: Literal["all", "latest", "none"] = "all"
 
     @classmethod
@@ -65,28 +77,24 @@ class ProviderQuirks:
             needs_thought_signature="gemini" in name,
             needs_reasoning="deepseek" in name,
             needs_short_ids="stral" in name or "mixtral" in name,
+            one_system_message="qwen" in name,
         )
 
-    def after_error(self, message: str) -> Self:
-        """Return the quirks to try next, after the provider rejected a history with `message`.
-
-        A guess can be wrong, since a deployment may have any name. Provider data also goes stale
-        when a key changes, and an image's URL can expire. Without another try, each of these would
-        fail every later request on the thread.
-        """
-        words = message.lower()
-        if _ABOUT_MEDIA.search(words):
-            return replace(self, attachments="latest" if self.attachments == "all" else "none")
-        if not _ABOUT_ECHO.search(words):
-            return self
-        demanded = "passed back" in words or "missing" in words
-        return replace(
-            self,
-            use_echo=False,
-            needs_thought_signature=self.needs_thought_signature or "signature" in words,
-            needs_reasoning=demanded if "reasoning_content" in words else self.needs_reasoning,
-            needs_short_ids=True,
-        )
+    def arrange(self, request: ModelRequest) -> ModelRequest:
+        """Put a request into a form that the provider takes, and that means the same."""
+        if self.one_system_message:
+            request = _with_one_system_message(request)
+        if self.needs_alternation:
+            request = replace(request, history=_alternating(request.history))
+        if request.tool_choice and not self.takes_tool_choice:
+            order = f"Reply by calling the tool {request.tool_choice}."
+            request = replace(
+                request,
+                instructions=f"{request.instructions}\n\n{order}".lstrip(),
+                tools=[tool for tool in request.tools if tool.name == request.tool_choice],
+                tool_choice=None,
+            )
+        return request
 
     def sends_attachments(self, message: Message, history: Sequence[Entry]) -> bool:
         """Whether this user message is sent with its attachments."""
@@ -114,6 +122,27 @@ class ProviderQuirks:
                 id = hashlib.sha256(seed).hexdigest()[:9]
         taken.add(id)
         return id
+
+
+def _with_one_system_message(request: ModelRequest) -> ModelRequest:
+    sections, history = [request.instructions], list[Entry]()
+    for entry in request.history:
+        if isinstance(entry, Message) and entry.role != "user":
+            sections.append(text_of(entry.content))
+        else:
+            history.append(entry)
+    return replace(request, instructions="\n\n".join(filter(None, sections)), history=history)
+
+
+def _alternating(history: Sequence[Entry]) -> list[Entry]:
+    """A run that failed or was stopped leaves a user message without a reply."""
+    entries: list[Entry] = []
+    for entry in history:
+        if entries and is_user(entry) and is_user(entries[-1]):
+            entries.append(NO_REPLY)
+        if isinstance(entry, Message) or entry.text or entry.calls:
+            entries.append(entry)
+    return entries
 
 
 def make_echo(model: str, **values: Any) -> dict[str, Any]:

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
 MAX_REPLY_CALLS = 10_000
+ITEM_BYTES = 200
+"""About what an empty item takes in memory. Counting it bounds a stream of empty items too."""
 _MAX_COUNT = 2**53 - 1
 
 
@@ -24,6 +26,8 @@ class ReplyReader(Protocol):
     """Whether the provider has said why the reply ended. A later disconnect loses nothing."""
     closed: bool
     """Whether the stream's last event has come."""
+    text: "DeltaBuilder"
+    """Builds the deltas of the reply's text, and knows whether that has begun."""
 
     def feed(self, data: bytes) -> list[ModelEvent]:
         """Read the data of one event, and return the deltas that it holds."""
@@ -148,12 +152,20 @@ def read_usage(reported: object, model: str, input: str, output: str) -> Usage |
     inputs, outputs = _count(reported, input), _count(reported, output)
     if inputs is None and outputs is None:
         return None
+    reasoning = _count(reported, f"{output}_details", "reasoning_tokens")
+    if inputs is not None and outputs is not None:
+        # xAI and Gemini count reasoning beside the output. Gemini may show it only in the total.
+        uncounted = (_count(reported, "total_tokens") or 0) - inputs - outputs
+        if reasoning is None and uncounted > 0 and "gemini" in model.lower():
+            reasoning = uncounted
+        if reasoning and (reasoning == uncounted or reasoning > outputs):
+            outputs += reasoning
     return Usage(
         model=model,
         input_tokens=inputs,
         output_tokens=outputs,
         total_tokens=None if inputs is None or outputs is None else inputs + outputs,
-        reasoning_tokens=_count(reported, f"{output}_details", "reasoning_tokens"),
+        reasoning_tokens=reasoning,
         cached_input_tokens=_count(reported, f"{input}_details", "cached_tokens"),
     )
 

@@ -24,6 +24,7 @@ from agui_hitl.models.openai.quirks import (
     string,
 )
 from agui_hitl.models.openai.reading import (
+    ITEM_BYTES,
     DeltaBuilder,
     ReplySize,
     arguments_text,
@@ -33,15 +34,21 @@ from agui_hitl.models.openai.reading import (
     make_reply,
     read_usage,
 )
+from agui_hitl.models.openai.schemas import with_items
 
-_ITEM_BYTES = 200
-"""About what an empty item takes in memory. Counting it bounds a stream of empty items too."""
+_BETWEEN_MESSAGES = "\n\n"
+
+
+class _AssistantMessage(PlainMessage, tag="message", gc=False):
+    """A message that names its type, without which llama.cpp refuses one of the assistant."""
 
 
 def responses_body(
     request: ModelRequest, quirks: ProviderQuirks, settings: dict[str, Any]
 ) -> dict[str, Any]:
     """Build the body of a streaming Responses request."""
+    request = quirks.arrange(request)
+    include = quirks.use_echo and quirks.takes_include
     body = {
         "model": quirks.model,
         "instructions": request.instructions or None,
@@ -49,7 +56,7 @@ def responses_body(
         "stream": True,
         "store": False,
         # A model that does not reason may reject `include`. It is then asked again without it.
-        "include": ["reasoning.encrypted_content"] if quirks.use_echo else None,
+        "include": ["reasoning.encrypted_content"] if include else None,
         **_renamed(settings),
     }
     if request.tools:
@@ -58,7 +65,7 @@ def responses_body(
                 "type": "function",
                 "name": tool.name,
                 "description": tool.description,
-                "parameters": tool.parameters,
+                "parameters": with_items(tool.parameters),
                 # This API defaults to strict, which makes every optional parameter required.
                 "strict": False,
             }
@@ -88,10 +95,12 @@ def _input(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessage |
     taken: set[str] = set()
     for entry in request.history:
         if isinstance(entry, Turn):
+            if entry.calls and quirks.needs_reasoning:
+                items += _missing_reasoning(entry, quirks)
             if entry.text and entry.echo:
-                items += _message(entry.text, quirks.usable_echo(entry.echo))
+                items += _messages(entry.text, quirks.usable_echo(entry.echo))
             elif entry.text:
-                items.append(PlainMessage("assistant", entry.text))
+                items.append(_AssistantMessage("assistant", entry.text))
             if entry.calls:
                 items += _calls(entry, quirks, taken)
             continue
@@ -104,14 +113,30 @@ def _input(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessage |
     return items
 
 
+def _messages(text: str, echo: dict[str, Any]) -> list[Json]:
+    """Split a turn's text into the messages that it came as, since each has a phase of its own."""
+    later = echo.get("later")
+    if not isinstance(later, list) or not later:
+        return _message(text, echo)
+    echoes = [echo, *(each if isinstance(each, dict) else {} for each in later)]
+    items, rest = list[Json](), text
+    for each in echoes[:-1]:
+        end = each.get("length")
+        if type(end) is not int or end < 1 or rest[end : end + 2] != _BETWEEN_MESSAGES:
+            return _message(text, {**echo, "phase": echoes[-1].get("phase")})
+        items += _message(rest[:end], each)
+        rest = rest[end + 2 :]
+    return items + _message(rest, echoes[-1])
+
+
 def _message(text: str, echo: dict[str, Any]) -> list[Json]:
     """Build the items for a turn's text: the reasoning that led to it, and the message."""
-    message: Json = {"role": "assistant", "content": text}
+    message: Json = {"type": "message", "role": "assistant", "content": text}
     if echo.get("phase") in ("commentary", "final_answer"):
         message["phase"] = echo["phase"]
     if id := string(echo.get("item")):
         content = [{"type": "output_text", "text": text, "annotations": []}]
-        message |= {"type": "message", "id": id, "status": "completed", "content": content}
+        message |= {"id": id, "status": "completed", "content": content}
     return [*_reasoning(echo), message]
 
 
@@ -140,14 +165,30 @@ def _reasoning(echo: dict[str, Any]) -> list[Json]:
 
     The API accepts reasoning only together with the item that followed it, each under its id.
     """
-    kept = echo.get("reasoning")
-    return [
-        {"type": "reasoning", "id": id, "summary": [], "encrypted_content": content}
-        for item in (kept if isinstance(kept, list) else ())
-        if isinstance(item, dict)
-        and (id := string(item.get("id")))
-        and (content := string(item.get("encrypted_content")))
-    ]
+    kept, items = echo.get("reasoning"), []
+    for each in kept if isinstance(kept, list) else ():
+        id, sealed, text = (
+            string(lookup(each, key)) for key in ("id", "encrypted_content", "text")
+        )
+        if (id and sealed) or text:
+            items.append(_reasoning_item(id, sealed, text))
+    return items
+
+
+def _missing_reasoning(turn: Turn, quirks: ProviderQuirks) -> list[Json]:
+    """DeepSeek wants plain reasoning before any calls, also before those of another model."""
+    echoes = [turn.echo, *(call.echo for call in turn.calls)]
+    if any(_reasoning(quirks.usable_echo(echo)) for echo in echoes):
+        return []
+    # Nothing is made up until the provider has refused the history as it is.
+    text = turn.reasoning or ("" if quirks.use_echo else "(No reasoning.)")
+    return [_reasoning_item("", "", text)] if text else []
+
+
+def _reasoning_item(id: str, sealed: str, text: str) -> Json:
+    content = text and [{"type": "reasoning_text", "text": text}]
+    given = {"id": id, "encrypted_content": sealed, "content": content}
+    return {"type": "reasoning", "summary": [], **{k: v for k, v in given.items() if v}}
 
 
 class _OutputItem(Struct):
@@ -161,6 +202,7 @@ class _OutputItem(Struct):
     arguments: Any = None
     encrypted_content: str | None = None
     phase: str | None = None
+    content: Any = None
 
 
 class _ResponseObject(Struct):
@@ -194,7 +236,7 @@ class ResponsesReader:
     def __init__(self, model: str) -> None:
         self.finished = self.closed = False
         self._model = model
-        self._text = DeltaBuilder(TextDelta)
+        self.text = DeltaBuilder(TextDelta)
         self._reasoning = DeltaBuilder(ReasoningDelta)
         self._items: list[_OutputItem] = []
         self._unfinished: _OutputItem | None = None
@@ -210,7 +252,7 @@ class ResponsesReader:
         event = decode(_decoder, data)
         match event.type:
             case "response.output_text.delta" | "response.refusal.delta":
-                return self._text.add(text) if (text := string(event.delta)) else []
+                return self.text.add(text) if (text := string(event.delta)) else []
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 return self._reasoning.add(text) if (text := string(event.delta)) else []
             case "response.reasoning_summary_part.added" if self._reasoning.started:
@@ -220,8 +262,8 @@ class ResponsesReader:
             case "response.output_item.added" if event.item:
                 _count_item(event.item, self._streamed_size)
                 self._unfinished = event.item
-                if event.item.type == "message" and self._text.started:
-                    return self._text.add("\n\n")
+                if event.item.type == "message" and self.text.started:
+                    return self.text.add(_BETWEEN_MESSAGES)
             case "response.output_item.done" if event.item:
                 _count_item(event.item, self._done_size)
                 self._unfinished = None
@@ -236,30 +278,32 @@ class ResponsesReader:
 
     def end(self) -> list[ModelEvent]:
         calls: list[ModelCall] = []
-        echo: dict[str, Any] = {}
+        messages: list[tuple[dict[str, Any], int]] = []
         reasoning: list[dict[str, str]] = []
         items, size = self._output(), ReplySize()
         for item in items:
             _count_item(item, size)
         # Items' ids are kept only if there is reasoning, since they serve only to link to it.
-        reasoned = any(item.encrypted_content for item in items)
+        reasoned = any(map(_kept_reasoning, items))
         for item in items:
             id = well_formed(item.id or "") if reasoned else ""
-            if item.type == "reasoning" and item.encrypted_content:
-                reasoning.append(
-                    {"id": id, "encrypted_content": well_formed(item.encrypted_content)}
-                )
+            if kept := _kept_reasoning(item):
+                reasoning.append({"id": id, **kept})
             elif item.type == "function_call":
                 calls.append(self._call(item, id, reasoning))
                 reasoning = []
             elif item.type == "message":
-                echo = echo or self._echo(id, reasoning, phase=item.phase)
+                messages.append((self._echo(id, reasoning, phase=item.phase), len(item.content)))
                 reasoning = []
         usage = read_usage(self._response.usage, self._model, "input_tokens", "output_tokens")
         reply = make_reply(
-            calls, echo, usage, truncated=self._truncated, has_text=self._text.started
+            calls,
+            _turn_echo(messages),
+            usage,
+            truncated=self._truncated,
+            has_text=self.text.started,
         )
-        return [*self._reasoning.end(), *self._text.end(), reply]
+        return [*self._reasoning.end(), *self.text.end(), reply]
 
     def _output(self) -> list[_OutputItem]:
         """Return the reply's items, from the final output or from the events, whichever has more.
@@ -296,11 +340,31 @@ class ResponsesReader:
         return make_echo(self._model, item=item, reasoning=reasoning, **values)
 
 
+def _kept_reasoning(item: _OutputItem) -> dict[str, str]:
+    """What a reasoning item must be sent back with. OpenAI encrypts it, and DeepSeek does not."""
+    if item.type != "reasoning":
+        return {}
+    given = {"encrypted_content": item.encrypted_content, "text": item.content}
+    return {key: well_formed(value) for key, value in given.items() if value}
+
+
+def _turn_echo(messages: list[tuple[dict[str, Any], int]]) -> dict[str, Any]:
+    """Join the echoes of a reply's messages, with the lengths by which its text is split again."""
+    echoes = [echo for echo, _ in messages if echo]
+    if len(messages) < 2 or len(echoes) < len(messages):
+        return echoes[0] if echoes else {}
+    first, *later = ({**echo, "length": length} for echo, length in messages)
+    return {**first, "later": later}
+
+
 def _count_item(item: _OutputItem, size: ReplySize) -> None:
-    """Add an item to a reply's size, after turning its arguments into text."""
+    """Add an item to a reply's size, after turning its arguments and its content into text."""
     item.arguments = arguments_text(item.arguments)
+    if isinstance(item.content, list):
+        item.content = "".join(string(lookup(part, "text")) for part in item.content)
+    item.content = string(item.content)
     if item.type == "function_call":
         size.add_call()
-    size.add_bytes(_ITEM_BYTES)
+    size.add_bytes(ITEM_BYTES)
     for text in msgspec.structs.astuple(item):
         size.add_text(text or "")

@@ -1,0 +1,88 @@
+"""Decides how a request that the provider refused is sent again.
+
+Whatever a provider refuses in a history is stored, and would fail every later request on the
+thread. A guess from the model's name can be wrong, provider data goes stale when a key changes, and
+an image's URL can expire.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from agui_hitl.core.entries import Message
+from agui_hitl.models.base import ModelRequest
+from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.quirks import ProviderQuirks
+
+Changes = dict[str, Any]
+"""New values for fields of `ProviderQuirks`."""
+
+_DEMANDED = r"(?=.*(passed back|missing))"
+_LESSONS: list[tuple[str, Changes]] = [
+    (r"must alternate|successive user", {"one_system_message": True, "needs_alternation": True}),
+    (r"system (message|role)|(role|got)\W+(system|developer)", {"one_system_message": True}),
+    (r"encrypted content is not supported|\binclude\b", {"takes_include": False}),
+    (r"stream_options", {"takes_stream_options": False}),
+    (r"^(?=.*tool.choice).*support", {"takes_tool_choice": False}),
+    (r"length of 9", {"needs_short_ids": True}),
+    (rf"^{_DEMANDED}.*thought.signature", {"needs_thought_signature": True}),
+    (rf"^{_DEMANDED}.*reasoning_(content|text)", {"needs_reasoning": True}),
+    (r"^(?=.*(unsupported|not permitted)).*reasoning_content", {"needs_reasoning": False}),
+]
+_ABOUT_MEDIA = re.compile(r"image|audio|(\b|_)file|\bpdf|multi.?modal|\bmedia|download|\bvision")
+_ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
+# llama.cpp refuses with a 500, and OpenRouter refuses an image for a text model with a 404.
+_REFUSALS = ("model_bad_request", "model_unavailable", "model_not_found", "model_content_filter")
+_MAX_WORDS = 4_000
+
+
+class Remedy(NamedTuple):
+    """One way to change a refused request."""
+
+    changes: Changes
+    is_lesson: bool = False
+    """Whether it is about the provider and not about one thread, and so is worth remembering."""
+
+
+def remedies(error: ProviderError, quirks: ProviderQuirks) -> Iterator[Remedy]:
+    """Yield what may help, the likeliest first. The caller skips any that changes nothing."""
+    if error.code not in _REFUSALS:
+        return
+    # A URL is a user's text, and must not pass for the provider's words.
+    words = " ".join(w for w in error.words[:_MAX_WORDS].split() if "://" not in w)
+    is_bad_request = error.code == "model_bad_request"
+    for pattern, changes in _LESSONS:
+        if re.search(pattern, words):
+            yield Remedy(changes, is_lesson=True)
+    if _ABOUT_MEDIA.search(words):
+        yield from _fewer_attachments(quirks)
+    if is_bad_request and _ABOUT_ECHO.search(words):
+        yield _without_provider_data(words)
+    if is_bad_request:
+        yield Remedy({"one_system_message": True})
+        yield from _fewer_attachments(quirks)
+
+
+def with_correction(request: ModelRequest, error: ProviderError) -> ModelRequest:
+    """Tell the model that the provider could not take its tool call."""
+    text = (
+        f"[Your tool call was not valid, and did not run: {error.message[:_MAX_WORDS]}\n"
+        "Try again, with one of your tools and arguments that fit its schema.]"
+    )
+    return replace(request, history=[*request.history, Message("correction", text)])
+
+
+def _fewer_attachments(quirks: ProviderQuirks) -> Iterator[Remedy]:
+    if quirks.attachments == "all":
+        yield Remedy({"attachments": "latest"})
+    yield Remedy({"attachments": "none"})
+
+
+def _without_provider_data(words: str) -> Remedy:
+    changes = {"use_echo": False, "needs_short_ids": True}
+    if "signature" in words:
+        changes["needs_thought_signature"] = True
+    if "reasoning_content" in words:
+        changes["needs_reasoning"] = bool(re.match(_DEMANDED, words))
+    return Remedy(changes)
