@@ -50,6 +50,12 @@ class Operation:
             if count is not None:
                 self.span.set_attribute(f"gen_ai.usage.{kind}_tokens", count)
                 _tokens.record(count, {**self.attributes, "gen_ai.token.type": kind})
+        for name, count in (
+            ("gen_ai.usage.cache_read.input_tokens", usage.cached_input_tokens),
+            ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens),
+        ):
+            if count is not None:
+                self.span.set_attribute(name, count)
 
 
 @contextmanager
@@ -61,8 +67,10 @@ def run_span(thread: Thread, run_id: str) -> Iterator[Operation]:
 
 
 @contextmanager
-def model_span(thread: Thread, model: str) -> Iterator[Operation]:
-    attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": "openai"}
+def model_span(thread: Thread, model: str, provider: object = None) -> Iterator[Operation]:
+    # The conventions require a provider, but a user's own model need not name one.
+    name = provider if provider and isinstance(provider, str) else "unknown"
+    attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": name}
     with _operation("chat", attributes, thread, _model_seconds, trace.SpanKind.CLIENT) as operation:
         yield operation
 

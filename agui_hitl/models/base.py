@@ -93,6 +93,8 @@ ModelEvent = TextDelta | ReasoningDelta | Reply
 class Model(Protocol):
     """A language model. Any object with these three members can be given to an `Agent`.
 
+    It may also have a `provider`, a string such as "anthropic" that traces and metrics show.
+
     Example:
         class Parrot:
             name = "parrot"
@@ -117,7 +119,9 @@ class Model(Protocol):
             request: The instructions, history and tools to reply to.
 
         Raises:
-            ModelError: The reply failed. Clients see the error's code and message.
+            ModelError: The reply failed. Clients see the error's code and message. If the code
+                is `model_context_length` and nothing was yielded, the model is asked again with
+                a shorter history.
         """
         ...
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import logging
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -20,8 +21,8 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.limits import LIST_ITEMS, Room
 from agui_hitl.core.thread import Options, Thread
 from agui_hitl.core.values import Usage, well_formed
-from agui_hitl.models.base import ModelRequest, ReasoningDelta, Reply, TextDelta
-from agui_hitl.runner import gate, toolbox
+from agui_hitl.models.base import Model, ModelRequest, ReasoningDelta, Reply, TextDelta
+from agui_hitl.runner import gate, overflow, toolbox
 from agui_hitl.runner.gate import Judgement
 from agui_hitl.runner.toolbox import Offer
 
@@ -46,7 +47,7 @@ class ModelTurn:
     async def run(self) -> None:
         offer = await toolbox.offer(self._thread, self._agent)
         try:
-            reply = await self._stream(offer)
+            reply = await self._ask(offer)
         finally:
             self._switch(([], []))
         if len(reply.calls) > LIST_ITEMS:
@@ -104,12 +105,30 @@ class ModelTurn:
         turn.calls = [_with(call, approval=copy.copy(call.approval)) for call in turn.calls] or ()
         return turn
 
-    async def _stream(self, offer: Offer) -> Reply:
+    async def _ask(self, offer: Offer) -> Reply:
+        """Ask the model, and show it less for as long as the history overflows its context."""
         options = self._thread.setup.options or Options()
         model = self._agent.models.get(options.model or "", self._agent.model)
-        request = await self._request(options, offer)
+        request = whole = await self._request(options, offer)
+        smaller = overflow.smaller_requests(whole)
+        while True:
+            try:
+                return await self._stream(model, request)
+            except ModelError as error:
+                # What the client has already seen cannot be taken back.
+                if error.code != "model_context_length" or self._text or self._reasoning:
+                    raise
+                if not (less := next(smaller, None)):
+                    if request is whole:
+                        raise
+                    raise _never_fits(error) from None
+            request = less
+            telemetry.log(logging.WARNING, self._thread, "The history overflows. Showing less.")
+
+    async def _stream(self, model: Model, request: ModelRequest) -> Reply:
         turn_id, reply, chars_left = self._turn.id, None, self._room.reply_bytes
-        with telemetry.model_span(self._thread, model.name) as operation:
+        provider = getattr(model, "provider", None)
+        with telemetry.model_span(self._thread, model.name, provider) as operation:
             async with aclosing(model.stream(request)) as stream:
                 async for item in stream:
                     if not isinstance(item, (TextDelta, ReasoningDelta)):
@@ -186,6 +205,14 @@ def _without_approvals(history: list[Entry]) -> list[Entry]:
         if type(entry) is Turn and entry.calls:
             history[position] = _with(entry, calls=[_with(c, approval=None) for c in entry.calls])
     return history
+
+
+def _never_fits(error: ModelError) -> ModelError:
+    return ModelError(
+        f"{error} A shorter history did not help. "
+        "Check the size of the instructions and the tools, and the output limit.",
+        code=error.code,
+    )
 
 
 def _too_large(problem: str) -> ModelError:

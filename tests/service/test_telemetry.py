@@ -21,10 +21,12 @@ SECRET = "the card number"
 
 
 class Counting(ScriptedModel):
+    provider = "anthropic"
+
     async def stream(self, request):
         async for event in super().stream(request):
             if isinstance(event, Reply):
-                event.usage = Usage("scripted", input_tokens=7, output_tokens=3)
+                event.usage = Usage("scripted", 7, 3, reasoning_tokens=2, cached_input_tokens=5)
             yield event
 
 
@@ -62,7 +64,8 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
     await chat.say(SECRET)
     assert points()["agui_hitl.approvals.waiting"][0].value == 1
     run = await chat.answer({"approved": True}, runId="second")
-    assert run.last["usage"] == [{"model": "scripted", "inputTokens": 7, "outputTokens": 3}]
+    counts = {"inputTokens": 7, "outputTokens": 3, "reasoningTokens": 2, "cachedInputTokens": 5}
+    assert run.last["usage"] == [{"model": "scripted", **counts}]
 
     await eventually(lambda: len(spans()) == 6)
     _, _, wait, execute, chat_span, agent = spans()
@@ -75,6 +78,9 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
     assert execute.parent.span_id == chat_span.parent.span_id == agent.context.span_id
     assert execute.attributes["error.type"] == "failed"
     assert chat_span.attributes["gen_ai.usage.input_tokens"] == 7
+    assert chat_span.attributes["gen_ai.usage.cache_read.input_tokens"] == 5
+    assert chat_span.attributes["gen_ai.usage.reasoning.output_tokens"] == 2
+    assert chat_span.attributes["gen_ai.provider.name"] == "anthropic"
     assert agent.attributes["gen_ai.conversation.id"] == chat.thread_id
     assert points()["agui_hitl.approvals.waiting"][0].value == 0
     assert points()["gen_ai.client.operation.duration"][0].explicit_bounds[0] == 0.01
