@@ -59,10 +59,11 @@ async def test_a_refused_attachment_is_left_out_of_its_own_thread_only(
     assert with_image(canned) == [True, False, True]
 
 
-async def test_an_outage_does_not_cost_an_attachment(canned, model):
-    canned.refuses(503, "Overloaded")
-    with pytest.raises(ModelError, match="Overloaded"):
-        await ask(model, *PICTURED)
+@pytest.mark.parametrize("said", ["`llama-vision` is overloaded", "Please include the request ID"])
+async def test_an_outage_changes_nothing(canned, make_model, api, said):
+    canned.refuses(500, said)
+    with pytest.raises(ModelError, match=said):
+        await ask(make_model("llama-vision", api=api), *PICTURED)
     assert with_image(canned) == [True]
 
 
@@ -160,8 +161,8 @@ async def test_what_a_refusal_teaches_is_remembered(canned, make_model, said):
 
 
 async def test_a_change_that_did_not_help_is_not_remembered(canned, model):
-    canned.refuses(400, "Bad stream_options, or a bad image")
-    canned.refuses(400, "Bad stream_options, or a bad image")
+    canned.refuses(400, "Bad stream_options, or a bad image (request 1)")
+    canned.refuses(400, "Bad stream_options, or a bad image (request 2)")
     canned.says()
     canned.says()
     await ask(model, *PICTURED)

@@ -27,16 +27,17 @@ class Attempts:
         self.body = encode(request, quirks)
         self._request, self._quirks, self._encode = request, quirks, encode
         self._refused: set[int] = set()
-        self._applied: list[tuple[Remedy, str]] = []
-        """Each remedy so far, with the words of the refusal that it answered."""
+        self._applied: list[tuple[Remedy, ProviderError]] = []
+        """Each remedy so far, with the refusal that it answered."""
         self._corrections = 0
 
     @property
     def lessons(self) -> Changes:
         """What holds for every thread, given that the last try succeeded."""
         lessons: Changes = {}
-        for position, (remedy, words) in enumerate(self._applied):
-            came_again = any(words == later for _, later in self._applied[position + 1 :])
+        for position, (remedy, _) in enumerate(self._applied):
+            later = self._applied[position + 1 :]
+            came_again = any(remedy in remedies(error, self._quirks) for _, error in later)
             if remedy.is_lesson and not came_again:
                 lessons |= remedy.changes
         return lessons
@@ -54,7 +55,7 @@ class Attempts:
             if hash(body) not in self._refused:
                 logger.warning("The provider refused a request. Trying %s.", remedy.changes)
                 self.body, self._quirks = body, quirks
-                self._applied.append((remedy, error.words))
+                self._applied.append((remedy, error))
                 return True
         return False
 

@@ -19,10 +19,14 @@ Changes = dict[str, Any]
 """New values for fields of `ProviderQuirks`."""
 
 _DEMANDED = r"(?=.*(passed back|missing))"
-_LESSONS: list[tuple[str, Changes]] = [
+# A server may report the error of a model's chat template as a failure of its own.
+_TEMPLATE_LESSONS: list[tuple[str, Changes]] = [
     (r"must alternate|successive user", {"one_system_message": True, "needs_alternation": True}),
     (r"system (message|role)|(role|got)\W+(system|developer)", {"one_system_message": True}),
-    (r"encrypted content is not supported|\binclude\b", {"takes_include": False}),
+]
+_LESSONS: list[tuple[str, Changes]] = [
+    *_TEMPLATE_LESSONS,
+    (r"encrypted content is not supported|(['\"`]|_error )include\b", {"takes_include": False}),
     (r"stream_options", {"takes_stream_options": False}),
     (r"^(?=.*tool.choice).*support", {"takes_tool_choice": False}),
     (r"length of 9", {"needs_short_ids": True}),
@@ -49,10 +53,12 @@ def remedies(error: ProviderError, quirks: ProviderQuirks) -> Iterator[Remedy]:
     """Yield what may help, the likeliest first. The caller skips any that changes nothing."""
     if error.code not in _REFUSALS:
         return
-    # A URL is a user's text, and must not pass for the provider's words.
-    words = " ".join(w for w in error.words[:_MAX_WORDS].split() if "://" not in w)
+    # A quoted URL, or a model's name such as "llama-vision", says nothing about the cause.
+    model = quirks.model.lower()
+    said = error.words[:_MAX_WORDS].split()
+    words = " ".join(w for w in said if "://" not in w and w.strip("'\"`.,:") != model)
     is_bad_request = error.code == "model_bad_request"
-    for pattern, changes in _LESSONS:
+    for pattern, changes in _LESSONS if is_bad_request else _TEMPLATE_LESSONS:
         if re.search(pattern, words):
             yield Remedy(changes, is_lesson=True)
     if _ABOUT_MEDIA.search(words):
