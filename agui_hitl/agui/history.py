@@ -1,12 +1,14 @@
 """What a client's copy of the history may change in the stored thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agui_hitl.agui.messages import Result
+from agui_hitl.agui import instructions
+from agui_hitl.agui.messages import ClientMessage, Result
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
+from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Setup, Thread
 from agui_hitl.core.values import shorten
@@ -23,6 +25,11 @@ class Submission:
     whole_history: Callable[[], list[Entry]]
     """Repairs the history with its calls, which only an empty thread takes."""
     message_ids: list[str] = field(default_factory=list)
+    messages: Sequence[ClientMessage] = ()
+    has_loose_ids: bool = False
+    """Some message has no id, or shares one."""
+    instructions: Sequence[Message] = ()
+    """The system and developer messages among the entries."""
     answers: list[Answer] = field(default_factory=list)
     results: dict[str, Result] = field(default_factory=dict)
     """Tool messages by call id. One counts only for a waiting front-end call."""
@@ -42,16 +49,30 @@ def new_entries(thread: Thread, submission: Submission) -> list[Entry]:
     """Find the entries that the client adds. Only an empty thread takes calls and results."""
     if not thread.transcript:
         whole = submission.whole_history()
+        fresh = _not_left_behind(thread, whole)
         # After a clear, a history that ends with a question is meant to be run again.
-        return _not_left_behind(thread, whole) or (whole if _final_question(submission) else [])
+        return whole if only_instructs(fresh) and final_question(submission) else fresh
     shown = {entry.id for entry in thread.transcript}
     unknown = [entry for entry in submission.entries if entry.id not in shown]
     return _not_left_behind(thread, unknown) if unknown else []
 
 
+def only_instructs(entries: list[Entry]) -> bool:
+    return all(isinstance(entry, Message) and entry.role != "user" for entry in entries)
+
+
+def message_ids(thread: Thread) -> set[str]:
+    """Every id that a snapshot of the thread has, or will have once its calls have ended."""
+    ids = {entry.id for entry in thread.transcript}
+    for entry in thread.transcript:
+        if isinstance(entry, Turn):
+            ids.update([entry.reasoning_message_id], (call.message_id for call in entry.calls))
+    return ids
+
+
 def rewind_point(thread: Thread, submission: Submission) -> Message | None:
     """Find the known user message that a regenerate or an edit ends with, as the client has it."""
-    last = _final_question(submission)
+    last = final_question(submission)
     stored = last and next((e for e in reversed(thread.transcript) if e.id == last.id), None)
     if last is None or not isinstance(stored, Message):
         return None
@@ -71,14 +92,21 @@ def is_up_to_date(thread: Thread, submission: Submission) -> bool:
     return any(call.approval and call.approval.id in answered for call in thread.open_calls)
 
 
-def rewind(thread: Thread, message: Message, by: str, now: float) -> None:
+def rewind(
+    thread: Thread, message: Message, by: str, now: float, standing: Sequence[Message] = ()
+) -> None:
+    """Cut what follows a message, except for the instructions that the client still sends."""
     position = [entry.id for entry in thread.transcript].index(message.id)
+    later = {entry.id for entry in instructions.among(thread.transcript[position:])}
     waiting.cut(thread, position + 1, "The user went back to an earlier message.", by, now)
     stored = thread.transcript[position]
     assert isinstance(stored, Message)
     if stored.content != message.content:
         stored.reword(message.content)
         thread.touch(stored)
+    for instruction in standing:
+        if instruction.id in later:
+            thread.append(instruction)
 
 
 def take_results(thread: Thread, submission: Submission, result_chars: int) -> bool:
@@ -86,7 +114,8 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> b
     for call in thread.waiting_calls:
         if call.kind == "client" and (result := submission.results.get(call.id)):
             taken = True
-            if submission.message_ids.count(result.id) == 1:
+            is_own = submission.message_ids.count(result.id) == 1
+            if is_own and result.id not in message_ids(thread):
                 call.result_id = result.id
             if result.error:
                 call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
@@ -105,6 +134,12 @@ def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: f
             thread.append(entry)
 
 
+def holds_result(submission: Submission, call: Call) -> bool:
+    """Whether the client has an ended call's result, under whichever id."""
+    result = submission.results.get(call.id)
+    return result is not None and text_of(result.content) == text_of(call.result)
+
+
 def take_state(thread: Thread, submission: Submission) -> bool:
     """Adopt the client's state, unless it is empty or older than a tool's change to it."""
     if not submission.state:
@@ -113,7 +148,7 @@ def take_state(thread: Thread, submission: Submission) -> bool:
     if changed_by and changed_by not in submission.message_ids:
         held = set(submission.message_ids)
         still_shown = any(
-            call.message_id == changed_by
+            call.message_id == changed_by and not holds_result(submission, call)
             for entry in thread.transcript
             if isinstance(entry, Turn)
             for call in entry.calls
@@ -140,7 +175,7 @@ def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if not is_stale(entry)]
 
 
-def _final_question(submission: Submission) -> Message | None:
+def final_question(submission: Submission) -> Message | None:
     """The user message that a request ends with, unless it answers a pause."""
     if submission.resumes or not submission.entries:
         return None

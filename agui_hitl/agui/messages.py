@@ -20,6 +20,7 @@ from agui_hitl.core.values import derived_id, explain
 
 class _Base(Struct, tag_field="role", rename="camel", gc=False):
     id: str
+    """Empty if the client gave none."""
 
 
 class Said(_Base):
@@ -88,7 +89,7 @@ def read_messages(messages: Any, limits: Limits) -> list[ClientMessage]:
     for index, message in enumerate(messages if isinstance(messages, list) else ()):
         if type(message) is not dict:
             continue
-        is_plain = len(message) == 3 and "id" in message and type(message.get("content")) is str
+        is_plain = len(message) == 3 and message.get("id") and type(message.get("content")) is str
         if not is_plain:
             _prepare(message, f"messages.{index}")
     try:
@@ -98,12 +99,17 @@ def read_messages(messages: Any, limits: Limits) -> list[ClientMessage]:
         field = re.sub(r"\[(\d+)\]", r".\1", path.rstrip("`"))
         raise InvalidInput(f"messages{field}: {problem[:200]}") from None
     for index, each in enumerate(read):
-        if not 0 < len(each.id) <= limits.id_chars:
+        if len(each.id) > limits.id_chars:
             check_id(f"messages.{index}.id", each.id, limits)
         if type(each) is Assistant:
             for call in each.tool_calls or ():
                 check_id(f"messages.{index}.toolCalls.id", call.id or "none", limits)
     return read
+
+
+def text_key(content: Content) -> str | bytes:
+    """Content in a form that can be hashed."""
+    return content if isinstance(content, str) else msgspec.json.encode(content)
 
 
 def check_id(field: str, value: str, limits: Limits) -> None:
@@ -122,9 +128,10 @@ def _prepare(message: dict[str, Any], field: str) -> None:
         if snake in message:
             message.setdefault(camel, message[snake])
     check_length(f"{field}.toolCalls", message.get("toolCalls"), LIST_ITEMS)
-    if message.get("role") == "tool" and "id" not in message:
-        # An answer that is written by hand often has none, and needs none.
-        message["id"] = derived_id(f"{field}/{message.get('toolCallId')}")
+    if message.get("id") in (None, ""):
+        # A tool message is known by its call. Any other gets its id when it meets the thread.
+        is_result = message.get("role") == "tool"
+        message["id"] = derived_id(f"{field}/{message.get('toolCallId')}") if is_result else ""
     if isinstance(parts := message.get("content"), list):
         check_length(f"{field}.content", parts, LIST_ITEMS)
         try:

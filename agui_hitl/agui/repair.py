@@ -4,7 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
 from agui_hitl.agui import dialects, payload
-from agui_hitl.agui.messages import Assistant, ClientMessage, Reasoning, Result, Said, ToolCall
+from agui_hitl.agui.messages import (
+    Assistant,
+    ClientMessage,
+    Reasoning,
+    Result,
+    Said,
+    ToolCall,
+    User,
+)
 from agui_hitl.approvals.waiting import declined
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import OPEN, Call, Status, text_of
@@ -24,14 +32,54 @@ def transcript(
     No approval is carried over.
     """
     builder = _Builder(client_tools, resumes)
-    for message in messages:
-        builder.add(message)
+    skipped = copies(messages)
+    for index, message in enumerate(messages):
+        if index not in skipped:
+            builder.add(message)
     return builder.finish()
 
 
 def words(messages: Sequence[ClientMessage]) -> list[Entry]:
-    """Build the same transcript without its calls, which is all that a known thread takes."""
-    return _Builder((), False).words(messages)
+    """Build the same transcript without its calls, which is all that a known thread takes.
+
+    The ids stay as they are, even if they are empty or repeated.
+    """
+    entries: list[Entry] = []
+    for each in messages:
+        if isinstance(each, Said):
+            entries.append(Message(each.id, each.content, each.role, each.name, each.metadata))
+        elif type(each) is Assistant and each.content:
+            entries.append(Turn(each.id, each.content))
+    return entries
+
+
+def copies(messages: Sequence[ClientMessage]) -> set[int]:
+    """Find the indexes of messages that a client holds twice, with the same id and content.
+
+    A client that reuses ids also sends equal messages when something is said again. So a user
+    message is a copy only right after itself or before a copy, and a reply to it never is.
+    """
+    repeats: set[int] = set()
+    first: dict[str, ClientMessage] = {}
+    latest: dict[str, ClientMessage] = {}
+    for index, message in enumerate(messages):
+        if message.id in first and message in (first[message.id], latest[message.id]):
+            repeats.add(index)
+        if message.id:
+            first.setdefault(message.id, message)
+            latest[message.id] = message
+    found: set[int] = set()
+    for index in sorted(repeats):
+        message, before = messages[index], messages[index - 1]
+        if isinstance(message, User):
+            before_copy = index + 1 in repeats and not isinstance(messages[index + 1], User)
+            is_copy = message == before or before_copy
+        else:
+            is_reply = isinstance(message, Assistant) and isinstance(before, User)
+            is_copy = not is_reply or index - 1 in found
+        if is_copy:
+            found.add(index)
+    return found
 
 
 class _Builder:
@@ -39,7 +87,8 @@ class _Builder:
         self._client_tools = client_tools
         self._resumes = resumes
         self._entries: list[Entry] = []
-        self._seen: dict[str, ClientMessage] = {}
+        self._seen = {""}
+        """The ids that are taken. The empty one always is."""
         self._calls: dict[str, Call] = {}
         self._unanswered: dict[str, list[Call]] = {}
         """By the client's id, which a provider may have used for several calls."""
@@ -51,8 +100,6 @@ class _Builder:
 
     def add(self, message: ClientMessage) -> None:
         message_id = self._unique_id(message)
-        if message_id is None:
-            return
         if isinstance(message, Said):
             self._thoughts.clear()
             self._entries.append(
@@ -65,16 +112,6 @@ class _Builder:
         elif isinstance(message, Reasoning):
             self._thoughts[message_id] = message.content
 
-    def words(self, messages: Sequence[ClientMessage]) -> list[Entry]:
-        add, first_with_id = self._entries.append, self._seen.setdefault
-        for each in messages:
-            id = each.id if first_with_id(each.id, each) is each else self._unique_id(each)
-            if id and isinstance(each, Said):
-                add(Message(id, each.content, each.role, each.name, each.metadata))
-            elif id and type(each) is Assistant and each.content:
-                add(Turn(id, each.content))
-        return self._entries
-
     def finish(self) -> list[Entry]:
         for call in self._calls.values():
             # The usual id is made from the call's, which here may be of any length.
@@ -84,13 +121,12 @@ class _Builder:
                     call.result_id = derived_id(call.result_id)
         return self._entries
 
-    def _unique_id(self, message: ClientMessage) -> str | None:
-        """Give a message whose id is taken a new one. A plain repeat gets None, and is dropped."""
+    def _unique_id(self, message: ClientMessage) -> str:
+        """Give a new id to a message that has none, or one that is taken."""
         message_id = message.id
-        while (earlier := self._seen.setdefault(message_id, message)) is not message:
-            if earlier == message:
-                return None
-            message_id = derived_id(f"{len(self._seen)}/{message_id}")
+        while message_id in self._seen:
+            message_id = derived_id(f"{len(self._seen) - 1}/{message_id}")
+        self._seen.add(message_id)
         return message_id
 
     def _add_turn(self, message: Assistant, message_id: str) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from ag_ui import core as ag_ui
 from pydantic import ValidationError
 
-from agui_hitl.agui import dialects, repair
+from agui_hitl.agui import dialects, instructions, repair
 from agui_hitl.agui.history import Submission
 from agui_hitl.agui.messages import (
     Assistant,
@@ -93,12 +93,16 @@ def _submission(
     run: ag_ui.RunAgentInput, messages: list[ClientMessage], setup: Setup, dialect: Dialect
 ) -> Submission:
     client_tools = [tool.name for tool in setup.client_tools]
+    entries, ids = repair.words(messages), [message.id for message in messages]
     submission = Submission(
         thread_id=run.thread_id,
         run_id=run.run_id,
-        entries=repair.words(messages),
+        entries=entries,
         whole_history=lambda: repair.transcript(messages, client_tools, bool(run.resume)),
-        message_ids=[message.id for message in messages],
+        message_ids=ids,
+        messages=messages,
+        has_loose_ids=len({"", *ids}) <= len(ids),
+        instructions=instructions.among(entries),
         setup=setup,
         state=run.state,
         resumes=bool(run.resume),

@@ -5,7 +5,7 @@ from typing import Any
 
 from ag_ui.core import PROTOCOL_VERSION
 
-from agui_hitl.agui import dialects, snapshot
+from agui_hitl.agui import dialects, history, snapshot
 from agui_hitl.agui.dialects import ConfirmCall
 from agui_hitl.agui.outbox import Outbox
 from agui_hitl.agui.request import RunRequest
@@ -207,7 +207,7 @@ class _ClientCopy:
     """
 
     def __init__(self, request: RunRequest) -> None:
-        submission = request.submission
+        self._submission = submission = request.submission
         self.messages = dict.fromkeys(submission.message_ids)
         """Ids, in the client's order."""
         self.calls = set(request.call_ids)
@@ -263,6 +263,8 @@ class _ClientCopy:
 
     def _lacks_result(self, call: Call) -> bool:
         if call.is_open or call.message_id in self.messages:
+            return False
+        if history.holds_result(self._submission, call):
             return False
         return call.id in self.calls or (
             call.approval is not None and call.approval.id in self._answered

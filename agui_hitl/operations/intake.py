@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from agui_hitl.agent import Agent, check_options
-from agui_hitl.agui import history
+from agui_hitl.agui import history, identity, instructions
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.approvals import access, waiting
 from agui_hitl.core import steps
@@ -46,9 +46,9 @@ async def apply(
 ) -> bool:
     """Take a request's answers, messages and state, and return whether there is anything to run."""
     check_owner(caller, thread)
-    submission, limits = request.submission, config.limits
-    added = history.new_entries(thread, submission)
-    rewind_to = None if added else history.rewind_point(thread, submission)
+    limits = config.limits
+    submission, added = identity.compare(thread, request.submission)
+    rewind_to = history.rewind_point(thread, submission) if history.only_instructs(added) else None
     if thread.is_running and (added or rewind_to):
         raise Busy(thread)
     thread.note_roles(caller)
@@ -61,16 +61,19 @@ async def apply(
             steps.join(thread)
         return False
     if rewind_to:
-        history.rewind(thread, rewind_to, caller.id, now)
+        history.rewind(thread, rewind_to, caller.id, now, submission.instructions)
     history.add(thread, added, submission.keeps_pause or must_retry, caller.id, now)
     brings_messages = bool(added or rewind_to)
+    if instructions.update(thread, submission.instructions, may_go_back=brings_messages):
+        Room(thread, limits).check()
     if not (answered or brings_messages) and steps.next_step(thread) in ("pause", "finish"):
         return False
     starts_exchange = brings_messages and not (answered or thread.open_calls)
     if starts_exchange:
         thread.head.agent = await choose_agent(thread.transcript)
     _take_setup(thread, submission.setup, config.agents.get(thread.head.agent), starts_exchange)
-    if history.take_state(thread, submission) or brings_messages:
+    # By the ids as they were sent: a client that keeps none of ours cannot be called stale.
+    if history.take_state(thread, request.submission) or brings_messages:
         Room(thread, limits).check()
     return True
 

@@ -21,10 +21,8 @@ def dialect():
         ({"threadId": ""}, "threadId"),
         ({"runId": 1}, "runId"),
         ({"messages": {}}, "messages"),
-        (
-            {"messages": [{"role": "user", "content": "Hi."}]},
-            "messages.0: Object missing required field `id`",
-        ),
+        ({"messages": [{"role": "user"}]}, "messages.0: Object missing required field `content`"),
+        ({"messages": [{"id": 1, "role": "user", "content": "Hi."}]}, "messages.0.id"),
         ({"messages": [{"id": "1", "role": "robot"}]}, "messages.0"),
         ({"messages": [user([{"type": "binary", "mimeType": "image/png"}])]}, "messages.0"),
         ({"tools": [{"name": "no description"}]}, "tools.0.description"),
