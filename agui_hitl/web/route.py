@@ -22,6 +22,7 @@ from starlette.types import Message, Receive, Scope, Send
 from agui_hitl.core import errors
 from agui_hitl.core.values import name_fields, well_formed
 from agui_hitl.operations.schemas import Problem
+from agui_hitl.web import queries
 
 P = ParamSpec("P")
 
@@ -101,8 +102,13 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handler = super().get_route_handler()
 
+            async def checked(request: Request) -> Response:
+                if request.scope["query_string"]:
+                    queries.check(request.query_params, self.dependant)
+                return await handler(request)
+
             async def answering_errors(request: Request) -> Response:
-                return await _answering_errors(handler(request))
+                return await _answering_errors(checked(request))
 
             return answering_errors
 

@@ -1,0 +1,46 @@
+"""A misspelt filter is refused, since ignoring it would return everything."""
+
+import re
+
+from fastapi import Depends, FastAPI
+from fastapi.security import APIKeyQuery
+
+from agui_hitl import Caller
+
+
+async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, agent_with):
+    http = await serve(agent_with())
+    app = FastAPI()
+    app.include_router(http.service.router)
+    parameters = [
+        (method, re.sub(r"\{.*?\}", "x", path), parameter["name"])
+        for path, methods in app.openapi()["paths"].items()
+        for method, operation in methods.items()
+        for parameter in operation.get("parameters", ())
+        if parameter["in"] == "query"
+    ]
+    assert ("get", "/audit/export", "threadId") in parameters
+    for method, path, name in parameters:
+        snake, swapped = name.replace("Id", "_id"), name[:-2] + name[-1] + name[-2]
+        for wrong in {snake, swapped, name.upper(), name + "s", name.removesuffix("Id")} - {name}:
+            response = await http.request(method, path, params={wrong: "1"})
+            assert response.status_code == 422, (path, wrong)
+            assert response.json()["detail"].endswith(f"Use {name}.")
+
+
+async def test_unrelated_parameters_are_ignored(serve, agent_with):
+    http = await serve(agent_with())
+    for path in ("/threads", "/approvals", "/audit", "/info", "/health"):
+        query = "agentId=default&includeArchived=true&userId=1&token=t&state=s&_=1"
+        assert (await http.get(f"{path}?{query}")).status_code == 200
+
+
+async def test_the_parameters_of_an_auth_dependency_are_its_own(serve, agent_with):
+    key = Depends(APIKeyQuery(name="agent_id"))
+
+    async def auth(thread_id: str, key: str = key):
+        return Caller(key)
+
+    http = await serve(agent_with(), auth=auth)
+    for path in ("/threads", "/approvals"):
+        assert (await http.get(f"{path}?thread_id=1&agent_id=me")).status_code == 200
