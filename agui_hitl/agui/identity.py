@@ -163,22 +163,29 @@ class _Matcher:
             m.content and i not in self._known and not self._is_ours(m.id) and m.id not in self._cut
             for i, m in replies.items()
         )
-        first, *others = self._sent
+        first = next(iter(self._sent))
         keeps_ids = first in self._known or self._messages[first].id in self._cut
         has_history = bool(replies) or self._sent[first] == next(iter(self._said.values()), None)
-
-        def is_doubtful(index: int, previous: int | None) -> bool:
-            id = self._messages[index].id
-            if id not in self._own or id in self._positions:
-                return True
-            if id in self._cut:
-                return names_replies
-            if index == self._final and (previous is None or previous in self._known):
-                return False
-            return has_history and not keeps_ids
-
-        pairs = zip([first, *others], [None, *self._sent], strict=False)
-        return {i for i, previous in pairs if i not in self._known and is_doubtful(i, previous)}
+        ages = {p.id: n for n, p in enumerate(self._thread.parts) if isinstance(p, Message | Turn)}
+        doubtful: set[int] = set()
+        follows_doubt, newest_reply = False, -1
+        for index, message in enumerate(self._messages):
+            if index in replies and index in self._known:
+                newest_reply = max(newest_reply, ages[self._stored[self._known[index]].id])
+            if index not in self._sent:
+                continue
+            if index in self._known:
+                follows_doubt = False
+            elif message.id not in self._own or message.id in self._positions:
+                follows_doubt = True
+            elif message.id in self._cut:
+                # A stale copy cannot come after a reply that is newer than itself.
+                follows_doubt = names_replies or newest_reply > ages[message.id]
+            elif index != self._final:
+                follows_doubt = index + 1 in replies or (has_history and not keeps_ids)
+            if follows_doubt:
+                doubtful.add(index)
+        return doubtful
 
     def _match_by_text(self) -> None:
         positions, after = list(self._said), -1
