@@ -73,8 +73,8 @@ class _Matcher:
             for at, entry in enumerate(self._stored)
             if is_user(entry)
         }
-        ends_with_user = len(messages) - 1 in self._sent and not submission.resumes
-        self._final = len(messages) - 1 if ends_with_user else None
+        self._final = len(messages) - 1 if len(messages) - 1 in self._sent else None
+        self._resumes = submission.resumes
         if self._ids_have_shifted():
             self._own.clear()
         self._known: dict[int, int] = {}
@@ -216,6 +216,9 @@ class _Matcher:
     def _regenerated(self, indexes: list[int], gap: list[int], has_footing: bool) -> int | None:
         """Which message of the gap the final one is. In doubt it is new, which deletes nothing."""
         sent, stored = self._spell(indexes, gap)
+        # An answer is no regenerate, and may come with the message that led to the pause.
+        if self._resumes and stored.endswith(sent):
+            return len(stored) - 1
         is_alone = instructions.opening_length(self._messages) == indexes[-1]
         if is_alone or (stop := alignment.stops_at(sent, stored)) is None:
             return None

@@ -195,6 +195,16 @@ async def test_a_client_may_send_only_its_latest_messages(desk, style, size):
     assert await desk.texts() == meant
 
 
+@pytest.mark.parametrize(("text", "added"), [("Pay", []), ("Yes", ["Yes"])])
+async def test_a_message_without_an_id_may_come_with_an_answer(desk, text, added):
+    await desk.send(say("Yes"))
+    events = await desk.post({"runId": "1", "messages": [say("Pay")], "protocolVersion": "1.0"})
+    [interrupt] = events[-1]["outcome"]["interrupts"]
+    resume = [{"interruptId": interrupt["id"], "status": "resolved", "payload": True}]
+    await desk.post({"runId": "2", "messages": [say(text)], "resume": resume})
+    assert await desk.texts() == ["Yes", "r1", "Pay", "paid", *added, "r2"]
+
+
 async def test_numbers_that_shift_with_a_window_are_no_edit(desk):
     await desk.send(say("A", "0"))
     await desk.send(say("A", "0"), reply("r1", "1"), say("B", "2"))

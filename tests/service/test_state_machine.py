@@ -43,6 +43,7 @@ ANSWERS = st.sampled_from(
 )
 THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
 TAB = st.integers(0, 1)
+IDS = st.sampled_from(["own", "own", "omitted", "reused", "all omitted"])
 AGENT = st.sampled_from(["default", "default", "other"])
 CRASH = st.none() | st.tuples(st.integers(0, 3), st.booleans())
 RELEASES = st.sampled_from(
@@ -99,6 +100,7 @@ class Machine(RuleBasedStateMachine):
         self.agent_of_call = {}
         self.frozen = False
         self.release = "usual"
+        self.ids = "own"
         self.tabs = [Chat(None, dialect, thread_id="first") for dialect in DIALECTS]
         self.restart()
 
@@ -228,15 +230,31 @@ class Machine(RuleBasedStateMachine):
     def send(self, chat, body, crash=None, agent=None):
         self.sent.append(copy.deepcopy(body))
         self.note_grants(body)
-        events = self.attempt(self.exchange(copy.deepcopy(body), agent), crash)
+        events = self.attempt(self.exchange(self.with_ids(body), agent), crash)
         if events is None:
             chat.messages = body["messages"]
             return None
-        run = chat.take(body, events)
+        # A client that sends no ids holds none, so nothing that is streamed can clash with them.
+        run = chat.take(body if self.ids == "own" else body | self.held(body), events)
         assert run.error in (None, "model_error")
         for snapshot in run.snapshots:
             check_pairing(snapshot)
         return run
+
+    def with_ids(self, body):
+        """Copy a request as a client would send it that omits or reuses ids."""
+        body = copy.deepcopy(body)
+        for message in body["messages"]:
+            if self.ids == "reused" and message["role"] == "user":
+                message["id"] = "user"
+            elif self.ids == "all omitted" or (self.ids, message["role"]) == ("omitted", "user"):
+                del message["id"]
+        return body
+
+    def held(self, body):
+        """Of what the client sent, the messages that a snapshot can name."""
+        named = [each for each in self.with_ids(body)["messages"] if "id" in each]
+        return {"messages": list({each["id"]: each for each in named}.values())}
 
     def attempt(self, work, crash):
         """Gives None if the worker crashed, or cannot go on. Others then take over."""
@@ -296,8 +314,9 @@ class Machine(RuleBasedStateMachine):
 
     # Rules
 
-    @initialize(release=RELEASES)
-    def start(self, release):
+    @initialize(release=RELEASES, ids=IDS)
+    def start(self, release, ids):
+        self.ids = ids
         self.deploy(release)
 
     @rule(release=RELEASES)
@@ -449,7 +468,7 @@ class Machine(RuleBasedStateMachine):
         assert set(Counter(grants).values()) <= {1}
 
     def check_that_the_thread_goes_on(self):
-        self.plan = []
+        self.plan, self.ids = [], "own"
         for tab in self.tabs:
             chat = Chat(None, thread_id=tab.thread_id)
             assert self.send(chat, chat.body(messages=[user("Hi.")])).text.endswith("Done.")
