@@ -258,6 +258,9 @@ class _Matcher:
         }
         texts = {entry.text for entry in self._stored if isinstance(entry, Turn)}
         unseen = self._unseen_replies()
+        # An id of its own shows that a client wrote a reply, but only if it is up to date.
+        is_behind = self._retried or any(message.id in self._cut for message in self._messages)
+        may_write_replies = self._holds_our_ids and not is_behind
         exchange: int | None = _OPENING
         is_stale = False
         for index, message in enumerate(self._messages):
@@ -269,7 +272,7 @@ class _Matcher:
                     echoes.add(index)
             elif isinstance(message, Assistant):
                 text, lacked = message.content or "", unseen.get(exchange, ())
-                if self._holds_our_ids and message.id in self._own:
+                if may_write_replies and message.id in self._own:
                     is_echo = any(reply.startswith(text) for reply in lacked)
                 else:
                     is_echo = bool(lacked) or (exchange is not None and text in texts)

@@ -205,6 +205,16 @@ async def test_a_message_without_an_id_may_come_with_an_answer(desk, text, added
     assert await desk.texts() == ["Yes", "r1", "Pay", "paid", *added, "r2"]
 
 
+async def test_a_late_retry_does_not_bring_back_a_reply_under_a_made_up_id(desk):
+    events = await desk.post({"runId": "1", "messages": [say("A")]})
+    held = [say("A"), reply("r1", events[1]["messageId"]), say("B")]
+    await desk.send(*held)
+    late = [*held, reply("r2", "made up"), say("C")]
+    await desk.send(*late, run="late")
+    await desk.send(*held)
+    assert await desk.send(*late, run="late") == "A r1 B r4"
+
+
 async def test_numbers_that_shift_with_a_window_are_no_edit(desk):
     await desk.send(say("A", "0"))
     await desk.send(say("A", "0"), reply("r1", "1"), say("B", "2"))
