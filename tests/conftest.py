@@ -10,8 +10,11 @@ import pytest
 from tests.support.redis_servers import RedisServer
 
 # No test may reach a real provider, whatever the shell has set.
-for name in [name for name in os.environ if name.startswith(("OPENAI_", "AGUI_HITL_"))]:
+PREFIXES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AWS_", "AGUI_HITL_")
+for name in [name for name in os.environ if name.startswith(PREFIXES)]:
     del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
 # `make quick` leaves out the tests that are marked `programs` or `slow`. These rules mark most of
 # them. A path is a folder or a file under tests/.
@@ -19,7 +22,7 @@ PATHS = {
     "programs": (
         *("benchmarks", "browser", "faults", "conformance/test_real_clients.py"),
         *("models/test_aimock.py", "stores/test_failover.py", "stores/test_redis.py"),
-        *("stores/test_replication.py", "stores/test_tls.py"),
+        *("models/test_pydantic_ai_aimock.py", "stores/test_replication.py", "stores/test_tls.py"),
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
     ),
     "slow": (

@@ -1,0 +1,113 @@
+"""What one try at a request sends, and what the next leaves out after a refusal.
+
+A signature goes stale, and an attachment may be damaged. Both stay in the thread, so without
+another try they would fail every later request.
+"""
+
+import re
+from typing import Any, cast
+
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from agui_hitl.core import jsontext
+from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.models.base import ModelRequest
+from agui_hitl.models.pydantic_ai.errors import Failure
+from agui_hitl.models.pydantic_ai.history import to_messages
+
+_ABOUT_ECHO = re.compile(r"signature|thinking|thought|reasoning|tool.?use.?id", re.I)
+_ABOUT_FORCING = re.compile(r"tool.?choice|forc\w+ tool", re.I)
+_WANTS_THINKING = re.compile(r"(start|begin) with a .?thinking|expected .?thinking", re.I)
+_BEDROCK_FIELDS = "bedrock_additional_model_requests_fields"
+
+
+class Attempt:
+    """A request in Pydantic AI's terms."""
+
+    def __init__(self, model: Model, request: ModelRequest, settings: dict[str, Any]) -> None:
+        self._model = model
+        self._request = request
+        self._settings = settings
+        self._forced_tool = request.tool_choice
+        self._may_think = True
+        # Entries before these positions are sent without their echoes, or their attachments.
+        self._echoes_from = self._attachments_from = 0
+
+    def messages(self) -> list[ModelMessage]:
+        return to_messages(self._request, self._model, self._echoes_from, self._attachments_from)
+
+    def parameters(self) -> ModelRequestParameters:
+        tools = [
+            ToolDefinition(
+                name=tool.name,
+                description=tool.description or None,
+                parameters_json_schema=jsontext.copy(tool.parameters),
+            )
+            for tool in self._request.tools
+        ]
+        return ModelRequestParameters(function_tools=tools)
+
+    def settings(self) -> ModelSettings:
+        settings: dict[str, Any] = {**(self._model.settings or {}), **self._settings}
+        if self._forced_tool:
+            settings["tool_choice"] = [self._forced_tool]
+        elif not self._request.tools:
+            settings.pop("tool_choice", None)
+        if not self._may_think:
+            settings["thinking"] = False
+            if "anthropic_thinking" in settings:
+                settings["anthropic_thinking"] = {"type": "disabled"}
+            if "thinking" in (fields := settings.get(_BEDROCK_FIELDS) or {}):
+                settings[_BEDROCK_FIELDS] = {**fields, "thinking": {"type": "disabled"}}
+        return cast(ModelSettings, settings)
+
+    def give_way(self, failure: Failure) -> str | None:
+        """Leave out what may have been refused, and say what. None means that nothing can help."""
+        if failure.status == 413:
+            return self._drop_attachments()
+        if failure.code != "model_bad_request":
+            return None
+        if self._forced_tool and _ABOUT_FORCING.search(failure.message):
+            self._forced_tool = None
+            return "without forcing a tool"
+        # Claude cannot go on thinking after a call whose reasoning is lost.
+        if self._may_think and _WANTS_THINKING.search(failure.message):
+            self._may_think = False
+            return "without thinking"
+        if _ABOUT_ECHO.search(failure.message):
+            return self._drop_echoes()
+        # The words may name no cause. Gemini often says only "invalid argument".
+        return self._drop_attachments() or self._drop_echoes()
+
+    def _drop_echoes(self) -> str | None:
+        held = [_has_echo(entry) for entry in self._request.history]
+        if start := self._next_start(held, self._echoes_from):
+            self._echoes_from = start
+            return "with less stored reasoning"
+        return None
+
+    def _drop_attachments(self) -> str | None:
+        held = [_has_attachment(entry) for entry in self._request.history]
+        if start := self._next_start(held, self._attachments_from):
+            self._attachments_from = start
+            return "with fewer attachments"
+        return None
+
+    def _next_start(self, held: list[bool], start: int) -> int | None:
+        """First drop what is before the last user message, and then all."""
+        history = self._request.history
+        latest = max((at for at, entry in enumerate(history) if is_user(entry)), default=0)
+        return next((end for end in (latest, len(history)) if any(held[start:end])), None)
+
+
+def _has_echo(entry: Entry) -> bool:
+    return isinstance(entry, Turn) and bool(entry.echo or any(call.echo for call in entry.calls))
+
+
+def _has_attachment(entry: Entry) -> bool:
+    if not isinstance(entry, Message) or isinstance(entry.content, str):
+        return False
+    return any(part["type"] != "text" for part in entry.content)
