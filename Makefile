@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+LOWEST := .venvs/lowest
+QUICK := -m pytest -q --numprocesses=3 --dist=worksteal -m "not programs and not slow"
 NPM_DIRS := conformance/clients examples/copilotkit tests/browser/runtime tests/models
 
 export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
 export SCARF_ANALYTICS := false
 
-.PHONY: demo example quick test lint conformance benchmark chaos programs
+.PHONY: demo example quick lowest test lint conformance benchmark chaos live programs
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
@@ -18,7 +20,13 @@ example: .venv/.product examples/copilotkit/dist
 # The tests that need only Python and are fast. tests/conftest.py says which those are.
 # They often wait for a socket or a timer, so three processes suit two cores.
 quick: .venv/.dev
-	$(BIN)/python -m pytest -q --numprocesses=3 --dist=worksteal -m "not programs and not slow" $(ARGS)
+	$(BIN)/python $(QUICK) $(ARGS)
+
+# The quick tests and those of sign-in, at the lowest versions that pyproject.toml allows.
+# No test of a model is quick, and some import extras that this environment lacks.
+lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python $(QUICK) --ignore=tests/models
+	$(LOWEST)/bin/python -m pytest -q -m "not programs" tests/access/test_jwt.py
 
 # Narrow it with, for example: make test ARGS=tests/service
 test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist
@@ -39,6 +47,10 @@ benchmark: programs .venv/.dev
 chaos: programs .venv/.dev
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
+# Checks the provider that the environment names. It makes real requests, so CI never runs it.
+live: .venv/.dev
+	$(BIN)/python -m tests.live $(ARGS)
+
 programs:
 	@sh .ci/install-programs
 
@@ -55,6 +67,14 @@ $(BIN)/python:
 	@echo "Installing agui-hitl and its test tools into .venv"
 	@$(PIP) --editable '.[dev]'
 	@touch $@ .venv/.product
+
+$(LOWEST)/.installed: pyproject.toml constraints.txt .ci/lowest.py
+	@echo "Installing the lowest versions that agui-hitl allows into $(LOWEST)"
+	@$(PYTHON) -m venv --clear $(LOWEST)
+	@$(PYTHON) .ci/lowest.py $(LOWEST)
+	@$(LOWEST)/bin/python -m pip install --quiet --no-compile --editable . \
+		--requirement $(LOWEST)/requirements.txt --constraint $(LOWEST)/constraints.txt
+	@touch $@
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund

@@ -19,6 +19,8 @@ from tests.support.serving import serving
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The modules of the extras that a page tells its reader to install.
+EXTRAS = {"native-models.md": {"pydantic_ai"}}
 
 
 def python_in(page):
@@ -91,7 +93,8 @@ def test_the_examples_import_only_what_a_plain_install_has(page, plain_install):
             imported.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             imported.add(node.module)
-    assert {name.partition(".")[0] for name in imported} - plain_install == set()
+    missing = {name.partition(".")[0] for name in imported} - plain_install
+    assert missing <= EXTRAS.get(page.name, set())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,0 +1,44 @@
+"""Writes pip's input for an environment with the lowest direct versions that we allow.
+
+Usage: python .ci/lowest.py FOLDER
+"""
+
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# The quick tests import none of these, and they are slow to install.
+UNUSED = {"agui-hitl", "build", "import-linter", "mypy", "py-spy", "ruff", "types-jsonschema"}
+# A direct dependency names the one version of these that it works with.
+FOLLOWERS = {"httpcore2", "pydantic-core"}
+
+
+def name_of(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
+
+
+def at_lower_bound(requirement: str) -> str:
+    specifiers, semicolon, marker = requirement.partition(";")
+    if ">=" not in specifiers:
+        raise SystemExit(f"Give {requirement!r} a lower bound (>=) in pyproject.toml.")
+    return specifiers.replace(">=", "==") + semicolon + marker
+
+
+def main(folder: Path) -> None:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    direct = [at_lower_bound(line) for line in project["dependencies"]]
+    tools = [
+        line for line in project["optional-dependencies"]["dev"] if name_of(line) not in UNUSED
+    ]
+    # All else stays pinned, so that a new release elsewhere cannot fail the run.
+    unpinned = FOLLOWERS.union(map(name_of, direct))
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    kept = [pin for pin in pins if name_of(pin) not in unpinned]
+    (folder / "requirements.txt").write_text("\n".join([*direct, *tools, ""]))
+    (folder / "constraints.txt").write_text("\n".join([*kept, ""]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
