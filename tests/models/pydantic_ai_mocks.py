@@ -108,10 +108,10 @@ def bedrock(says):
         usage = {"inputTokens": 7, "cacheReadInputTokens": 3, "outputTokens": 5, "totalTokens": 15}
         events.append(("messageStop", {"stopReason": reason[says.end]}))
         events.append(("metadata", {"usage": usage}))
-    return b"".join(_aws_frame(kind, json.dumps(body).encode()) for kind, body in events)
+    return b"".join(aws_frame(kind, json.dumps(body).encode()) for kind, body in events)
 
 
-def _aws_frame(kind, payload):
+def aws_frame(kind, payload):
     headers = b"".join(
         struct.pack(f">B{len(name)}sBH{len(value)}s", len(name), name, 7, len(value), value)
         for name, value in [(b":event-type", kind.encode()), (b":message-type", b"event")]

@@ -15,7 +15,15 @@ from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import ToolSpec, Usage
 from agui_hitl.models.pydantic_ai import PydanticAIModel
 from tests.models.canned import HELLO, KEY, ask, done
-from tests.models.pydantic_ai_mocks import FORMATS, MODELS, SIGNATURE, Provider, Says, point_at
+from tests.models.pydantic_ai_mocks import (
+    FORMATS,
+    MODELS,
+    SIGNATURE,
+    Provider,
+    Says,
+    aws_frame,
+    point_at,
+)
 from tests.support.chat import Chat
 from tests.support.serving import serving
 
@@ -294,6 +302,21 @@ async def test_a_thinking_claude_is_not_forced(provider, make_model):
     provider.says("Hi.")
     model = make_model(settings={"thinking": "low"})
     assert (await ask(model, tools=TOOLS, tool_choice="pay")).text == "Hi."
+
+
+@only("bedrock")
+async def test_bedrock_gets_a_tool_whenever_the_history_has_calls(provider, model):
+    for history in ([HELLO], [HELLO, Turn("t", calls=[done()])]):
+        provider.says("Hi.")
+        await ask(model, *history)
+    assert ["toolConfig" in sent for sent in provider.sent] == [False, True]
+
+
+@only("bedrock")
+async def test_an_unreadable_reply_is_not_blamed_on_the_history(provider, model, canned):
+    canned.streams(aws_frame("contentBlockStart", b'{"contentBlockIndex": 0, "start": {}}'))
+    assert (await failure(model, attached(PIXELS))).code == "model_bad_response"
+    assert len(provider.sent) == 1
 
 
 async def test_a_model_instance():

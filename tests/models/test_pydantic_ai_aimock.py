@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from botocore.parsers import ResponseParser
 
 from agui_hitl import Agent, Service, tool
 from agui_hitl.models.pydantic_ai import PydanticAIModel
@@ -29,6 +30,17 @@ def aimock():
             yield next(filter(None, found))[0]
         finally:
             process.kill()
+
+
+@pytest.fixture(autouse=True)
+def allow_empty_unions(monkeypatch):
+    """aimock opens a text block on Bedrock with `"start": {}`, which botocore refuses to parse."""
+    check = ResponseParser._has_unknown_tagged_union_member
+    monkeypatch.setattr(
+        ResponseParser,
+        check.__name__,
+        lambda self, shape, value: bool(value) and check(self, shape, value),
+    )
 
 
 @pytest.fixture(params=MODELS)

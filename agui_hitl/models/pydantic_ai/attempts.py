@@ -48,6 +48,9 @@ class Attempt:
             )
             for tool in self._request.tools
         ]
+        if not tools and self._model.system == "bedrock" and _has_calls(self._request):
+            # Bedrock refuses a history with calls, unless the request has a tool.
+            tools = [ToolDefinition(name="no_tool", description="Never call this.")]
         return ModelRequestParameters(function_tools=tools)
 
     def settings(self) -> ModelSettings:
@@ -101,6 +104,10 @@ class Attempt:
         history = self._request.history
         latest = max((at for at, entry in enumerate(history) if is_user(entry)), default=0)
         return next((end for end in (latest, len(history)) if any(held[start:end])), None)
+
+
+def _has_calls(request: ModelRequest) -> bool:
+    return any(isinstance(entry, Turn) and entry.calls for entry in request.history)
 
 
 def _has_echo(entry: Entry) -> bool:

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
 from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import AgentRunError, UnexpectedModelBehavior
+from pydantic_ai.messages import ModelResponseStreamEvent
 from pydantic_ai.models import Model, infer_model
 
 from agui_hitl.core.errors import ModelError
@@ -66,12 +68,20 @@ class Connection:
             async with asyncio.timeout(self._stall_timeout):
                 response = await stack.enter_async_context(opening)
             events = aiter(response)
-            while True:
-                async with asyncio.timeout(self._stall_timeout):
-                    event = await anext(events, None)
-                if event is None:
-                    break
+            while event := await self._next(events):
                 for delta in reader.feed(event):
                     yield delta
         for last in reader.end(response.get()):
             yield last
+
+    async def _next(
+        self, events: AsyncIterator[ModelResponseStreamEvent]
+    ) -> ModelResponseStreamEvent | None:
+        try:
+            async with asyncio.timeout(self._stall_timeout):
+                return await anext(events, None)
+        except (AgentRunError, TimeoutError):
+            raise
+        except Exception as error:
+            # An SDK's parser failed. The request was accepted, so changing it cannot help.
+            raise UnexpectedModelBehavior(type(error).__name__) from error
