@@ -11,8 +11,6 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # The quick tests import none of these, and they are slow to install.
 UNUSED = {"agui-hitl", "build", "import-linter", "mypy", "py-spy", "ruff", "types-jsonschema"}
-# A direct dependency names the one version of these that it works with.
-FOLLOWERS = {"httpcore2", "pydantic-core"}
 
 
 def name_of(requirement: str) -> str:
@@ -32,10 +30,10 @@ def main(folder: Path) -> None:
     tools = [
         line for line in project["optional-dependencies"]["dev"] if name_of(line) not in UNUSED
     ]
-    # All else stays pinned, so that a new release elsewhere cannot fail the run.
-    unpinned = FOLLOWERS.union(map(name_of, direct))
+    # Indirect dependencies are left to pip, since an old release may refuse their pins.
+    pinned = set(map(name_of, tools))
     pins = (ROOT / "constraints.txt").read_text().splitlines()
-    kept = [pin for pin in pins if name_of(pin) not in unpinned]
+    kept = [pin for pin in pins if name_of(pin) in pinned]
     (folder / "requirements.txt").write_text("\n".join([*direct, *tools, ""]))
     (folder / "constraints.txt").write_text("\n".join([*kept, ""]))
 

@@ -29,7 +29,7 @@ class PydanticAIModel:
     """A model that Pydantic AI can reach, such as Claude, Gemini or one on Amazon Bedrock.
 
     Example:
-        model = PydanticAIModel("anthropic:claude-sonnet-4-5", settings={"thinking": "low"})
+        model = PydanticAIModel("anthropic:claude-sonnet-5-5", settings={"thinking": "low"})
 
     Args:
         model: A name in the form `provider:model`, whose credentials are read from the environment
@@ -107,7 +107,7 @@ def _split(model: str) -> tuple[str, str]:
     # A name on Bedrock has a colon of its own, as in "amazon.nova-pro-v1:0".
     if not system or "." in system or not name.strip():
         raise ValueError(
-            f'Name the provider and the model, as in "anthropic:claude-sonnet-4-5", not {model!r}.'
+            f'Name the provider and the model, as in "anthropic:claude-sonnet-5-5", not {model!r}.'
         )
     _require(system)
     return system, name
