@@ -31,7 +31,8 @@ def main(folder: Path) -> None:
         line for line in project["optional-dependencies"]["dev"] if name_of(line) not in UNUSED
     ]
     # Indirect dependencies are left to pip, since an old release may refuse their pins.
-    pinned = set(map(name_of, tools))
+    # OpenTelemetry's SDK must have the version of its API.
+    pinned = set(map(name_of, tools)) - {"opentelemetry-sdk"}
     pins = (ROOT / "constraints.txt").read_text().splitlines()
     kept = [pin for pin in pins if name_of(pin) in pinned]
     (folder / "requirements.txt").write_text("\n".join([*direct, *tools, ""]))
