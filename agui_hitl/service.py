@@ -18,9 +18,8 @@ from agui_hitl.core.values import Caller, Duration, seconds
 from agui_hitl.notify import Hook, Webhook
 from agui_hitl.operations import direct
 from agui_hitl.operations.agents import Router
-from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.backend import Backend, Settings
 from agui_hitl.operations.direct import AnswerCallback
-from agui_hitl.operations.settings import Settings
 from agui_hitl.storage import Store
 from agui_hitl.web import build_router
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from agui_hitl.cli.exits import INTERRUPTED
+from agui_hitl.cli.terminal import INTERRUPTED
 
 _VERBS = {
     "demo": "See a pause, an approval and a replay. Needs no key.",

@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from agui_hitl.cli.exits import Failed
-from agui_hitl.cli.terminal import note, one_line, print_fields
+from agui_hitl.cli.terminal import Failed, note, one_line, print_fields
 from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
 from agui_hitl.types import ApprovalRecord

@@ -8,8 +8,7 @@ import click
 
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import RemoteThread, ServiceClient, segment, user_message
-from agui_hitl.cli.exits import PAUSED, Failed
-from agui_hitl.cli.terminal import note
+from agui_hitl.cli.terminal import PAUSED, Failed, note
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.operations.schemas import Identity
 from agui_hitl.types import ApprovalRecord

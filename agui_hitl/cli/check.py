@@ -11,12 +11,11 @@ import click
 import msgspec
 
 from agui_hitl.cli import options
-from agui_hitl.cli.exits import FAILED, Unreadable
 from agui_hitl.cli.history.checking import Finding, diagnose, repaired_copy
 from agui_hitl.cli.history.losses import losses, unread_fields
 from agui_hitl.cli.history.reader import read_history
 from agui_hitl.cli.history.saved import History
-from agui_hitl.cli.terminal import note, one_line, print_json
+from agui_hitl.cli.terminal import FAILED, Unreadable, note, one_line, print_json
 from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
 

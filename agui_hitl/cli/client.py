@@ -13,9 +13,8 @@ import httpx2
 from ag_ui.core import PROTOCOL_VERSION
 from pydantic import TypeAdapter, ValidationError
 
-from agui_hitl.cli.exits import Failed, Unreachable
 from agui_hitl.cli.sse import Frame, read_frames
-from agui_hitl.cli.terminal import note
+from agui_hitl.cli.terminal import Failed, Unreachable, note
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import NotFound
 from agui_hitl.core.jsontext import Json
@@ -23,7 +22,7 @@ from agui_hitl.core.values import new_id
 from agui_hitl.models.digits import dumps_exact
 from agui_hitl.operations.schemas import Problem
 from agui_hitl.types import Page, ThreadRecord
-from agui_hitl.web.origins import is_loopback
+from agui_hitl.web.guard import is_loopback
 
 T = TypeVar("T")
 

@@ -17,9 +17,8 @@ from agui_hitl.agent import Agent
 from agui_hitl.cli import cards
 from agui_hitl.cli.app import build_app
 from agui_hitl.cli.client import ServiceClient, user_message
-from agui_hitl.cli.exits import Failed
 from agui_hitl.cli.server import listen, url_of
-from agui_hitl.cli.terminal import fitted, one_line
+from agui_hitl.cli.terminal import Failed, fitted, one_line
 from agui_hitl.cli.transcript import as_text
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL, new_id

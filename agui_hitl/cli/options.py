@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from agui_hitl.cli.client import ServiceClient
-from agui_hitl.cli.exits import Failed
-from agui_hitl.cli.terminal import note
+from agui_hitl.cli.terminal import Failed, note
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 

@@ -6,9 +6,8 @@ import click
 
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import RemoteThread, ServiceClient, user_message
-from agui_hitl.cli.exits import PAUSED, Unreadable
 from agui_hitl.cli.history.reader import read_repaired
-from agui_hitl.cli.terminal import note, print_json
+from agui_hitl.cli.terminal import PAUSED, Unreadable, note, print_json
 from agui_hitl.cli.transcript import Transcript
 
 

@@ -16,8 +16,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from agui_hitl.cli.app import ServeOptions, build_app, configured_service
-from agui_hitl.cli.exits import Failed
-from agui_hitl.cli.terminal import hanging, one_line
+from agui_hitl.cli.terminal import Failed, hanging, one_line
 
 _STALL_SECONDS = 3.0
 _OPEN_FILES = 65_536

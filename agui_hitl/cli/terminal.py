@@ -1,7 +1,4 @@
-"""Prints to the terminal.
-
-Text from a model, a user or a server must pass through `sanitize` or `one_line` first.
-"""
+"""Talking to the person at the terminal: what is printed, what is read, and the exit codes."""
 
 import json
 import re
@@ -13,6 +10,35 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
+
+FAILED = 1
+PAUSED = 4
+INTERRUPTED = 130
+
+
+class Failed(click.ClickException):
+    """The command did not succeed.
+
+    The message is sanitized when it is shown, since it may quote a file or a server.
+    """
+
+    exit_code = FAILED
+
+    def format_message(self) -> str:
+        return sanitize(self.message)
+
+
+class Unreadable(Failed):
+    """A file cannot be read or written. Click uses the same code for a wrong command line."""
+
+    exit_code = 2
+
+
+class Unreachable(Failed):
+    """The service is down or overloaded, so trying again may help."""
+
+    exit_code = 3
+
 
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
 # The categories to escape: controls, invisible formatting (such as bidi overrides), lone

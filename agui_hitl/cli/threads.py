@@ -9,9 +9,16 @@ import click
 from agui_hitl.cli import options
 from agui_hitl.cli.approvals import print_approvals
 from agui_hitl.cli.client import ServiceClient, follow, segment
-from agui_hitl.cli.exits import Unreadable
 from agui_hitl.cli.history.reader import read_repaired
-from agui_hitl.cli.terminal import fitted, note, one_line, print_fields, print_json, print_table
+from agui_hitl.cli.terminal import (
+    Unreadable,
+    fitted,
+    note,
+    one_line,
+    print_fields,
+    print_json,
+    print_table,
+)
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.core.thread import ThreadStatus
 from agui_hitl.types import ThreadEvent, ThreadExport, ThreadRecord, ThreadSummary

@@ -1,28 +1,74 @@
-"""The running side of a service: its worker, its background jobs, and the operations on them."""
+"""The running side of a service: its settings, its worker and jobs, and the operations on them."""
 
 import asyncio
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, get_args
 from weakref import WeakSet
 
+from agui_hitl.agent import Agent
+from agui_hitl.agui.request import Pause
 from agui_hitl.callbacks import detached, invoke
 from agui_hitl.core.errors import StoreError
-from agui_hitl.operations.agents import ModelRouter
+from agui_hitl.core.limits import Limits
+from agui_hitl.operations.agents import ModelRouter, Router
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
 from agui_hitl.operations.runs import Runs
 from agui_hitl.operations.schemas import Health
-from agui_hitl.operations.settings import Settings
 from agui_hitl.operations.threads import Threads
 from agui_hitl.runner.advance import WorkerConfig
 from agui_hitl.runner.jobs import Job, JournalIndexer, Sweep
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage import Storage
+from agui_hitl.storage import MemoryStore, Storage, Store, open_store
 from agui_hitl.telemetry import describe, logger
+
+
+@dataclass(kw_only=True)
+class Settings:
+    """The arguments of `Service`, which has their meanings. Durations are in seconds here."""
+
+    agents: Mapping[str, Agent]
+    store: Store | str | None
+    pause: Pause
+    auth: Callable[..., Any] | None
+    cors: Sequence[str]
+    route: Router | None
+    limits: Limits
+    lease: float
+    retention: float | None
+    operator_role: str
+    jobs: Sequence[Callable[[Worker], Job]] = ()
+    """Make the background jobs that a worker has beside its own."""
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.store, MemoryStore)
+
+    def override(self, **settings: Any) -> None:
+        """Replace the settings whose value is not None, before the service starts."""
+        vars(self).update({name: value for name, value in settings.items() if value is not None})
+        self._check()
+
+    def _check(self) -> None:
+        store = open_store(self.store)
+        if isinstance(store, MemoryStore):
+            self.store = store  # It holds the data, so each start must get the same one.
+        if self.pause not in get_args(Pause):
+            raise ValueError(f"pause is one of {', '.join(get_args(Pause))}, not {self.pause!r}.")
+        if isinstance(self.cors, str):
+            raise TypeError("cors takes a list of origins, not one string.")
+        for seconds in (self.lease, 1 if self.retention is None else self.retention):
+            if not (isinstance(seconds, int | float) and seconds > 0):
+                raise ValueError(f"lease and retention take seconds above zero, not {seconds!r}.")
+
 
 _GRACE_SECONDS = 3.0
 """How long runs go on as usual after SIGTERM, before they are handed over."""

@@ -16,10 +16,10 @@ from agui_hitl.core import events, jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import Caller, new_id
+from agui_hitl.operations.backend import Settings
 from agui_hitl.operations.following import Follower
 from agui_hitl.operations.runs import Runs
 from agui_hitl.operations.schemas import Problem, RunResult
-from agui_hitl.operations.settings import Settings
 from agui_hitl.operations.threads import open_approvals
 
 _Payload = bool | str | Mapping[str, Any] | None

@@ -1,12 +1,14 @@
-"""What a request passes before a route sees it: identity, rate and size."""
+"""What a request passes before a route sees it: its origin, identity, rate and size."""
 
+import ipaddress
 import math
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
@@ -22,8 +24,7 @@ from agui_hitl.core.errors import (
     Unavailable,
 )
 from agui_hitl.core.values import Caller, explain
-from agui_hitl.operations.settings import Settings
-from agui_hitl.web import origins
+from agui_hitl.operations.backend import Settings
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -42,13 +43,13 @@ class Guard:
         self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
         async def local(request: Request) -> Caller:
-            origins.check_without_auth(request, settings.cors)
+            _check_without_auth(request, settings.cors)
             return self._counted(LOCAL)
 
         async def signed_in(
             request: Request, who: Annotated[Any, Depends(settings.auth)]
         ) -> Caller:
-            origins.check_forgery(request, settings.cors)
+            _check_forgery(request, settings.cors)
             return self._counted(_as_caller(who))
 
         self.caller: Any = Depends(signed_in if settings.auth else local)
@@ -150,3 +151,52 @@ def _as_caller(who: Any) -> Caller:
     if who.id == LOCAL.id:
         raise Forbidden(f"The caller id {LOCAL.id!r} is reserved for a service without auth.")
     return who
+
+
+def _check_without_auth(request: Request, cors: Sequence[str]) -> None:
+    """Refuse other sites' pages. Without auth, whoever can send a request may do anything."""
+    headers = request.headers
+    origin, host = headers.get("origin"), headers.get("host", "")
+    if origin is None and not headers.get("user-agent", "").startswith("Mozilla/"):
+        return
+    # A browser names no origin when a page reads from its own.
+    origins = [origin] if origin else [f"http://{host}", f"https://{host}"]
+    if "*" in cors or any(each in cors for each in origins):
+        return
+    # A name that someone else controls can be pointed at this machine, so it is not enough.
+    if origins[0].partition("://")[2] != host or not is_loopback(host):
+        raise Forbidden(
+            "This service has no auth, so it serves pages only from its own loopback address. "
+            "List the page's origin in Service(cors=[...]).",
+            code="origin_not_allowed",
+        )
+
+
+def _check_forgery(request: Request, cors: Sequence[str]) -> None:
+    """Refuse a cross-site post without a preflight, since cookies and logins ride along with it."""
+    headers = request.headers
+    origin, site = headers.get("origin"), headers.get("sec-fetch-site")
+    if request.method != "POST" or origin in cors:
+        return
+    # Over plain HTTP, browsers send no Sec-Fetch-Site.
+    foreign = (
+        site in ("cross-site", "same-site")
+        if site
+        else origin is not None and origin.partition("://")[2] != headers.get("host")
+    )
+    preflighted = (
+        headers.get("content-type", "").startswith("application/json")
+        or headers.get("authorization", "").lower().startswith("bearer ")
+        or "x-api-key" in headers
+    )
+    if foreign and not preflighted:
+        raise Forbidden("A post from another site must be JSON.", code="origin_not_allowed")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a Host header, with or without a port, names this machine."""
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False

@@ -5,14 +5,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agui_hitl.cli.exits import Unreadable
 from agui_hitl.cli.history import formats
 from agui_hitl.cli.history.events import EventReducer
 from agui_hitl.cli.history.formats import langchain, others, responses
 from agui_hitl.cli.history.losses import losses
 from agui_hitl.cli.history.saved import History, errors_in
 from agui_hitl.cli.history.values import FileValue, read_values
-from agui_hitl.cli.terminal import note, one_line
+from agui_hitl.cli.terminal import Unreadable, note, one_line
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 

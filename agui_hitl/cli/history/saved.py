@@ -9,8 +9,8 @@ from typing import Any
 
 from agui_hitl.agui import repair, snapshot
 from agui_hitl.agui.messages import read_messages
-from agui_hitl.cli.exits import Unreadable
 from agui_hitl.cli.history.conversion import as_ag_ui
+from agui_hitl.cli.terminal import Unreadable
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.limits import Limits

@@ -10,8 +10,7 @@ from redis import exceptions
 
 from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.base import TIMEOUT
-from agui_hitl.stores.redis.connection import Command, SharedConnections
-from agui_hitl.stores.redis.timer import LoopTimer
+from agui_hitl.stores.redis.connection import Command, LoopTimer, SharedConnections
 from agui_hitl.stores.redis.topology import Topology
 from agui_hitl.stores.redis.url import RedisUrl
 
