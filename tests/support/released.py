@@ -20,7 +20,7 @@ _ENTRY = """
 import os
 import sys
 
-from agui_hitl.cli.app import load_service
+from agui_hitl.cli.target import load_service
 
 service = load_service(os.environ["RELEASED_APP"])
 for name, module in list(sys.modules.items()):
