@@ -118,6 +118,8 @@ class _Matcher:
 
     def _ids_have_shifted(self) -> bool:
         """Whether an id now names another stored message, as when a client numbers a window."""
+        if not self._thread.is_new and any(map(self._is_ours, self._own)):
+            return False  # A client that numbers its messages would have numbered the replies too.
         texts = set(self._said.values())
         for index, letter in self._sent.items():
             message = self._messages[index]
@@ -165,7 +167,6 @@ class _Matcher:
         )
         first = next(iter(self._sent))
         keeps_ids = first in self._known or self._messages[first].id in self._cut
-        has_history = bool(replies) or self._sent[first] == next(iter(self._said.values()), None)
         ages = {p.id: n for n, p in enumerate(self._thread.parts) if isinstance(p, Message | Turn)}
         doubtful: set[int] = set()
         follows_doubt, newest_reply = False, -1
@@ -182,7 +183,9 @@ class _Matcher:
                 # A stale copy cannot come after a reply that is newer than itself.
                 follows_doubt = names_replies or newest_reply > ages[message.id]
             elif index != self._final:
-                follows_doubt = index + 1 in replies or (has_history and not keeps_ids)
+                # One that has kept our ids, or sends no reply at all, is believed that it is new.
+                was_answered = index + 1 in replies and not (keeps_ids and self._holds_our_ids)
+                follows_doubt = was_answered or (bool(replies) and not keeps_ids)
             if follows_doubt:
                 doubtful.add(index)
         return doubtful

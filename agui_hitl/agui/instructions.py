@@ -27,21 +27,25 @@ def match(thread: Thread, messages: Sequence[ClientMessage], own_ids: set[str]) 
         for index, each in sent.items()
         if each.id in own_ids and each.id in left and left[each.id].role == each.role
     }
+    # Within a conversation, a developer message reports an event, and replaces nothing.
+    opening = {entry.id for entry in takewhile(lambda e: not is_user(e), thread.transcript)}
     by_text: dict[tuple[str, str | bytes], list[str]] = {}
     for entry in reversed(left.values()):
         by_text.setdefault((entry.role, text_key(entry.content)), []).append(entry.id)
     for index, each in sent.items():
-        if index not in found and (same := by_text.get((each.role, text_key(each.content)))):
+        same = by_text.get((each.role, text_key(each.content))) if index not in found else None
+        # An event may happen twice, which a new id of its own shows.
+        is_event = each.role == "developer" and each.id in own_ids and len(messages) == 1
+        if same and not (is_event and same[-1] not in opening):
             found[index] = left.pop(same.pop()).id
-    # Within a conversation, a developer message reports an event, and replaces nothing.
-    opening = {entry.id for entry in takewhile(lambda e: not is_user(e), thread.transcript)}
     replaceable: dict[str, list[str]] = {"system": [], "developer": []}
     for entry in reversed(left.values()):
         if entry.role == "system" or entry.id in opening:
             replaceable[entry.role].append(entry.id)
     length = opening_length(messages)
     for index, each in sent.items():
-        may_replace = index not in found and (each.role == "system" or index < length)
+        may_replace = index not in found and index < length
+        may_replace |= index not in found and each.role == "system" and each.id not in own_ids
         if may_replace and replaceable[each.role]:
             found[index] = replaceable[each.role].pop()
     return found

@@ -108,7 +108,8 @@ class _Fitting:
                 self._drop(at)
         # System messages go only once they crowd out the conversation itself.
         taken = sum(_size(self._entries[at]) for at in standing)
-        for at in standing[:-1]:
+        # The one that opens the thread is the client's prompt, and the others report events.
+        for at in sorted(standing[:-1], key=lambda at: at == 0):
             if self._excess > 0 and taken > self._budget // 2:
                 taken -= self._drop(at)
 

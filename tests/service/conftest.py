@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import AsyncExitStack
 
 import pytest
@@ -77,3 +78,14 @@ def chat_with(serve, agent_with, dialect):
         return chat
 
     return chat_with
+
+
+@pytest.fixture
+def hours_pass(monkeypatch):
+    """Puts the wall clock two hours forward each time that it is called."""
+
+    def hours_pass():
+        clock = time.time
+        monkeypatch.setattr(time, "time", lambda: clock() + 7200)
+
+    return hours_pass

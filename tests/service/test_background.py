@@ -16,7 +16,7 @@ from tests.support.chat import Chat
 from tests.support.serving import eventually
 
 
-@tool(approval=Approval(timeout=0.1))
+@tool(approval=Approval(timeout=3600))
 async def hurried() -> None: ...
 
 
@@ -42,17 +42,28 @@ async def pause(http, text):
     return chat.cards[0]["id"]
 
 
-async def test_unreadable_threads_stop_nobody_elses_expiry(serve, store_url):
+@pytest.fixture
+def expiry_works(hours_pass):
+    async def expiry_works(http):
+        approval_id = await pause(http, "hurried")
+        hours_pass()
+        return (await http.service.approvals.wait(approval_id)).status == "expired"
+
+    return expiry_works
+
+
+async def test_unreadable_threads_stop_nobody_elses_expiry(serve, store_url, expiry_works):
     store = open_store(store_url)
     heads = [b'{"format":99,"head":{}}', b'{"id":7}', b"[]"]
     for number in range(120):
         await store.commit(Commit(f"thread:bad-{number}", None, "v", heads[number % 3], wake_at=1))
     http = await serve(agent(), store=store_url, lease=1)
-    assert (await http.service.approvals.wait(await pause(http, "hurried"))).status == "expired"
+    assert await expiry_works(http)
 
     async def failing():
         return (await http.get("/health")).json().get("failingThreads", 0)
 
+    await eventually(failing)
     assert await failing() == 120
     refused = await http.get("/threads/bad-0")
     assert (refused.status_code, refused.json()["code"]) == (503, "store_format")
@@ -84,7 +95,9 @@ class Stray(BaseException): ...
 
 @pytest.mark.parametrize("kind", [SystemExit, KeyboardInterrupt, asyncio.CancelledError, Stray])
 @pytest.mark.parametrize("where", ["policy", "sync policy", "model", "instructions"])
-async def test_nothing_that_a_callback_raises_ends_the_sweep(serve, kind, where):
+async def test_nothing_that_a_callback_raises_ends_the_sweep(
+    serve, kind, where, hours_pass, expiry_works
+):
     armed = []
 
     def explode(value):
@@ -105,8 +118,9 @@ async def test_nothing_that_a_callback_raises_ends_the_sweep(serve, kind, where)
     http = await serve(agent(**options), lease=0.5)
     await pause(http, "hurried look")
     armed.append(True)
+    hours_pass()
     await eventually(lambda: not armed)
-    assert (await http.service.approvals.wait(await pause(http, "hurried"))).status == "expired"
+    assert await expiry_works(http)
 
     async def nothing_runs():
         return not (await http.service.threads.list(status="running")).items
@@ -114,7 +128,7 @@ async def test_nothing_that_a_callback_raises_ends_the_sweep(serve, kind, where)
     await eventually(nothing_runs)
 
 
-async def test_a_policy_that_hangs_holds_up_only_its_own_thread(serve):
+async def test_a_policy_that_hangs_holds_up_only_its_own_thread(serve, hours_pass, expiry_works):
     hanging, release = [], asyncio.Event()
 
     async def hangs_the_second_time(proposal):
@@ -127,14 +141,15 @@ async def test_a_policy_that_hangs_holds_up_only_its_own_thread(serve):
     http = await serve(agent(policy=hangs_the_second_time), lease=0.5)
     first = Chat(http)
     await first.say("hurried look")
+    hours_pass()
     await eventually(lambda: len(hanging) == 2)
-    assert (await http.service.approvals.wait(await pause(http, "hurried"))).status == "expired"
+    assert await expiry_works(http)
     release.set()
     await first.connect()
     assert first.statuses == ["expired", "done"]
 
 
-async def test_expiries_leave_room_for_peoples_decisions():
+async def test_expiries_leave_room_for_peoples_decisions(hours_pass):
     held, release = [], asyncio.Event()
 
     async def reply(request):
@@ -149,6 +164,7 @@ async def test_expiries_leave_room_for_peoples_decisions():
         for text in ["patient", *["hurried"] * 20]:
             async for _ in service.run(text):
                 pass
+        hours_pass()
         await eventually(lambda: len(held) == 2)
         await asyncio.sleep(0.4)
         mine = (await service.approvals.list()).items[-1]
@@ -171,7 +187,7 @@ class MoodyStore(MemoryStore):
 
 
 @pytest.mark.parametrize("mood", ["raises", "hangs"])
-async def test_health_names_a_job_while_it_is_stuck(serve, monkeypatch, mood):
+async def test_health_names_a_job_while_it_is_stuck(serve, monkeypatch, mood, expiry_works):
     monkeypatch.setattr(jobs, "_STUCK_SECONDS", 0.5)
     store = MoodyStore()
     http = await serve(agent(), store=store, lease=0.2)
@@ -186,10 +202,10 @@ async def test_health_names_a_job_while_it_is_stuck(serve, monkeypatch, mood):
     await eventually(is_stuck)
     store.mood = None
     await eventually(is_well)
-    assert (await http.service.approvals.wait(await pause(http, "hurried"))).status == "expired"
+    assert await expiry_works(http)
 
 
-async def test_a_backlog_of_expiries_holds_up_no_recovery_and_is_read_once():
+async def test_a_backlog_of_expiries_holds_up_no_recovery_and_is_read_once(hours_pass):
     store, loads, release = MemoryStore(), [], asyncio.Event()
     load = store.load
 
@@ -207,6 +223,7 @@ async def test_a_backlog_of_expiries_holds_up_no_recovery_and_is_read_once():
         for number in range(120):
             async for _ in service.run("hurried", thread_id=f"expiring-{number}"):
                 pass
+    hours_pass()
     async with Service(agent(never_replies), **settings) as service:
         # Due after all of those, as a run is whose worker has just died.
         head = Head("lost", "local", "default", "nonce", 0, 0, lease=Lease("gone", time.time()))

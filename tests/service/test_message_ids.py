@@ -284,6 +284,36 @@ async def test_developer_messages_within_a_conversation_add_up(desk):
     assert stored == "1 Clicked r1 Scrolled 2 r2"
 
 
+async def test_an_event_that_happens_twice_is_stored_twice(desk):
+    await desk.send(say("1", "u1"))
+    await desk.send(say("Clicked", "d1", "developer"))
+    assert await desk.send(say("Clicked", "d2", "developer")) == "1 r1 Clicked Clicked"
+
+
+async def test_a_stale_tabs_system_message_within_the_chat_replaces_none(desk):
+    one = say("1", "u1")
+    await desk.send(one, say("Never", "s1", "system"))
+    assert (
+        await desk.send(one, say("Cart", "s2", "system"), say("2", "u2")) == "1 Never r1 Cart 2 r2"
+    )
+
+
+async def test_new_messages_with_old_words_never_cut_the_thread(desk):
+    for number, text in enumerate(["Hi", "Again", "Thanks"]):
+        await desk.send(say(text, f"u{number}"))
+    stored = await desk.send(say("Hi", "x"), say("Again", "y"))
+    assert stored == "Hi r1 Again r2 Thanks r3 Hi Again r4"
+
+
+async def test_a_stale_tab_that_holds_our_ids_is_believed(desk):
+    await desk.send(say("A", "a"))
+    held = (await desk.service.threads.get(desk.thread)).messages
+    await desk.send(say("Yes", "b"))
+    await desk.send(say("Go", "c"))
+    stored = await desk.send(*held, say("Yes", "d"), reply("Offline", "e"), say("Go", "f"))
+    assert stored == "A r1 Yes r2 Go r3 Yes Offline Go r4"
+
+
 async def test_the_usual_request_is_not_matched_by_text(desk, monkeypatch):
     monkeypatch.delattr(identity, "_Matcher")
     client = Client(random.Random(0))

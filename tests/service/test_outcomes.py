@@ -313,14 +313,16 @@ async def test_a_receipt_that_arrives_during_a_retry_counts():
         await may_fail.wait()
         raise ConnectionError
 
-    async with service(pays, link, call("pay")) as first, service(fails, store, "Done.") as second:
+    async with service(pays, link, call("pay")) as first:
         async for _ in first.run("Pay.", thread_id="t"):
             pass
         [pending] = (await first.approvals.list()).items
         await first.approvals.decide(pending.id, approved=True)
-        await second.approvals.wait(pending.id)
-        may_fail.set()
-        async for _ in second.run(thread_id="t"):
-            pass
-        outcome = (await second.approvals.get(pending.id)).outcome
+        await eventually(lambda: link.is_down)
+        async with service(fails, store, "Done.") as second:
+            await second.approvals.wait(pending.id)
+            may_fail.set()
+            async for _ in second.run(thread_id="t"):
+                pass
+            outcome = (await second.approvals.get(pending.id)).outcome
     assert (outcome.status, outcome.result) == ("done", "R-1")

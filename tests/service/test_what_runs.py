@@ -248,13 +248,15 @@ async def test_a_run_has_its_owners_context_variables_or_none(serve, agent_with)
     assert seen[3:] == [("preview", None), ("tool", None)]
 
 
-async def test_background_work_has_none_of_the_request_that_started_the_service(agent_with):
+async def test_background_work_has_none_of_the_request_that_started_the_service(
+    agent_with, hours_pass
+):
     seen = []
 
     async def look() -> None:
         seen.append(WHO.get())
 
-    hurried = tool(name="hurried", approval=Approval(timeout=0.05))(look)
+    hurried = tool(name="hurried", approval=Approval(timeout=3600))(look)
     replies = call("hurried"), call("look"), "Done."
     WHO.set("first visitor")
     agent = agent_with(*replies, tools=[hurried, look])
@@ -262,6 +264,7 @@ async def test_background_work_has_none_of_the_request_that_started_the_service(
     async with service:
         async for _ in service.run("Go."):
             pass
+        hours_pass()
         await eventually(lambda: len(seen) == 4)
     assert set(seen) == {None}
 

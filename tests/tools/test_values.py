@@ -269,19 +269,22 @@ async def test_defaults_survive_a_pause_and_an_edit(chat_with):
         (int, None, '{"value": 1}', "83a159adbc6a82b5", '{"value":1,"other":0}'),
         (float, inf, '{"value": 1}', "ecd21a8377b591b8", '{"value":1.0,"other":0}'),
         (Path, ".", '{"value": "."}', "14b5404272449745", '{"value":".","other":0}'),
-        (Decimal, 0, "{}", "40171ff23f6c4a64", '{"value":0,"other":0}'),
         (Iterable[int] | None, None, "{}", "574c5384c6fd2ba0", '{"value":null,"other":0}'),
         (Annotated[int, "In cents."], 5, "{}", "a7bf68b1bad5f35a", '{"value":5,"other":0}'),
         (Annotated[int, Field(exclude=True)], 5, "{}", "a7bf68b1bad5f35a", '{"other":0}'),
-        (
-            Point,
-            None,
-            '{"value": {"x": 1, "y": 2}}',
-            "e304965fb3c1ab81",
-            '{"value":{"x":1,"y":2,"z":7},"other":0}',
-        ),
     ],
 )
 def test_what_the_first_release_stored_is_unchanged(kind, default, text, schema_hash, stored):
     parameters = taking(kind, default)
     assert (parameters.schema_hash, parameters.validate(text).json) == (schema_hash, stored)
+
+
+@pytest.mark.parametrize(
+    ("kind", "default", "text", "stored"),
+    [
+        (Decimal, 0, "{}", '{"value":0,"other":0}'),
+        (Point, None, '{"value": {"x": 1, "y": 2}}', '{"value":{"x":1,"y":2,"z":7},"other":0}'),
+    ],
+)
+def test_so_are_arguments_whose_schema_differs_between_pydantics(kind, default, text, stored):
+    assert taking(kind, default).validate(text).json == stored
