@@ -38,7 +38,7 @@ async def test_the_form_follows_the_schema(office):
     assert (await office.service.approvals.get(record.id)).args == {
         "invoice": BIG,
         "payee": {"name": "Supplier", "parent": {"name": "Holding", "parent": None}},
-        "lines": [lines[1], {"account": "6300", "amount": "0.3"}],
+        "lines": [lines[1], {"account": "6300", "amount": "0.30"}],
         "currency": "USD",
         "urgent": True,
         "memo": "First line\nSecond line",
