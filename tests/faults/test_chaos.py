@@ -39,6 +39,7 @@ TOLD = line("acknowledged", status="approved")
 FINAL = line("final", thread="T", status="approved", outcome="done")
 REJECTED = FINAL | {"status": "rejected", "outcome": "rejected"}
 CANCELLED = FINAL | {"outcome": "cancelled"}
+CUT_OFF = CANCELLED | {"result": "Not run: the server lost its store just before the start."}
 UNKNOWN = FINAL | {"outcome": "unknown"}
 
 HONEST = [
@@ -46,6 +47,8 @@ HONEST = [
     [YES, NO, REJECTED],
     [YES, TOLD, RAN, UNKNOWN],
     [YES, TOLD, UNKNOWN],
+    [YES, RAN, TOLD | {"outcome": "unknown"}, RETURNED, FINAL],
+    [YES, TOLD | {"outcome": "unknown"}, CUT_OFF],
     [YES, RETRY, RETRY, RETURNED, FINAL],
     [YES, TOLD, {"kind": "stopped", "thread": "T"}, CANCELLED],
 ]
@@ -62,6 +65,7 @@ DOCTORED = [
     ("acknowledged decision lost", [YES, TOLD | {"amount": 6}, RAN, RETURNED, FINAL]),
     ("acknowledged decision lost", [YES, TOLD, CANCELLED]),
     ("false outcome", [YES, FINAL]),
+    ("false outcome", [YES, RAN, CUT_OFF]),
     ("false outcome", [YES, RAN, RETURNED, TOLD | {"outcome": "done"}, UNKNOWN]),
     ("false outcome", [YES, RAN, {"kind": "stopped", "thread": "T"}, CANCELLED]),
     ("invalid history", [{"kind": "refused", "why": "A call has no result."}]),

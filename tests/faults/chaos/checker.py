@@ -83,12 +83,15 @@ def _of_decision(story, stopped):
     if status == "approved":
         if any(line["amount"] != final["amount"] for line in told):
             yield "acknowledged decision lost"
-        # Only a Stop may keep an approved call from starting.
-        if outcome in ("cancelled", "failed") and final["thread"] not in stopped:
+        # Only a Stop, or a worker that is cut off at the last moment, may keep it from starting.
+        was_cut_off = outcome == "cancelled" and "lost its store" in final.get("result", "")
+        is_excused = was_cut_off or final["thread"] in stopped
+        if outcome in ("cancelled", "failed") and not is_excused:
             yield "acknowledged decision lost"
     if outcome in (None, "ready", "running"):
         yield "stuck thread"
-    if any(line.get("outcome", outcome) != outcome for line in told):
+    # A worker that comes back may correct `unknown`. Every other outcome is for good.
+    if any(line.get("outcome", outcome) not in (outcome, "unknown") for line in told):
         yield "false outcome"
     if outcome == "done" and not _of("returned", story):
         yield "false outcome"

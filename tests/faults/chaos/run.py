@@ -68,6 +68,7 @@ async def _write_finals(worker, ledger):
                 amount=record["args"]["amount"],
                 status=record["status"],
                 outcome=(record["outcome"] or {}).get("status"),
+                result=(record["outcome"] or {}).get("result") or "",
             )
         if page["next"] is None:
             return
