@@ -1,9 +1,7 @@
 """`OpenAIModel`, which sends a request by one of the two APIs and streams the reply."""
 
-import asyncio
 import json
 import os
-import threading
 from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -14,6 +12,7 @@ import msgspec
 
 from agui_hitl.core.values import Duration, seconds, well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest
+from agui_hitl.models.connections import LoopConnections
 from agui_hitl.models.openai.attempts import Attempts
 from agui_hitl.models.openai.chat import ChatReader, chat_body
 from agui_hitl.models.openai.errors import ProviderError
@@ -89,9 +88,7 @@ class OpenAIModel:
         self._settings = _checked_settings(settings or {})
         self._stall_timeout = seconds(stall_timeout)
         self._quirks = ProviderQuirks.guess(name)
-        # Each event loop gets its own connection, since a pool's sockets belong to one loop.
-        self._connections: dict[asyncio.AbstractEventLoop, ProviderConnection] = {}
-        self._connecting = threading.Lock()
+        self._connections = LoopConnections(self._connect)
 
     def __repr__(self) -> str:
         return f"OpenAIModel({self.name!r})"
@@ -116,8 +113,7 @@ class OpenAIModel:
             ModelError: The provider returned an error or could not be reached, or its reply
                 stalled, broke off or was too large. The error's `code` says which.
         """
-        loop = asyncio.get_running_loop()
-        connection = self._connections.get(loop) or await asyncio.to_thread(self._connect, loop)
+        connection = await self._connections.get()
         default = "responses" if connection.is_openai else "chat"
         api = _APIS[default if self._api == "auto" else self._api]
         attempts = Attempts(request, self._quirks, partial(self._encode, api))
@@ -153,19 +149,12 @@ class OpenAIModel:
 
     async def aclose(self) -> None:
         """Close this event loop's connections. A client that you passed in stays open."""
-        if connection := self._connections.pop(asyncio.get_running_loop(), None):
-            await connection.aclose()
+        await self._connections.aclose()
 
-    def _connect(self, loop: asyncio.AbstractEventLoop) -> "ProviderConnection":
-        """Make a loop's connection. This runs on a thread, since the SDK is slow to load."""
-        with self._connecting:
-            from agui_hitl.models.openai.connection import ProviderConnection
+    def _connect(self) -> "ProviderConnection":
+        from agui_hitl.models.openai.connection import ProviderConnection
 
-            for old in [old for old in list(self._connections) if old.is_closed()]:
-                del self._connections[old]
-            if loop not in self._connections:
-                self._connections[loop] = ProviderConnection(self._client, self._stall_timeout)
-            return self._connections[loop]
+        return ProviderConnection(self._client, self._stall_timeout)
 
     def _encode(self, api: _Api, request: ModelRequest, quirks: ProviderQuirks) -> bytes:
         """Build and encode a request's body, replacing any lone surrogates in it."""

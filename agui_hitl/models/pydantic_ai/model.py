@@ -1,7 +1,5 @@
 """`PydanticAIModel`, which checks its options and loads the library at its first request."""
 
-import asyncio
-import threading
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from importlib.util import find_spec
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from agui_hitl.core.values import Duration, seconds
 from agui_hitl.models.base import ModelEvent, ModelRequest
+from agui_hitl.models.connections import LoopConnections
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -60,9 +59,7 @@ class PydanticAIModel:
         self._model = model
         self._settings = dict(settings or {})
         self._stall_timeout = seconds(stall_timeout)
-        # Each event loop gets its own connection, since a pool's sockets belong to one loop.
-        self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
-        self._connecting = threading.Lock()
+        self._connections = LoopConnections(self._connect)
 
     def __repr__(self) -> str:
         return f"<PydanticAIModel {self.name!r} of {self.provider}>"
@@ -77,29 +74,19 @@ class PydanticAIModel:
             ModelError: The provider returned an error or could not be reached, or its reply
                 stalled, broke off or was too large. The error's `code` says which.
         """
-        loop = asyncio.get_running_loop()
-        connection = self._connections.get(loop) or await asyncio.to_thread(self._connect, loop)
+        connection = await self._connections.get()
         async with aclosing(connection.stream(request)) as events:
             async for event in events:
                 yield event
 
     async def aclose(self) -> None:
         """Close this event loop's connections. A model that you passed in stays open."""
-        if connection := self._connections.pop(asyncio.get_running_loop(), None):
-            await connection.aclose()
+        await self._connections.aclose()
 
-    def _connect(self, loop: asyncio.AbstractEventLoop) -> "Connection":
-        """This runs on a thread, since the SDKs are slow to load and to find credentials."""
-        with self._connecting:
-            from agui_hitl.models.pydantic_ai.connection import Connection
+    def _connect(self) -> "Connection":
+        from agui_hitl.models.pydantic_ai.connection import Connection
 
-            for old in [old for old in list(self._connections) if old.is_closed()]:
-                del self._connections[old]
-            if loop not in self._connections:
-                self._connections[loop] = Connection(
-                    self._model, self._settings, self._stall_timeout
-                )
-            return self._connections[loop]
+        return Connection(self._model, self._settings, self._stall_timeout)
 
 
 def _split(model: str) -> tuple[str, str]:
