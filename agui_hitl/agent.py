@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
+from agui_hitl.approvals.rules import check_parameters
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
 from agui_hitl.core.values import NAME
@@ -55,6 +56,7 @@ class Agent:
             raise ValueError("max_turns and window must be at least 1.")
         if isinstance(models, str):
             raise TypeError("models takes a list, not one string.")
+        check_parameters("instructions", instructions, "context")
         self.name = name
         self.description = description
         self.instructions = instructions

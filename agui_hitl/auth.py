@@ -124,6 +124,9 @@ class JWT:
             dotted path. Choose one that users cannot change.
         audience_claim: The claim that must hold the audience if a token has no `aud`, such as
             `client_id` for Cognito's access tokens. A token that has `aud` is judged by that.
+        tenant_claim: The claim that holds the caller's tenant, such as `tid` or `org_id`: its name,
+            or a dotted path. A token without it is then refused.
+        claims: The claims to copy into `Caller.claims`, each by its name or a dotted path.
     """
 
     def __init__(
@@ -136,11 +139,15 @@ class JWT:
         roles_claim: str = "roles",
         id_claim: str = "sub",
         audience_claim: str = "aud",
+        tenant_claim: str | None = None,
+        claims: Sequence[str] = (),
     ) -> None:
+        if isinstance(claims, str):
+            raise TypeError("claims takes a list of names, not one string.")
         if not issuer or not audience:
             raise ValueError("JWT needs an issuer and an audience.")
-        if not id_claim or not audience_claim:
-            raise ValueError("id_claim and audience_claim must each name a claim.")
+        if not id_claim or not audience_claim or tenant_claim == "":
+            raise ValueError("id_claim, audience_claim and tenant_claim must each name a claim.")
         if (secret is None) == (jwks_url is None):
             raise ValueError("JWT takes either secret or jwks_url.")
         self._keys = _KeySet(jwks_url) if jwks_url is not None else _Secret(secret or b"")
@@ -149,6 +156,8 @@ class JWT:
         self._audience_claim = audience_claim
         self._id_claim = id_claim
         self._roles_claim = roles_claim
+        self._tenant_claim = tenant_claim
+        self._copied_claims = tuple(claims)
 
     async def __call__(
         self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_TOKEN)]
@@ -172,7 +181,22 @@ class JWT:
             raise Unauthenticated(
                 _TOKEN_ERRORS.get(type(error), "The token is malformed.")
             ) from None
-        return Caller(self._id(claims), self._roles(claims))
+        return self._caller(claims)
+
+    def _caller(self, claims: dict[str, Any]) -> Caller:
+        found = {name: _claim(claims, name) for name in self._copied_claims}
+        copied = {name: value for name, value in found.items() if value is not None}
+        caller_id, roles = _text_claim(claims, self._id_claim), self._roles(claims)
+        try:
+            return Caller(caller_id, roles, self._tenant(claims), copied)
+        except ValueError as error:
+            raise Unauthenticated(f"The token cannot be used. {error}") from None
+
+    def _tenant(self, claims: dict[str, Any]) -> str | None:
+        if self._tenant_claim is None:
+            return None
+        found = _claim(claims, self._tenant_claim)
+        return str(found) if type(found) is int else _text_claim(claims, self._tenant_claim)
 
     async def _verified(self, token: str) -> dict[str, Any]:
         key, algorithms = await self._keys.find(jwt.get_unverified_header(token).get("kid"))
@@ -197,16 +221,6 @@ class JWT:
         is_text = all(isinstance(each, str) for each in named)
         if not is_text or not any(audience in named for audience in self._audiences):
             raise jwt.InvalidAudienceError
-
-    def _id(self, claims: dict[str, Any]) -> str:
-        found = _claim(claims, self._id_claim)
-        if found is None:
-            raise Unauthenticated(f"The token has no {self._id_claim} claim.")
-        if not isinstance(found, str):
-            raise Unauthenticated(f"The token's {self._id_claim} claim is not text.")
-        if not found:
-            raise Unauthenticated(f"The token's {self._id_claim} claim is empty.")
-        return found
 
     def _roles(self, claims: dict[str, Any]) -> list[str]:
         found = _claim(claims, self._roles_claim)
@@ -296,6 +310,17 @@ class _KeySet:
             published = jwt.PyJWKSet.from_json(await response.text())
         # HMAC keys are dropped, since anyone who reads a published one could sign tokens with it.
         return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
+
+
+def _text_claim(claims: dict[str, Any], path: str) -> str:
+    found = _claim(claims, path)
+    if found is None:
+        raise Unauthenticated(f"The token has no {path} claim.")
+    if not isinstance(found, str):
+        raise Unauthenticated(f"The token's {path} claim is not text.")
+    if not found:
+        raise Unauthenticated(f"The token's {path} claim is empty.")
+    return found
 
 
 def _claim(claims: object, path: str) -> Any:

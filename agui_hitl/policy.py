@@ -1,17 +1,17 @@
 """Agent-level rules that allow, ask about or deny a call.
 
 A policy is a function, sync or async, from a `Proposal` to a `Verdict`. The strictest verdict wins,
-so a policy's `allow()` never lifts a tool's own `approval=`.
+so a policy's `allow()` never lifts a tool's own `approval=`. Each rule that asks must be met.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Generic, cast
 
-from agui_hitl.approvals.rules import Verdict
+from agui_hitl.approvals.rules import Verdict, names
 from agui_hitl.core.values import Caller
-from agui_hitl.tools import RunContext
+from agui_hitl.tools.context import Deps, RunContext
 
 __all__ = [
     "Policy",
@@ -28,7 +28,7 @@ __all__ = [
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Proposal(Generic[Deps]):
     """A call that has not run yet, as a policy or a preview sees it.
 
     Attributes:
@@ -37,6 +37,7 @@ class Proposal:
         caller: The owner of the thread, who asked for the run.
         thread_id: The thread that the call belongs to.
         state: A copy of the thread's shared state.
+        deps: What `Service(deps=...)` has built for the caller.
     """
 
     tool: str
@@ -44,11 +45,12 @@ class Proposal:
     caller: Caller
     thread_id: str
     state: Any
+    deps: Deps = field(default=cast("Any", None), repr=False, compare=False)
 
     @property
-    def context(self) -> RunContext:
+    def context(self) -> RunContext[Deps]:
         """The run's context, as tools, toolsets and instructions get it."""
-        return RunContext.of(self.thread_id, self.caller, self.state)
+        return RunContext.of(self.thread_id, self.caller, self.state, self.deps)
 
 
 Policy = Callable[[Proposal], Verdict | Awaitable[Verdict]]
@@ -60,9 +62,36 @@ def allow(reason: str | None = None) -> Verdict:
     return Verdict("allow", reason)
 
 
-def ask(reason: str | None = None) -> Verdict:
-    """Have a person approve a call. Its card shows `reason`."""
-    return Verdict("ask", reason)
+def ask(
+    reason: str | None = None,
+    *,
+    roles: Collection[str] | None = None,
+    users: Collection[str] | None = None,
+    quorum: int = 1,
+    self_approval: bool | None = None,
+) -> Verdict:
+    """Have people approve a call.
+
+    Args:
+        reason: What the card shows.
+        roles: The roles that may decide. With no roles and no users, the tool's approvers do.
+        users: The ids of users who may decide.
+        quorum: How many distinct people must say yes.
+        self_approval: Whether the requester may be one of them. By default the tool's rules say.
+    """
+    named_roles = names("roles", () if roles is None else roles)
+    named_users = names("users", () if users is None else users)
+    if not (named_roles or named_users or (roles is None and users is None)):
+        # A lookup that found nobody must not leave the call to its requester.
+        raise ValueError("ask() was given roles or users, and they name nobody.")
+    return Verdict(
+        "ask",
+        reason,
+        roles=named_roles,
+        users=named_users,
+        quorum=quorum,
+        self_approval=self_approval,
+    )
 
 
 def deny(reason: str) -> Verdict:

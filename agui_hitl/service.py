@@ -20,6 +20,7 @@ from agui_hitl.operations import direct
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend, Settings
 from agui_hitl.operations.direct import AnswerCallback
+from agui_hitl.runner.deps import DepsFactory, checked_factory
 from agui_hitl.storage import Store
 from agui_hitl.web import build_router
 
@@ -50,8 +51,10 @@ class Service:
             `timedelta`.
         retention: How long after its last change a thread is removed, in seconds or as a
             `timedelta`. None keeps threads for ever.
-        operator_role: The role that may read every approval and the audit trail, and record the
-            outcome of `unknown` calls.
+        operator_role: The role that may read every approval and the audit trail of its tenant,
+            reassign or cancel waiting calls, and record the outcome of `unknown` calls.
+        deps: A function of the requester that builds `ctx.deps`, such as a database session. It is
+            sync, async, or an async context manager. It is called anew for each step that needs it.
 
     Attributes:
         approvals: Lists, decides and watches approvals.
@@ -74,6 +77,7 @@ class Service:
         lease: Duration = 10.0,
         retention: Duration | None = None,
         operator_role: str = "operator",
+        deps: DepsFactory | None = None,
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
             raise TypeError("Service takes one or more agents, each as its own argument.")
@@ -94,6 +98,7 @@ class Service:
                 lease=seconds(lease),
                 retention=None if retention is None else seconds(retention),
                 operator_role=operator_role,
+                deps=None if deps is None else checked_factory(deps),
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )

@@ -100,7 +100,7 @@ def count_approvals(thread: Thread) -> None:
             # The wait may have begun on another worker, so its span is made when it ends.
             _tracer.start_span(
                 f"wait_for_approval {call.name}",
-                attributes={**attributes, "gen_ai.conversation.id": thread.id},
+                attributes=attributes | _of_thread(thread),
                 start_time=int(request.at * 1e9),
             ).end()
 
@@ -109,7 +109,10 @@ def log(level: int, thread: Thread, message: str, *args: Any) -> None:
     if logger.isEnabledFor(level):
         run = thread.last_run
         ids = {"thread_id": thread.id, "run_id": run.id if run else None}
-        logger.log(level, f"{message} thread=%r run=%r", *args, *ids.values(), extra=ids)
+        text = f"{message} thread=%r run=%r"
+        if thread.head.tenant is not None:
+            text, ids["tenant_id"] = f"{text} tenant=%r", thread.head.tenant
+        logger.log(level, text, *args, *ids.values(), extra=ids)
 
 
 def log_exception(thread: Thread, what: str, error: BaseException) -> None:
@@ -122,6 +125,12 @@ def describe(error: BaseException) -> str:
     name = type(error).__name__
     text = f"{name}({as_text(error)!r})" if logger.isEnabledFor(logging.DEBUG) else name
     return f"{text} at\n{''.join(traceback.format_tb(error.__traceback__))}"
+
+
+def _of_thread(thread: Thread) -> dict[str, str]:
+    """These are for spans alone, since a metric would get a series for each value."""
+    tenant = {} if thread.head.tenant is None else {"agui_hitl.tenant": thread.head.tenant}
+    return {"gen_ai.conversation.id": thread.id, **tenant}
 
 
 @contextmanager
@@ -146,7 +155,7 @@ def _operation(
         operation.fail(error.code if isinstance(error, Error) else type(error).__name__)
         raise
     finally:
-        span.set_attributes({**attributes, "gen_ai.conversation.id": thread.id})
+        span.set_attributes({**attributes, **_of_thread(thread)})
         seconds.record(time.monotonic() - started, attributes)
         if token:
             context.detach(token)

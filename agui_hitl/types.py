@@ -11,6 +11,8 @@ from agui_hitl.approvals.view import (
     ApprovalStatus,
     AuditEntry,
     Outcome,
+    RuleRecord,
+    VoteRecord,
 )
 from agui_hitl.core.calls import Call, Content, Status
 from agui_hitl.core.entries import Entry, Message, Turn
@@ -34,9 +36,11 @@ from agui_hitl.operations.direct import AnswerCallback
 from agui_hitl.operations.schemas import Page, RunRecord, ThreadEvent, ThreadExport, ThreadRecord
 from agui_hitl.operations.threads import Threads
 from agui_hitl.policy import Policy, Proposal, Verdict
+from agui_hitl.runner.deps import DepsFactory
 from agui_hitl.storage.indexes import ThreadSummary
 from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, Store, VersionConflict
 from agui_hitl.tools import RunContext, Tool, ToolContext, Toolset
+from agui_hitl.tools.tool import Enabled
 
 __all__ = [
     "AnswerCallback",
@@ -52,8 +56,10 @@ __all__ = [
     "Choice",
     "Commit",
     "Content",
+    "DepsFactory",
     "Document",
     "Duration",
+    "Enabled",
     "Entry",
     "Hook",
     "Instructions",
@@ -74,6 +80,7 @@ __all__ = [
     "Record",
     "Reply",
     "Router",
+    "RuleRecord",
     "RunContext",
     "RunRecord",
     "RunStatus",
@@ -94,4 +101,5 @@ __all__ = [
     "Usage",
     "Verdict",
     "VersionConflict",
+    "VoteRecord",
 ]

@@ -2,11 +2,12 @@
 
 In the `confirm_changes` dialect, a card is a pseudo tool call, and a tool message answers it. In
 the interrupt dialect, it is in the outcome of the run, and an entry of `resume` answers it. Neither
-is stored: both are written from the approval each time.
+is stored: both are written from the approval each time. Once a call has been edited, the id of its
+card ends with the revision, so that a yes to an older card cannot approve the new arguments.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ag_ui.core import ResumeEntry
 
@@ -21,7 +22,8 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import CONFIRM_TOOL
 
-_CONFIRM_ID = re.compile(r"confirm_([0-9a-f]{24})_([0-9]{1,9})")
+_CONFIRM_ID = re.compile(r"confirm_([0-9a-f]{24})_([0-9]{1,9})(?:_([0-9]{1,9}))?")
+_INTERRUPT_ID = re.compile(r"([0-9a-f]{24})_([0-9]{1,9})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,9 @@ def write_confirm(approval: ApprovalRecord, round: int) -> ConfirmCall:
         "steps": [{"description": approval.description, "status": "enabled"}],
         "approval": view.card(approval),
     }
-    return ConfirmCall(f"confirm_{approval.id}_{round}", jsontext.dumps(arguments))
+    return ConfirmCall(
+        f"confirm_{approval.id}_{round}{_suffix(approval)}", jsontext.dumps(arguments)
+    )
 
 
 def read_confirm(message: Result) -> Answer | None:
@@ -66,7 +70,8 @@ def read_confirm(message: Result) -> Answer | None:
         return None
     if message.error:
         return Answer(found[1], "cancel")
-    return payload.read_text(found[1], text_of(message.content), int(found[2]))
+    answer = payload.read_text(found[1], text_of(message.content), int(found[2]))
+    return replace(answer, revision=int(found[3] or 0))
 
 
 def confirmed_call_id(arguments: str) -> str | None:
@@ -78,7 +83,7 @@ def confirmed_call_id(arguments: str) -> str | None:
 def write_interrupt(approval: ApprovalRecord) -> Json:
     # No `expiresAt`: past it, clients refuse to answer and lock the chat. The server expires calls.
     return {
-        "id": approval.id,
+        "id": interrupt_id(approval),
         "reason": "input_required" if approval.kind == "question" else "tool_call",
         "toolCallId": approval.tool_call_id,
         "message": "\n".join(filter(None, [approval.description, approval.problem])),
@@ -87,7 +92,17 @@ def write_interrupt(approval: ApprovalRecord) -> Json:
     }
 
 
+def interrupt_id(approval: ApprovalRecord) -> str:
+    return approval.id + _suffix(approval)
+
+
 def read_interrupt(entry: ResumeEntry) -> Answer:
+    found = _INTERRUPT_ID.fullmatch(entry.interrupt_id)
+    approval_id, revision = (found[1], int(found[2])) if found else (entry.interrupt_id, 0)
     if entry.status == "cancelled":
-        return Answer(entry.interrupt_id, "cancel")
-    return payload.read(entry.interrupt_id, entry.payload)
+        return Answer(approval_id, "cancel")
+    return replace(payload.read(approval_id, entry.payload), revision=revision)
+
+
+def _suffix(approval: ApprovalRecord) -> str:
+    return f"_{approval.revision}" if approval.revision else ""

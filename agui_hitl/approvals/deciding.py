@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agui_hitl.approvals import access, grants, waiting
-from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision, Vote
-from agui_hitl.approvals.rules import REASON_CHARS, Verdict
+from agui_hitl.approvals import access, grants, votes, waiting
+from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision, Edited
+from agui_hitl.approvals.rules import REASON_CHARS, Ruling
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
-from agui_hitl.core.errors import Forbidden, InvalidInput, ToolUnavailable
+from agui_hitl.core.errors import ArgumentsChanged, Forbidden, InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten
 
@@ -32,6 +32,10 @@ class Answer:
     """The steps that the client says were approved."""
     unknown: dict[str, Any] = field(default_factory=dict)
     """Fields that mean nothing here. One of them may have been meant as an edit."""
+    revision: int | None = None
+    """Which revision of the arguments the person was shown, where the way of answering tells."""
+    by_service: bool = False
+    """It comes from Python code that named no caller, whose yes meets every rule."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +44,7 @@ class Edit:
 
     arguments: str
     schema_hash: str
-    verdict: Verdict
+    ruling: Ruling
     request: ApprovalRequest
     """What would have been asked, and of whom, had the model proposed these arguments."""
 
@@ -55,19 +59,22 @@ def decide(
     edit: Edit | None = None,
     cannot_run: ToolUnavailable | None = None,
 ) -> None:
-    """End a call's wait as the answer says, or raise an error and change nothing.
+    """Take an answer to a waiting call, or raise an error and change nothing.
+
+    A no ends the wait. A yes ends it once each of the request's rules is met.
 
     Args:
         edit: The answer's arguments, if they differ from the call's.
         cannot_run: Why this worker could not run the call, if it could not.
 
     Raises:
+        ArgumentsChanged: The answer is a yes to arguments that have since been edited.
         Forbidden: The caller may not give this answer.
         InvalidInput: The answer is not one that the call takes.
         ToolUnavailable: The answer is a yes, and this worker could not honour it.
     """
     request = approval_of(call)
-    decision = Decision("cancelled", now, caller.id)
+    decision = Decision("cancelled", now, caller.id, by_service=answer.by_service)
     decision.reason = answer.reason and shorten(answer.reason, REASON_CHARS)
     declines = answer.says == "no" and not (call.kind == "question" and answer.text is not None)
     refusal = why_not(thread, request, caller)
@@ -89,46 +96,104 @@ def decide(
         raise cannot_run
     else:
         _check_yes(thread, call, answer, caller, edit)
-        if edit:
-            _apply_edit(thread, call, edit, decision)
-        thread.note_roles(caller)
-        request.votes += (Vote(caller.id, tuple(caller.roles)),)
-        decision.status, decision.context = "approved", answer.context
-        waiting.approve(thread, call, decision)
-        if answer.remember:
-            grants.give(thread, call, caller)
+        thread.note_caller(caller)
+        _take_yes(thread, call, answer, caller, edit, decision)
 
 
 def why_not(thread: Thread, request: ApprovalRequest, caller: Caller) -> str | None:
     """Say why the caller may not decide a request, or return None if they may."""
-    return request.approvers.why_not(caller, thread.head.owner)
+    return access.why_not(request.rules, caller, thread.head.owner)
 
 
-def repeats(thread: Thread, call: Call, answer: Answer, same_arguments: bool) -> bool:
-    """Whether an answer to a decided call says what was decided, so that it is harmless.
+def repeats(
+    thread: Thread, call: Call, answer: Answer, same_arguments: bool, by: str | None = None
+) -> bool:
+    """Whether an answer is harmless: it says what was decided, or makes the same edit again.
 
     Args:
         same_arguments: Whether the answer's `edited_args` are the arguments that the call has.
+        by: Who gives the answer.
     """
-    decision = call.decision
+    request, decision = approval_of(call), call.decision
     if decision is None:
-        return False
+        is_editor = request.edited is not None and request.edited.by == by
+        return is_editor and answer.says == "yes" and same_arguments
     if decision.status == "answered":
         return answer.text == call.result
     if decision.status != "approved":
         return answer.says != "yes"
-    if answer.says != "yes" or answer.context != decision.context:
+    has_voted = any(vote.by == by and vote.at is not None for vote in request.votes)
+    if answer.says != "yes" or not (has_voted or answer.context == decision.context):
         return False
     # A yes that asks for a grant is met by the one grant for the tool, whichever call holds it.
     if not grants.standing(thread, call) if answer.remember else decision.stands_as_grant:
         return False
-    return decision.original_arguments is None if answer.edited_args is None else same_arguments
+    if answer.edited_args is not None:
+        return same_arguments
+    if request.edited:
+        return has_voted if answer.revision is None else answer.revision == request.revision
+    return decision.original_arguments is None
+
+
+def _take_yes(
+    thread: Thread,
+    call: Call,
+    answer: Answer,
+    caller: Caller,
+    edit: Edit | None,
+    decision: Decision,
+) -> None:
+    request, proposed = approval_of(call), call.arguments
+    could_see, had_votes = request.principals, bool(request.votes)
+    if edit:
+        _apply_edit(call, edit)
+    vote = votes.of(request, caller, thread.head.owner)
+    if not votes.one_is_enough(request.rules) or request.edited:
+        vote.at, vote.context = decision.at, answer.context
+    is_new = votes.add(request, vote)
+    is_approved = votes.suffice(request) or answer.by_service or _needs_nobody(edit)
+    if edit:
+        if had_votes or request.edited or not is_approved:
+            _note_revision(thread, call, caller, proposed)
+        thread.audit("verdict", call, action=edit.ruling.action, reason=edit.ruling.reason)
+        decision.original_arguments = proposed
+        if not is_approved:
+            thread.audit("approval_required", call, caller.id, also_for=could_see)
+    if is_new and not (answer.by_service or votes.one_is_enough(request.rules)):
+        thread.audit("vote", call, caller.id, digest=call.digest, reason=decision.reason)
+    if is_approved:
+        _approve(thread, call, answer, decision, could_see)
+        if answer.remember:
+            grants.give(thread, call, caller)
+
+
+def _approve(
+    thread: Thread, call: Call, answer: Answer, decision: Decision, could_see: list[str]
+) -> None:
+    contexts = [answer.context, *(vote.context for vote in reversed(approval_of(call).votes))]
+    decision.status = "approved"
+    decision.context = next((each for each in contexts if each is not None), None)
+    waiting.approve(thread, call, decision, could_see)
+    if decision.original_arguments is not None:
+        call.add_note(
+            f"A person changed this call's arguments before approving it. "
+            f"You proposed {decision.original_arguments}; they approved {call.arguments}."
+        )
+
+
+def _needs_nobody(edit: Edit | None) -> bool:
+    return edit is not None and edit.ruling.action == "allow"
 
 
 def _check_yes(
     thread: Thread, call: Call, answer: Answer, caller: Caller, edit: Edit | None
 ) -> None:
     request = approval_of(call)
+    states_the_arguments = answer.edited_args is not None and edit is None
+    if answer.revision not in (None, request.revision) and not states_the_arguments:
+        raise ArgumentsChanged(
+            "Someone has edited this call. Check its arguments, and answer again."
+        )
     if answer.remember and not request.can_remember:
         raise InvalidInput(f"remember: {call.name} must be approved each time.")
     args = call.args if answer.edited_args is None else answer.edited_args
@@ -137,25 +202,38 @@ def _check_yes(
     if answer.steps is not None:
         _refuse_other_steps(request, args, answer.steps)
     _require(request, "edit" if edit else "approve")
-    if edit and edit.verdict.action == "deny":
-        message = f"editedArgs: the policy denies these arguments. {edit.verdict.reason}"
+    if edit and edit.ruling.action == "deny":
+        message = f"editedArgs: the policy denies these arguments. {edit.ruling.reason}"
         raise InvalidInput(message, code="denied_by_policy")
-    if edit and (refusal := why_not(thread, edit.request, caller)):
-        raise Forbidden(refusal, code="not_an_approver")
+    if edit and answer.remember:
+        judged = edit.request
+        if why_not(thread, judged, caller) or not votes.one_is_enough(judged.rules):
+            raise InvalidInput("remember: your yes alone cannot approve these arguments.")
 
 
-def _apply_edit(thread: Thread, call: Call, edit: Edit, decision: Decision) -> None:
+def _apply_edit(call: Call, edit: Edit) -> None:
+    """Make the request what it would be had the model proposed these arguments, without votes."""
     request, judged = approval_of(call), edit.request
     request.description, request.preview = judged.description, judged.preview
     request.why, request.parameters = judged.why, judged.parameters
-    request.approvers, request.votes = judged.approvers, ()
-    decision.original_arguments = call.arguments
-    call.arguments, call.schema_hash = edit.arguments, edit.schema_hash
-    call.add_note(
-        f"A person changed this call's arguments before approving it. "
-        f"You proposed {decision.original_arguments}; they approved {edit.arguments}."
-    )
-    thread.audit("verdict", call, action=edit.verdict.action, reason=edit.verdict.reason)
+    call.arguments, call.schema_hash, request.votes = edit.arguments, edit.schema_hash, ()
+    # Under the same rules, an escalation or a reassignment stands, and the clock runs on.
+    if judged.rules != request.first_rules:
+        request.roles, request.users = judged.roles, judged.users
+        request.self_approval, request.can_remember = judged.self_approval, judged.can_remember
+        request.listed_rules, request.replaced_rules = judged.listed_rules, ()
+        request.expires_at, request.timers = judged.expires_at, judged.timers
+
+
+def _note_revision(thread: Thread, call: Call, editor: Caller, before: str) -> None:
+    request = approval_of(call)
+    proposed = request.edited.proposed if request.edited else before
+    request.edited = Edited(editor.id, request.revision + 1, proposed)
+    request.needs_person, request.problem = True, None
+    if "approve" not in request.decisions:
+        # The call had to be edited, and has been. If each approver edited it, none would agree.
+        request.decisions = ("approve", *request.decisions)
+    thread.audit("edit", call, editor.id, args=call.args, digest=call.digest)
 
 
 def _refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:

@@ -2,9 +2,10 @@
 
 A grant is a yes to the later calls of one agent's tool in one thread. It is stored on the decision
 that made it. It covers a call only if its giver could approve that call now, and never a call that
-is marked as needing a person.
+is marked as needing a person, or one that takes more than one yes.
 """
 
+from agui_hitl.approvals import access, votes
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.thread import Thread
@@ -13,9 +14,9 @@ from agui_hitl.core.values import Caller
 
 def covering(thread: Thread, call: Call, request: ApprovalRequest) -> Call | None:
     """Find the call whose grant covers `call`, if approving it takes what `request` says."""
-    if approval_of(call).needs_person or not (
-        request.can_remember and "approve" in request.decisions
-    ):
+    if approval_of(call).needs_person or not votes.one_is_enough(request.rules):
+        return None
+    if not (request.can_remember and "approve" in request.decisions):
         return None
     for grant in standing(thread, call):
         if grant.schema_hash == call.schema_hash and _giver_may_approve(thread, grant, request):
@@ -35,13 +36,14 @@ def standing(thread: Thread, call: Call) -> list[Call]:
 def give(thread: Thread, call: Call, giver: Caller) -> None:
     """Make an approval a grant, in the place of any other for the same tool."""
     others = standing(thread, call)
-    if any(o.schema_hash == call.schema_hash and _giver(thread, o) == giver for o in others):
+    givers = [_giver(thread, each) for each in others if each.schema_hash == call.schema_hash]
+    if any(each and (each.id, each.roles) == (giver.id, giver.roles) for each in givers):
         return
     for other in others:
         _end(thread, other, giver.id, "A new grant replaced it.")
     assert call.decision is not None
     call.decision.stands_as_grant = True
-    thread.audit("grant", call, giver.id)
+    thread.audit("grant", call, None if call.decision.by_service else giver.id)
 
 
 def revoke(thread: Thread, call: Call, by: str | None) -> None:
@@ -62,16 +64,16 @@ def _end(thread: Thread, grant: Call, by: str | None, reason: str | None = None)
 
 def _giver(thread: Thread, grant: Call) -> Caller | None:
     """Who gave a grant, with their latest known roles. Format 1 did not store those."""
-    votes = approval_of(grant).votes
-    if not votes:
+    given = approval_of(grant).votes
+    if not given:
         return None
-    return thread.owner if votes[0].by == thread.head.owner else Caller(votes[0].by, votes[0].roles)
+    return thread.owner if given[-1].by == thread.head.owner else votes.voter(given[-1])
 
 
 def _giver_may_approve(thread: Thread, grant: Call, request: ApprovalRequest) -> bool:
     if giver := _giver(thread, grant):
-        return request.approvers.why_not(giver, thread.head.owner) is None
-    return request.approvers == approval_of(grant).approvers
+        return access.why_not(request.rules, giver, thread.head.owner) is None
+    return request.rules == approval_of(grant).rules
 
 
 def _same_tool(one: Call, other: Call) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct, field
 
-from agui_hitl.approvals.access import Approvers
+from agui_hitl.approvals.access import Approvers, user
 
 Choice = Literal["approve", "edit", "reject"]
 """A decision that an approver can be offered."""
@@ -18,6 +18,30 @@ class Vote(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
 
     by: str
     roles: tuple[str, ...] = ()
+    rules: tuple[int, ...] = (0,)
+    """The positions of the request's rules that it counts for."""
+    at: float | None = None
+    """When it was given, unless it was the only yes that was needed."""
+    context: Any = None
+    """As in `Decision`, which takes it over."""
+
+
+class Timers(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """What happens while a request waits. A time is cleared once it has been acted on."""
+
+    remind_at: float | None = None
+    escalate_at: float | None = None
+    escalate_to: tuple[str, ...] = ()
+
+
+class Edited(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """The latest edit of a call that went on waiting after an edit."""
+
+    by: str
+    revision: int
+    """How many edits there have been."""
+    proposed: str
+    """The arguments that the model proposed."""
 
 
 class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -35,6 +59,8 @@ class Decision(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False)
     """The approver also allowed later calls of this tool, and nobody has revoked that."""
     grant_id: str | None = field(default=None, name="grant")
     """The earlier approval whose grant made this decision, if nobody was asked."""
+    by_service: bool = False
+    """Python code that named no caller made it, whatever the rules asked for."""
 
     @property
     def original_args(self) -> dict[str, Any] | None:
@@ -56,7 +82,7 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     encoded_parameters: Raw = field(default=Raw(b"{}"), name="parameters")
     """Stores `parameters`. A long thread has hundreds, and only those on a card are read."""
     decisions: tuple[Choice, ...] = field(default=("approve", "edit", "reject"), name="choices")
-    # These three store `approvers`. Read and write them through that property.
+    # These three store a lone rule as format 1 does. Read it through `rules`.
     roles: tuple[str, ...] = ()
     users: tuple[str, ...] = ()
     self_approval: bool = True
@@ -74,7 +100,13 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     needs_person: bool = False
     """No grant may approve the call: it may be a repeat, or someone has tried to answer it."""
     votes: tuple[Vote, ...] = ()
-    """The yeses that the call runs on. Format 1 does not have to list them."""
+    """The yeses to the present arguments. Format 1 does not have to list them."""
+    listed_rules: tuple[Approvers, ...] = field(default=(), name="rules")
+    """The rules, if there is more to them than the tool's own demand for one yes."""
+    replaced_rules: tuple[Approvers, ...] = ()
+    """The rules as they were before an escalation or a reassignment."""
+    timers: Timers | None = None
+    edited: Edited | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -86,10 +118,29 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
         self.encoded_parameters = Raw(msgspec.json.encode(schema))
 
     @property
-    def approvers(self) -> Approvers:
-        return Approvers(self.roles, self.users, self.self_approval)
+    def rules(self) -> tuple[Approvers, ...]:
+        """Who must say yes. Each of these has to be met."""
+        return self.listed_rules or (Approvers(self.roles, self.users, self.self_approval),)
 
-    @approvers.setter
-    def approvers(self, approvers: Approvers) -> None:
-        self.roles, self.users = approvers.roles, approvers.users
-        self.self_approval = approvers.self_approval
+    @property
+    def first_rules(self) -> tuple[Approvers, ...]:
+        """The rules that followed from the arguments, before any escalation or reassignment."""
+        return self.replaced_rules or self.rules
+
+    @property
+    def revision(self) -> int:
+        return self.edited.revision if self.edited else 0
+
+    @property
+    def principals(self) -> list[str]:
+        """Those who may decide, and those who have had a say in the present arguments."""
+        asked = [principal for rule in self.rules for principal in rule.principals]
+        editors = [self.edited.by] if self.edited else []
+        return [*asked, *map(user, [*(vote.by for vote in self.votes), *editors])]
+
+    @property
+    def due_at(self) -> float | None:
+        """When the wait next needs attention."""
+        timers = self.timers or Timers()
+        times = self.expires_at, timers.remind_at, timers.escalate_at
+        return min(filter(None, times), default=None)

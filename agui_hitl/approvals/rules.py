@@ -1,13 +1,14 @@
 """The rules that say whether a call needs approval and from whom, and the request they make."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
+from agui_hitl.approvals import votes
 from agui_hitl.approvals.access import Approvers
-from agui_hitl.approvals.request import ApprovalRequest, Choice
-from agui_hitl.core.values import Caller, Duration, as_text, new_id, seconds, shorten
+from agui_hitl.approvals.request import ApprovalRequest, Choice, Timers
+from agui_hitl.core.values import Caller, Duration, as_text, new_id, seconds, shorten, well_formed
 
 Predicate = Callable[[dict[str, Any], Caller], bool | Awaitable[bool]]
 """A function of a call's validated arguments and its requester that says whether to ask."""
@@ -34,6 +35,10 @@ class Approval:
         timeout: How long a call waits before it is denied, in seconds or as a `timedelta`.
             None waits for ever.
         remember: Whether an approver may allow the tool for the rest of the thread.
+        quorum: How many distinct approvers must say yes. Any no ends the wait.
+        remind_after: How long a call waits before the event `approval_reminder` is sent.
+        escalate_after: How long a call waits before the roles `escalate_to` may decide it too.
+        escalate_to: The roles that are then added, with the event `approval_escalated`.
     """
 
     when: bool | Predicate = True
@@ -45,14 +50,18 @@ class Approval:
     self_approval: bool = True
     timeout: Duration | None = DAY
     remember: bool = False
+    quorum: int = 1
+    remind_after: Duration | None = None
+    escalate_after: Duration | None = None
+    escalate_to: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.when, bool) or callable(self.when)):
             raise TypeError(f"approval takes a bool, a predicate or an Approval: {self.when!r}.")
-        _check_parameters("when", self.when, "args", "caller")
-        _check_parameters("description", self.description, "args")
-        _check_parameters("preview", self.preview, "proposal")
-        for name in ("decisions", "roles", "users"):
+        check_parameters("Approval.when", self.when, "args", "caller")
+        check_parameters("Approval.description", self.description, "args")
+        check_parameters("Approval.preview", self.preview, "proposal")
+        for name in ("decisions", "roles", "users", "escalate_to"):
             if isinstance(getattr(self, name), str):
                 raise TypeError(f"Approval.{name} takes a list, not one string.")
         chosen = set(self.decisions)
@@ -65,6 +74,22 @@ class Approval:
             raise ValueError("With self_approval=False, name the roles or users who may approve.")
         if self.timeout is not None and not 0 < seconds(self.timeout) <= 36_500 * DAY:
             raise ValueError(f"Approval.timeout takes seconds, or None: {self.timeout!r}.")
+        check_quorum(self.quorum, self.roles, self.users)
+        if self.remember and self.quorum > 1:
+            raise ValueError("A grant never lifts a quorum, so remember=True needs quorum=1.")
+        self._check_timers()
+
+    def _check_timers(self) -> None:
+        longest = 36_500 * DAY if self.timeout is None else seconds(self.timeout)
+        for name in ("remind_after", "escalate_after"):
+            after = getattr(self, name)
+            if after is not None and not 0 < seconds(after) < longest:
+                raise ValueError(
+                    f"Approval.{name} takes seconds above zero and below the timeout of "
+                    f"{longest:g}, not {after!r}."
+                )
+        if (self.escalate_after is None) == bool(names("escalate_to", self.escalate_to)):
+            raise ValueError("Give escalate_after and escalate_to together.")
 
 
 @dataclass(frozen=True)
@@ -74,41 +99,123 @@ class Verdict:
     Attributes:
         action: Whether the call may run, needs a person's approval, or must not run.
         reason: Why. The card shows it for `ask`, and the model reads it for `deny`.
+        roles: The roles that `ask` names.
+        users: The users that `ask` names. With no roles and no users, the tool's approvers decide.
+        quorum: How many of them must say yes.
+        self_approval: Whether the requester may be one of them. None leaves it to the tool's rules.
     """
 
     action: Literal["allow", "ask", "deny"]
     reason: str | None = None
+    _: KW_ONLY
+    roles: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    quorum: int = 1
+    self_approval: bool | None = None
 
     def __post_init__(self) -> None:
         if self.action not in ("allow", "ask", "deny"):
             raise ValueError(f"A verdict is allow, ask or deny, not {self.action!r}.")
         if self.reason is not None:
             object.__setattr__(self, "reason", shorten(as_text(self.reason), REASON_CHARS))
+        object.__setattr__(self, "roles", names("roles", self.roles))
+        object.__setattr__(self, "users", names("users", self.users))
+        if not (self.self_approval is None or isinstance(self.self_approval, bool)):
+            raise TypeError(f"self_approval takes True or False, not {self.self_approval!r}.")
+        # Without names of its own, it may get roles from the tool.
+        check_quorum(self.quorum, self.roles or not self.users, self.users)
+
+    @property
+    def chooses_approvers(self) -> bool:
+        """Whether it asks for anything else than the tool's own approvers."""
+        return bool(self.roles or self.users or self.quorum > 1 or self.self_approval is False)
 
 
-def request_for(rules: Approval, verdict: Verdict, agent: str, now: float) -> ApprovalRequest:
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """What all the rules together say of a call: the strictest action, and each rule that asks."""
+
+    action: Literal["allow", "ask", "deny"]
+    reason: str | None = None
+    asks: tuple[Verdict, ...] = ()
+
+    @classmethod
+    def of(cls, *verdicts: Verdict) -> "Ruling":
+        if denial := next((each for each in verdicts if each.action == "deny"), None):
+            return cls("deny", denial.reason)
+        if asks := tuple(each for each in verdicts if each.action == "ask"):
+            reasons = dict.fromkeys(each.reason for each in asks if each.reason)
+            return cls("ask", shorten(" ".join(reasons), REASON_CHARS) or None, asks)
+        return cls("allow", verdicts[-1].reason if verdicts else None)
+
+
+def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> ApprovalRequest:
     """Work out what the rules ask of whom. The request's card is worded later.
 
     This is the one place where approvers are resolved: when a call is proposed, after it is
-    edited, and just before a call starts under a grant.
+    edited, and just before it starts.
     """
+    asked = approvers_for(rules, ruling.asks or [Verdict("ask")])
     request = ApprovalRequest(
         id=new_id(),
         description="",
         at=now,
-        expires_at=now + seconds(rules.timeout) if rules.timeout else None,
-        why=verdict.reason,
+        expires_at=_after(now, rules.timeout),
+        why=ruling.reason,
         decisions=tuple(rules.decisions),
-        can_remember=rules.remember,
+        can_remember=rules.remember and votes.one_is_enough(asked),
         agent=agent,
     )
-    request.approvers = Approvers(tuple(rules.roles), tuple(rules.users), rules.self_approval)
+    if rules.quorum > 1 or any(each.chooses_approvers for each in ruling.asks):
+        request.listed_rules = asked
+    else:
+        request.roles, request.users = asked[0].roles, asked[0].users
+        request.self_approval = asked[0].self_approval
+    if rules.remind_after or rules.escalate_after:
+        times = _after(now, rules.remind_after), _after(now, rules.escalate_after)
+        request.timers = Timers(*times, tuple(rules.escalate_to))
     return request
 
 
-def _check_parameters(name: str, function: object, *expected: str) -> None:
+def approvers_for(rules: Approval, asks: Sequence[Verdict]) -> tuple[Approvers, ...]:
+    return tuple(dict.fromkeys(_approvers(rules, each) for each in asks))
+
+
+def names(what: str, given: Collection[str]) -> tuple[str, ...]:
+    """Check a list of roles or users, in which a failed lookup may have left None."""
+    if isinstance(given, str):
+        raise TypeError(f"{what} takes a list, not one string.")
+    listed = sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
+    for name in listed:
+        if not (isinstance(name, str) and name):
+            raise ValueError(f"{what} takes names as strings, not {name!r}.")
+    return tuple(dict.fromkeys(map(well_formed, listed)))
+
+
+def check_quorum(quorum: int, roles: object, users: Collection[str]) -> None:
+    if type(quorum) is not int or quorum < 1:
+        raise ValueError(f"quorum takes a whole number of 1 or more, not {quorum!r}.")
+    if not roles and quorum > max(1, len(set(users))):
+        raise ValueError(f"A quorum of {quorum} needs a role, or at least {quorum} users.")
+
+
+def _approvers(rules: Approval, ask: Verdict) -> Approvers:
+    """An `ask` that names nobody stands for the tool's approvers, and can only tighten those."""
+    if ask.roles or ask.users:
+        self_approval = rules.self_approval if ask.self_approval is None else ask.self_approval
+        return Approvers(ask.roles, ask.users, bool(self_approval), ask.quorum)
+    self_approval = rules.self_approval and ask.self_approval is not False
+    quorum = max(rules.quorum, ask.quorum)
+    return Approvers(tuple(rules.roles), tuple(rules.users), bool(self_approval), quorum)
+
+
+def _after(now: float, duration: Duration | None) -> float | None:
+    return now + seconds(duration) if duration else None
+
+
+def check_parameters(name: str, function: object, *expected: str) -> None:
     if inspect.isfunction(function):
         try:
             inspect.signature(function).bind(*expected)
         except TypeError:
-            raise TypeError(f"Approval.{name} must take ({', '.join(expected)}).") from None
+            raise TypeError(f"{name} must take ({', '.join(expected)}).") from None

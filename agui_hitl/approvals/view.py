@@ -5,17 +5,19 @@ are also stored, so a field that is added to one needs a default.
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from agui_hitl.approvals.access import Approvers, Viewer
-from agui_hitl.approvals.request import Choice
+from agui_hitl.approvals import votes
+from agui_hitl.approvals.access import Approvers, Viewer, owns
+from agui_hitl.approvals.request import ApprovalRequest, Choice
+from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, Status, approval_of, text_of
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import AuditEvent, Thread
-from agui_hitl.core.values import new_id, shorten, timestamp
+from agui_hitl.core.values import Caller, new_id, shorten, timestamp
 
 ApprovalStatus = Literal[
     "pending", "approved", "answered", "rejected", "expired", "cancelled", "allowed"
@@ -25,7 +27,17 @@ ApprovalStatus = Literal[
 ApprovalFilter = Literal[ApprovalStatus, "decided", "unknown"]
 """What a list can be narrowed to: a status, all but `pending`, or calls with an unknown outcome."""
 
-EventType = Literal["approval_required", "approval_decision", "approval_outcome"]
+EventType = Literal[
+    "approval_required",
+    "approval_vote",
+    "approval_reminder",
+    "approval_escalated",
+    "approval_reassigned",
+    "approval_decision",
+    "approval_outcome",
+]
+
+Tenant = Annotated[str | None, Field(exclude_if=lambda tenant: tenant is None)]
 
 _RESULT_CHARS = 2_000
 """The thread has the whole result. Lists and the audit trail, which is never pruned, do not."""
@@ -35,6 +47,10 @@ _CARD_FIELDS = {
     *("why", "problem", "can_remember", "can_decide"),
     *("self_approval", "approver_roles", "approver_users"),
 }
+_RARE_CARD_FIELDS = ("rules", "votes", "has_voted", "revision", "edited_by", "escalated")
+"""A card has these only if they say something."""
+
+_TOO_FEW = "Too few people may approve this call. An operator can reassign it."
 
 
 class Schema(BaseModel):
@@ -58,6 +74,32 @@ class Outcome(Schema):
     """The first 2,000 characters of the result, once there is one."""
     resolved_by: str | None = None
     """The operator who recorded this outcome, if it had been unknown."""
+
+
+class RuleRecord(Schema):
+    """One rule that a call has to meet: a number of yeses from these people."""
+
+    roles: list[str]
+    """The roles whose holders count."""
+    users: list[str]
+    """The users who count."""
+    self_approval: bool
+    """Whether the requester counts, if they are among those."""
+    quorum: int
+    """How many distinct people must say yes."""
+    signed_by: list[str]
+    """Those who have."""
+    missing: int
+    """How many more must."""
+
+
+class VoteRecord(Schema):
+    """One person's yes to the present arguments."""
+
+    by: str
+    """Who gave it."""
+    at: datetime
+    """When they did."""
 
 
 class ApprovalRecord(Schema):
@@ -100,7 +142,13 @@ class ApprovalRecord(Schema):
     self_approval: bool
     """Whether the requester may decide, if they are among those."""
     can_decide: bool = False
-    """Whether the caller may decide it now."""
+    """Whether the caller may decide it now, and has not said yes already."""
+    has_voted: bool = False
+    """Whether the caller has said yes, and it waits for others. They may still reject or edit."""
+    can_cancel: bool = False
+    """Whether the caller may take the call back now, as its requester or as an operator."""
+    can_reassign: bool = False
+    """Whether the caller may name other approvers now."""
     can_resolve: bool = False
     """Whether the caller may record its outcome now."""
     can_remember: bool
@@ -123,6 +171,18 @@ class ApprovalRecord(Schema):
     """The approval whose grant approved this one."""
     outcome: Outcome | None = None
     """What became of the call. It is null while the approval is pending."""
+    rules: list[RuleRecord] = []
+    """What must be met, and who has signed. It is empty if the tool just asks for any one yes."""
+    votes: list[VoteRecord] = []
+    """The yeses so far, oldest first, if it takes more than one."""
+    revision: int = 0
+    """How often it was edited and went on waiting. Send it with a yes, to bind that to `args`."""
+    edited_by: str | None = None
+    """Who made the latest of those edits."""
+    escalated: bool = False
+    """Whether it has waited so long that further roles may decide."""
+    tenant: Tenant = None
+    """The tenant of the requester. Absent if they have none."""
 
 
 class ApprovalEvent(Schema):
@@ -131,11 +191,13 @@ class ApprovalEvent(Schema):
     id: str
     """On the stream, send it as `Last-Event-ID` to resume. A repeated notification has the same."""
     type: EventType
-    """Whether the approval was requested, was decided, or has got its outcome."""
+    """Whether the approval was requested, has changed, was decided, or has got its outcome."""
     at: datetime
     """When that happened."""
     approval: ApprovalRecord
     """The approval as it stood then."""
+    tenant: Tenant = None
+    """The tenant that it belongs to. Absent if there is none."""
 
 
 class AuditEntry(Schema):
@@ -159,14 +221,20 @@ class AuditEntry(Schema):
     """The call's approval, if it has one."""
     detail: Json
     """The facts that belong to this type of entry."""
+    tenant: Tenant = None
+    """The tenant that the thread belongs to. Absent if there is none."""
 
 
 def record(thread: Thread, call: Call) -> ApprovalRecord:
     """Describe a call's approval as the thread's owner sees it."""
     request, decision, owner = approval_of(call), call.decision, thread.head.owner
-    approvers, is_pending = request.approvers, call.status == "waiting"
+    rules, is_pending = request.rules, call.status == "waiting"
+    edited, timers = request.edited, request.timers
+    original = decision.original_arguments if decision else edited and edited.proposed
+    is_stuck = is_pending and any(rule.are_too_few(owner) for rule in request.listed_rules)
+    users = [rule.named_users(owner) if len(rules) > 1 else rule.users for rule in rules]
     result = None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS)
-    return ApprovalRecord(
+    described = ApprovalRecord(
         id=request.id,
         kind="question" if call.kind == "question" else "approval",
         status=status_of(call),
@@ -174,18 +242,17 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         tool_call_id=call.id,
         tool_name=call.name,
         args=call.args,
-        original_args=decision.original_args if decision else None,
+        original_args=jsontext.loads_object(original) if original else None,
         digest=call.digest,
         description=request.description,
         preview=request.preview,
         why=request.why,
-        problem=request.problem,
+        problem=request.problem or (_TOO_FEW if is_stuck else None),
         parameters=request.parameters,
         decisions=list(request.decisions),
-        approver_roles=list(approvers.roles),
-        approver_users=list(approvers.users),
-        self_approval=approvers.self_approval,
-        can_decide=is_pending and approvers.why_not(thread.owner, owner) is None,
+        approver_roles=list(dict.fromkeys(role for rule in rules for role in rule.roles)),
+        approver_users=list(dict.fromkeys(name for named in users for name in named)),
+        self_approval=any(rule.self_approval for rule in rules),
         can_remember=request.can_remember,
         remember=bool(decision and decision.stands_as_grant),
         requested_by=owner,
@@ -198,16 +265,23 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         outcome=None
         if is_pending
         else Outcome(status=call.status, result=result, resolved_by=request.resolved_by),
+        rules=_rule_records(request, owner),
+        votes=[VoteRecord(by=each.by, at=_moment(each.at)) for each in request.votes if each.at],
+        revision=request.revision,
+        edited_by=edited.by if edited else None,
+        escalated=bool(timers and timers.escalate_to and timers.escalate_at is None),
+        tenant=thread.head.tenant,
     )
+    _set_say(described, thread.owner)
+    return described
 
 
 def seen_by(viewer: Viewer, approval: ApprovalRecord) -> ApprovalRecord:
     """Set in a record what this viewer may do with it, and return it."""
-    approvers = Approvers(
-        tuple(approval.approver_roles), tuple(approval.approver_users), approval.self_approval
-    )
-    refusal = approvers.why_not(viewer.caller, approval.requested_by)
-    approval.can_decide = approval.status == "pending" and refusal is None
+    caller, is_pending = viewer.caller, approval.status == "pending"
+    _set_say(approval, caller)
+    approval.can_cancel = is_pending and (viewer.is_operator or owns(caller, approval.requested_by))
+    approval.can_reassign = is_pending and viewer.may_reassign(approval.requested_by)
     is_unknown = approval.outcome is not None and approval.outcome.status == "unknown"
     approval.can_resolve = is_unknown and viewer.is_operator
     return approval
@@ -216,6 +290,8 @@ def seen_by(viewer: Viewer, approval: ApprovalRecord) -> ApprovalRecord:
 def card(approval: ApprovalRecord) -> Json:
     """The fields of a record that a chat needs to show a card."""
     fields = approval.model_dump(include=_CARD_FIELDS, exclude_none=True)
+    if rare := {name for name in _RARE_CARD_FIELDS if getattr(approval, name)}:
+        fields |= approval.model_dump(mode="json", include=rare)
     if approval.expires_at:
         fields["expiresAt"] = approval.expires_at.isoformat(timespec="milliseconds")[:-6] + "Z"
     return fields
@@ -234,6 +310,8 @@ def receipt(call: Call) -> Json:
             fields["grantId"] = decision.grant_id
         if decision.original_arguments is not None:
             fields["edited"] = True
+    if len(given := approval_of(call).votes) > 1:
+        fields["signedBy"] = [vote.by for vote in given]
     return fields
 
 
@@ -253,6 +331,7 @@ def audit_entry(thread: Thread, event: AuditEvent, now: float) -> Json:
         "toolName": call.name,
         "approvalId": call.approval.id if call.approval else None,
         "detail": detail,
+        "tenant": thread.head.tenant,
     }
     return {name: value for name, value in entry.items() if value is not None}
 
@@ -261,6 +340,39 @@ def status_of(call: Call) -> ApprovalStatus:
     if decision := call.decision:
         return decision.status
     return "pending" if call.status == "waiting" else "allowed"
+
+
+def _rule_records(request: ApprovalRequest, requester: str) -> list[RuleRecord]:
+    is_approved = request.decision is not None and request.decision.status == "approved"
+    return [
+        RuleRecord(
+            roles=list(rule.roles),
+            users=list(rule.named_users(requester)),
+            self_approval=rule.self_approval,
+            quorum=rule.quorum,
+            signed_by=(signed := votes.signers(request, position)),
+            missing=0 if is_approved else max(0, rule.quorum - len(signed)),
+        )
+        for position, rule in enumerate(request.listed_rules)
+    ]
+
+
+def _set_say(approval: ApprovalRecord, caller: Caller) -> None:
+    """Set whether the caller has a yes to give, or has given it."""
+    rules = [
+        (each.roles, each.users, each.self_approval, each.signed_by) for each in approval.rules
+    ]
+    lone = approval.approver_roles, approval.approver_users, approval.self_approval, list[str]()
+    signed = [
+        caller.id in signed_by
+        for roles, users, self_approval, signed_by in rules or [lone]
+        if Approvers(tuple(roles), tuple(users), self_approval).include(
+            caller, approval.requested_by
+        )
+    ]
+    is_pending = approval.status == "pending"
+    approval.can_decide = is_pending and not all(signed)
+    approval.has_voted = is_pending and any(signed)
 
 
 def _moment(at: float) -> datetime:

@@ -1,6 +1,8 @@
 """The ways in which a call's wait begins and ends, and what the model is told of each."""
 
-from agui_hitl.approvals import grants
+from collections.abc import Sequence
+
+from agui_hitl.approvals import grants, reassigning
 from agui_hitl.approvals.request import Decision
 from agui_hitl.core import steps
 from agui_hitl.core.calls import Call, Status, approval_of
@@ -14,9 +16,9 @@ def begin(thread: Thread, call: Call, now: float) -> None:
         thread.audit("approval_required", call, thread.head.owner)
 
 
-def approve(thread: Thread, call: Call, decision: Decision) -> None:
+def approve(thread: Thread, call: Call, decision: Decision, also_for: Sequence[str] = ()) -> None:
     call.move("ready")
-    _store_decision(thread, call, decision)
+    _store_decision(thread, call, decision, also_for)
 
 
 def apply_grants(thread: Thread, now: float) -> None:
@@ -40,22 +42,37 @@ def close(thread: Thread, call: Call, decision: Decision, reply: str = "") -> No
     call.move(status, text)
     if call.approval:
         _store_decision(thread, call, decision)
+    if decision.original_arguments is not None:
+        call.add_note(f"A person had edited this call. You proposed {decision.original_arguments}.")
     thread.announce_result(call)
 
 
-def refuse(thread: Thread, call: Call, problem: str, by: str) -> None:
+def refuse(thread: Thread, call: Call, problem: str, by: str | None) -> None:
     """Leave a call waiting after an answer that cannot be taken."""
     request = approval_of(call)
     # The answer may have been an edit, which a grant must not override.
-    request.needs_person = request.can_remember
+    request.needs_person |= request.can_remember
     thread.audit("refusal", call, by, reason=problem)
 
 
 def refuse_on_card(thread: Thread, call: Call, problem: str, by: str) -> None:
     """Do the same for an answer in the chat, whose card comes back and says why."""
+    show_again(thread, call, problem)
+    refuse(thread, call, problem, by)
+
+
+def show_again(thread: Thread, call: Call, problem: str | None = None) -> None:
+    """Bring back a card that was answered in the chat, since its call still waits."""
     request = approval_of(call)
     request.problem, request.round = problem, request.round + 1
-    refuse(thread, call, problem, by)
+    thread.touch_call(call)
+
+
+def pass_time(thread: Thread, now: float) -> bool:
+    """Do whatever is due for the waiting calls, and return whether any has expired."""
+    expired = expire(thread, now)
+    reassigning.fire_timers(thread, now)
+    return expired
 
 
 def expire(thread: Thread, now: float) -> bool:
@@ -116,13 +133,19 @@ def _approve_by_grant(thread: Thread, call: Call, now: float) -> bool:
     return grant is not None
 
 
-def _store_decision(thread: Thread, call: Call, decision: Decision) -> None:
+def _store_decision(
+    thread: Thread, call: Call, decision: Decision, also_for: Sequence[str] = ()
+) -> None:
     request = approval_of(call)
     request.decision, request.problem = decision, None
+    if request.edited:
+        decision.original_arguments = request.edited.proposed
     thread.audit(
         "approval_decision",
         call,
-        decision.by,
+        None if decision.by_service else decision.by,
+        also_for=also_for,
+        byService=decision.by_service or None,
         status=decision.status,
         reason=decision.reason,
         args=call.args,

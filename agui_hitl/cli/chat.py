@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import click
 
+from agui_hitl.agui import dialects
 from agui_hitl.cli import cards, options
 from agui_hitl.cli.client import RemoteThread, ServiceClient, segment, user_message
 from agui_hitl.cli.terminal import PAUSED, Failed, note
@@ -112,7 +113,8 @@ class _Chat:
         click.echo()
         resume = []
         if mine := next((approval for approval in waiting if approval.can_decide), None):
-            resume = [{"interruptId": mine.id, "status": "resolved", "payload": cards.ask(mine)}]
+            card_id = dialects.interrupt_id(mine)
+            resume = [{"interruptId": card_id, "status": "resolved", "payload": cards.ask(mine)}]
         else:
             self._wait_for(waiting[0])
         self._is_paused = False

@@ -49,6 +49,12 @@ class Conflict(Error):
     code = "conflict"
 
 
+class ArgumentsChanged(Conflict):
+    """A yes was given to arguments that someone else has since edited."""
+
+    code = "arguments_changed"
+
+
 class TooLarge(Error):
     """A size limit was passed."""
 
@@ -82,6 +88,12 @@ class ToolUnavailable(Unavailable):
 
 class ToolsetUnreachable(ToolUnavailable):
     """The toolset of a call's tool cannot be listed now, so the tool may still exist."""
+
+
+class DepsFailed(ToolUnavailable):
+    """The `deps` factory raised or timed out, so the code that needs it was not called."""
+
+    code = "deps_failed"
 
 
 class UnreadableThread(Unavailable):

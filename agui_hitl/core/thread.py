@@ -1,6 +1,6 @@
 """A thread as it is stored, and the list of what has changed in it since it was loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, Content, Status, text_of
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.events import Event
-from agui_hitl.core.values import Caller, ToolSpec, Usage, new_id
+from agui_hitl.core.values import Caller, ThreadAddress, ToolSpec, Usage, new_id
 
 RunStatus = Literal["running", "paused", "finished", "stopped", "failed"]
 """Whether a run is in progress, or how it ended."""
@@ -23,6 +23,11 @@ AuditType = Literal[
     "verdict",
     "approval_required",
     "refusal",
+    "vote",
+    "edit",
+    "reminder",
+    "escalation",
+    "reassignment",
     "approval_decision",
     "grant",
     "revocation",
@@ -122,6 +127,9 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """How many events the thread's log holds."""
     versions: list[str] = []
     """The latest commits, by which a writer that got no reply learns whether it succeeded."""
+    tenant: str | None = None
+    claims: dict[str, Any] = {}
+    """The owner's claims, as of their last request."""
 
 
 Part = State | Setup | Run | Message | Turn
@@ -136,6 +144,8 @@ class AuditEvent:
     call: Call
     actor: str | None
     detail: dict[str, Any]
+    also_for: Sequence[str] = ()
+    """The principals that could see the call until now, and are told that they no longer can."""
 
 
 @dataclass(slots=True)
@@ -171,11 +181,16 @@ class Thread:
     @classmethod
     def new(cls, thread_id: str, owner: Caller, agent: str, now: float) -> "Thread":
         head = Head(thread_id, owner.id, agent, new_id()[:8], now, now, tuple(owner.roles))
+        head.tenant, head.claims = owner.tenant, dict(owner.claims)
         return cls(head, [State(), Setup()])
 
     @property
     def id(self) -> str:
         return self.head.id
+
+    @property
+    def address(self) -> ThreadAddress:
+        return ThreadAddress(self.head.tenant, self.head.id)
 
     @property
     def is_new(self) -> bool:
@@ -187,7 +202,8 @@ class Thread:
 
     @property
     def owner(self) -> Caller:
-        return Caller(self.head.owner, self.head.roles)
+        head = self.head
+        return Caller(head.owner, head.roles, head.tenant, head.claims)
 
     @property
     def state(self) -> State:
@@ -279,10 +295,20 @@ class Thread:
         self.changes.events.extend(emitted)
 
     def audit(
-        self, type: AuditType, call: Call, actor: str | None = None, /, **detail: Any
+        self,
+        type: AuditType,
+        call: Call,
+        actor: str | None = None,
+        /,
+        *,
+        also_for: Sequence[str] = (),
+        **detail: Any,
     ) -> None:
         """Have the next commit write a call, with a line in the audit trail that says why."""
-        self.changes.audit.append(AuditEvent(type, call, actor, detail))
+        self.changes.audit.append(AuditEvent(type, call, actor, detail, also_for))
+        self.touch_call(call)
+
+    def touch_call(self, call: Call) -> None:
         self.touch(next(turn for turn in self.turns() if id(call) in map(id, turn.calls)))
 
     def end_call(
@@ -296,10 +322,10 @@ class Thread:
         self.emit(result_event(call))
         self.audit("outcome", call, actor, status=call.status, result=text_of(call.result))
 
-    def note_roles(self, caller: Caller) -> None:
-        """Keep the owner's roles up to date, if this request is theirs."""
-        if caller.id == self.head.owner:
-            self.head.roles = tuple(caller.roles)
+    def note_caller(self, caller: Caller) -> None:
+        """Keep the owner's roles and claims up to date, if this request is theirs."""
+        if (caller.tenant, caller.id) == (self.head.tenant, self.head.owner):
+            self.head.roles, self.head.claims = tuple(caller.roles), dict(caller.claims)
 
     def set_setup(self, setup: Setup) -> None:
         if setup != self.setup:

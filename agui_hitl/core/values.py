@@ -6,10 +6,11 @@ import re
 import secrets
 import string
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 from pydantic_core import ValidationError
 
@@ -23,6 +24,8 @@ Duration = float | timedelta
 """A length of time: a number of seconds, or a `timedelta`."""
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
+_TENANT_CHARS = 256
+_CLAIMS_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,59 @@ class Caller:
     Args:
         id: Names the caller in threads, approvals and the audit trail. `local` is reserved.
         roles: The caller's roles, which `Approval(roles=...)` refers to.
+        tenant: The customer or organisation that the caller belongs to. Ids, roles and thread ids
+            count only within it. The callers without one form a tenant of their own.
+        claims: Further facts about the caller, as up to 16 KiB of JSON, for tools and policies.
+            They are stored with the caller's threads, so a secret belongs in `deps` instead.
     """
 
     id: str
     roles: Collection[str] = ()
+    tenant: str | None = None
+    claims: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:
             raise ValueError(f"A caller's id must be a non-empty string, not {self.id!r}.")
         roles = [self.roles] if isinstance(self.roles, str) else self.roles
         object.__setattr__(self, "roles", tuple(sorted(roles)))
+        object.__setattr__(self, "claims", _copied_claims(self.claims))
+        if self.tenant is not None:
+            _check_tenant(self.tenant)
+
+
+def _check_tenant(tenant: object) -> None:
+    is_text = isinstance(tenant, str) and tenant == well_formed(tenant)
+    if not (is_text and 0 < len(str(tenant)) <= _TENANT_CHARS):
+        raise ValueError(
+            f"A caller's tenant is None, or a string of 1 to {_TENANT_CHARS} characters, "
+            f"not {repr(tenant)[:80]}."
+        )
+
+
+def _copied_claims(claims: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy claims as the store would return them, so that every worker sees the same values."""
+    if not isinstance(claims, Mapping):
+        raise TypeError(f"A caller's claims are a mapping, not {type(claims).__name__}.")
+    if not claims:
+        return {}
+    try:
+        written = msgspec.json.encode(dict(claims))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"A caller's claims must be JSON: {error}") from None
+    if len(written) > _CLAIMS_BYTES:
+        raise ValueError(f"A caller's claims may take {_CLAIMS_BYTES} bytes, not {len(written)}.")
+    return msgspec.json.decode(written, type=dict[str, Any])
+
+
+class ThreadAddress(NamedTuple):
+    """Names one thread in a store. Its id alone does not, since two tenants may choose the same."""
+
+    tenant: str | None
+    id: str
+
+    def __repr__(self) -> str:
+        return repr(self.id) if self.tenant is None else f"{self.id!r} of {self.tenant!r}"
 
 
 class ToolSpec(Struct, frozen=True, forbid_unknown_fields=True):

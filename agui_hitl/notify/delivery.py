@@ -8,7 +8,7 @@ from datetime import datetime
 from agui_hitl.approvals.access import Viewer
 from agui_hitl.approvals.view import ApprovalEvent
 from agui_hitl.core.errors import Unavailable
-from agui_hitl.core.values import timestamp
+from agui_hitl.core.values import ThreadAddress, timestamp
 from agui_hitl.notify.subscribers import Subscriber, cause
 from agui_hitl.runner.jobs import Job
 from agui_hitl.runner.worker import Worker
@@ -142,7 +142,8 @@ class _Sender:
         if event.id in self._sent_ahead:
             self._sent_ahead.remove(event.id)
         elif failure := await self._attempt(event):
-            retry = Retry(event.approval.thread_id, self._progress.cursor, time.time())
+            cursor = self._progress.cursor
+            retry = Retry(event.approval.thread_id, cursor, time.time(), tenant=event.tenant)
             self._postpone(retry, event, failure)
             self._progress.retries.append(retry)
             self._retry_added.set()
@@ -164,7 +165,8 @@ class _Sender:
 
     async def _send_again(self, retry: Retry) -> bool:
         """Make one more attempt, and return whether that was the last."""
-        event = await self._journal.next_event(retry.thread_id, retry.after)
+        thread = ThreadAddress(retry.tenant, retry.thread_id)
+        event = await self._journal.next_event(thread, retry.after)
         if event is None:
             return True  # A failover has lost the commit, so the event never happened.
         failure = await self._attempt(event)

@@ -82,9 +82,11 @@ def describe(agent: Agent, pause: Pause) -> AgentRecord:
             "metadata": {
                 "approval": "sometimes" if callable(when := tool.approval.when) else _ASKS[when],
                 "idempotent": tool.idempotent,
+                **({"enabled": "sometimes"} if callable(tool.enabled) else {}),
             },
         }
         for tool in agent.tools.values()
+        if tool.enabled
     ]
     capabilities = {
         "identity": {"name": agent.name, "description": agent.description, "type": "agui-hitl"},

@@ -1,19 +1,23 @@
 """Reading and deciding approvals from outside the chat."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from agui_hitl.agui import snapshot
-from agui_hitl.approvals import grants, view, waiting
-from agui_hitl.approvals.access import LOCAL, Viewer
+from agui_hitl.approvals import access, grants, reassigning, view, waiting
+from agui_hitl.approvals.access import LOCAL, Approvers, Viewer
 from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.request import Decision
+from agui_hitl.approvals.rules import REASON_CHARS, names
 from agui_hitl.approvals.view import ApprovalEvent, ApprovalFilter, ApprovalRecord
 from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import OPEN, Call
 from agui_hitl.core.entries import Entry, Turn, is_user
 from agui_hitl.core.errors import (
+    ArgumentsChanged,
     Conflict,
     Error,
     Forbidden,
@@ -24,7 +28,7 @@ from agui_hitl.core.errors import (
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.limits import Room, fit_result
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Caller, Duration, seconds, well_formed
+from agui_hitl.core.values import Caller, Duration, ThreadAddress, seconds, shorten, well_formed
 from agui_hitl.operations.schemas import DEFAULT_LIMIT, Page, check_limit
 from agui_hitl.runner import answers, toolbox
 from agui_hitl.runner.worker import Worker
@@ -36,7 +40,8 @@ class Approvals:
     """A service's approvals, as `service.approvals`.
 
     Each method takes `caller`, and then does only what that person may. An approval that they may
-    not see raises NotFound. Without `caller`, the code is trusted with every approval.
+    not see raises NotFound. Without `caller`, the code is trusted with every approval of
+    every tenant.
     """
 
     def __init__(self, ready: Callable[[], Awaitable[Worker]], operator_role: str) -> None:
@@ -93,7 +98,7 @@ class Approvals:
         start, record = await self.position(), await self.get(approval_id, caller=caller)
         if _has_ended(record):
             return record
-        events = self.watch(thread_id=record.thread_id, after=start, caller=caller)
+        events = self._watch(_thread_of(record), start, caller)
         async with asyncio.timeout(None if timeout is None else seconds(timeout)), aclosing(events):
             async for event in events:
                 if event.approval.id == approval_id and _has_ended(event.approval):
@@ -106,7 +111,7 @@ class Approvals:
         They hold only what the user and the agent said, without tool results or reasoning.
         """
         record = await self.get(approval_id, caller=caller)
-        thread = await (await self._ready()).storage.load(record.thread_id)
+        thread = await (await self._ready()).storage.load(_thread_of(record))
         if thread is None or (call := thread.find_approval(approval_id)) is None:
             raise _missing()
         spoken: list[Entry] = []
@@ -129,11 +134,13 @@ class Approvals:
         context: Any = None,
         remember: bool = False,
         answer: str | None = None,
-        caller: Caller = LOCAL,
+        revision: int | None = None,
+        caller: Caller | None = None,
     ) -> ApprovalRecord:
-        """Store a decision and return the approval. The run then goes on in the background.
+        """Store an answer and return the approval. The run then goes on in the background.
 
-        Repeating the decision that stands is harmless.
+        After a yes, the approval is still pending if its rules ask for more people. Repeating an
+        answer that stands is harmless.
 
         Args:
             approved: Yes or no. Only a question can do without it.
@@ -143,9 +150,13 @@ class Approvals:
             context: Any JSON for the tool alone, which gets it as `ctx.approval_context`.
             remember: Also allow this tool for the rest of the thread, if its rules permit that.
             answer: The reply to a question.
+            revision: The approval's `revision` as the person saw it, which binds a yes to the
+                arguments that they were shown.
+            caller: Who answers. Without it, the service itself decides: its yes skips the roles,
+                the users and the quorum, and is audited as the service's.
 
         Raises:
-            Conflict: It has already been decided otherwise.
+            Conflict: It has already been decided otherwise, or has been edited since `revision`.
             Forbidden: The caller is not one of its approvers.
             InvalidInput: The edit is invalid or denied, or the call does not allow this decision.
             Unavailable: This worker cannot run the call, or cannot reach the store. Try again.
@@ -160,35 +171,99 @@ class Approvals:
             context=jsontext.plain(context, "context"),
             remember=remember,
             text=None if approved is False or answer is None else well_formed(answer),
+            revision=revision,
+            by_service=caller is None,
         )
-        worker = await self._ready()
+        worker, who = await self._ready(), caller or LOCAL
+        found = await self._find(approval_id, who)
+        # An edit that overtakes this answer must not get its yes.
+        bound = replace(said, revision=found.revision) if revision is None else said
         refusal: Error | None = None
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
             nonlocal refusal
             refusal = None
-            agent = worker.agents.get(thread.head.agent)
             if approved is None and call.kind != "question":
                 raise InvalidInput("approved: this is not a question, so say true or false.")
             if call.status != "waiting":
-                if not await answers.repeats(thread, agent, call, said):
+                if not await answers.repeats(thread, worker.config, call, said, who):
                     raise _already_decided(call)
                 return False
             try:
-                await answers.take(thread, agent, call, said, caller, now)
-            except (InvalidInput, Forbidden, ToolUnavailable) as error:
+                await answers.take(thread, worker.config, call, bound, who, now)
+            except (ArgumentsChanged, InvalidInput, Forbidden, ToolUnavailable) as error:
                 # Raised only once the refusal is in the audit trail.
                 refusal = error
-                waiting.refuse(thread, call, str(error), caller.id)
+                waiting.refuse(thread, call, str(error), caller.id if caller else None)
                 return False
             waiting.apply_grants(thread, now)
             Room(thread, worker.limits).check(with_reserve=True)
-            return True
+            return call.status != "waiting"
 
-        record = await self._change(approval_id, caller, change)
+        record = await self._change(found, who, change)
         if refusal:
             raise refusal
         return record
+
+    async def reassign(
+        self,
+        approval_id: str,
+        *,
+        roles: Collection[str] = (),
+        users: Collection[str] = (),
+        rule: int | None = None,
+        reason: str | None = None,
+        caller: Caller = LOCAL,
+    ) -> ApprovalRecord:
+        """Name other approvers for a waiting call. This is for operators, but not for their own.
+
+        The quorum stays, and so do the yeses of those who are still named.
+
+        Args:
+            roles: The roles that may decide from now on.
+            users: The ids of the users who may.
+            rule: Which of the approval's `rules` to change, from 0. It is needed for several.
+            reason: Why, for the audit trail.
+        """
+        try:
+            named = Approvers(names("roles", roles), names("users", users))
+        except (TypeError, ValueError) as error:
+            raise InvalidInput(str(error)) from None
+        if not named.principals:
+            raise InvalidInput("roles: name the roles or the users who are to decide.")
+
+        async def change(thread: Thread, call: Call, now: float) -> bool:
+            if not self._viewer(caller).may_reassign(thread.head.owner):
+                role = self._operator_role
+                raise Forbidden(f"Only the role {role} may reassign a call, and not their own.")
+            if call.status != "waiting":
+                raise _already_decided(call)
+            reassigning.reassign(thread, call, rule, named, caller.id, _reason(reason))
+            return False
+
+        return await self._change(await self._find(approval_id, caller), caller, change)
+
+    async def cancel(
+        self, approval_id: str, *, reason: str | None = None, caller: Caller = LOCAL
+    ) -> ApprovalRecord:
+        """Take back a waiting call, as its requester or as an operator. The run then goes on.
+
+        Args:
+            reason: Why. The model and the requester read it.
+        """
+
+        async def change(thread: Thread, call: Call, now: float) -> bool:
+            if not (self._viewer(caller).is_operator or access.owns(caller, thread.head.owner)):
+                role = self._operator_role
+                raise Forbidden(f"Only its requester or the role {role} may cancel a call.")
+            if view.status_of(call) == "cancelled":
+                return False
+            if call.status != "waiting":
+                raise _already_decided(call)
+            waiting.close(thread, call, Decision("cancelled", now, caller.id, _reason(reason)))
+            return True
+
+        return await self._change(await self._find(approval_id, caller), caller, change)
 
     async def resolve(
         self,
@@ -215,7 +290,7 @@ class Approvals:
             steps.resolve_call(thread, call, status, text, caller.id)
             return False
 
-        return await self._change(approval_id, caller, change)
+        return await self._change(await self._find(approval_id, caller), caller, change)
 
     async def revoke(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
         """End the grant for this approval's tool in its thread, so that the tool asks again.
@@ -227,25 +302,22 @@ class Approvals:
             grants.revoke(thread, call, caller.id)
             return False
 
-        return await self._change(approval_id, caller, change)
+        return await self._change(await self._find(approval_id, caller), caller, change)
 
     async def watch(
         self, *, thread_id: str | None = None, after: str | None = None, caller: Caller = LOCAL
     ) -> AsyncGenerator[ApprovalEvent, None]:
-        """Yield an event whenever an approval is requested, decided or ended, on any worker.
+        """Yield an event when an approval is requested, changed, decided or ended on any worker.
 
         Args:
             thread_id: Only the events of this thread.
             after: The `id` of an earlier event, or a `position`, to start after. By default only
                 events from now on are given.
         """
-        journal = (await self._ready()).storage.journal
-        after = after or await journal.position()
-        async with aclosing(journal.follow(self._viewer(caller), after, thread_id)) as lines:
-            async for line in lines:
-                if line.event:
-                    line.event.id = line.cursor
-                    yield line.event
+        thread = None if thread_id is None else ThreadAddress(caller.tenant, thread_id)
+        async with aclosing(self._watch(thread, after or await self.position(), caller)) as events:
+            async for event in events:
+                yield event
 
     async def position(self, after: str | None = None) -> str:
         """Return a value for `watch(after=...)` that stands for the present moment.
@@ -255,29 +327,50 @@ class Approvals:
         """
         return await (await self._ready()).storage.journal.position(after)
 
+    async def _watch(
+        self, thread: ThreadAddress | None, after: str, caller: Caller
+    ) -> AsyncGenerator[ApprovalEvent, None]:
+        journal = (await self._ready()).storage.journal
+        async with aclosing(journal.follow(self._viewer(caller), after, thread)) as lines:
+            async for line in lines:
+                if line.event:
+                    line.event.id = line.cursor
+                    yield line.event
+
+    async def _find(self, approval_id: str, caller: Caller) -> ApprovalRecord:
+        indexes = (await self._ready()).storage.indexes
+        if found := await indexes.approval(approval_id, self._viewer(caller)):
+            return found.record
+        raise _missing()
+
     async def _change(
         self,
-        approval_id: str,
+        found: ApprovalRecord,
         caller: Caller,
         change: Callable[[Thread, Call, float], Awaitable[bool]],
     ) -> ApprovalRecord:
         worker, viewer = await self._ready(), self._viewer(caller)
-        found = await worker.storage.indexes.approval(approval_id, viewer)
-        if found is None:
-            raise _missing()
 
         def call_in(thread: Thread) -> Call:
-            if call := thread.find_approval(approval_id):
+            if call := thread.find_approval(found.id):
                 return call
             raise _missing()
 
         entered = await worker.enter(
-            found.record.thread_id, lambda thread, now: change(thread, call_in(thread), now)
+            _thread_of(found), lambda thread, now: change(thread, call_in(thread), now)
         )
         return view.seen_by(viewer, view.record(entered.thread, call_in(entered.thread)))
 
     def _viewer(self, caller: Caller) -> Viewer:
         return Viewer(caller, self._operator_role)
+
+
+def _thread_of(approval: ApprovalRecord) -> ThreadAddress:
+    return ThreadAddress(approval.tenant, approval.thread_id)
+
+
+def _reason(given: str | None) -> str | None:
+    return given and shorten(well_formed(given), REASON_CHARS)
 
 
 def _has_ended(approval: ApprovalRecord) -> bool:

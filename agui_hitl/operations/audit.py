@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from agui_hitl.approvals.access import LOCAL, Viewer
 from agui_hitl.approvals.view import AuditEntry
-from agui_hitl.core.values import Caller
+from agui_hitl.core.values import Caller, ThreadAddress
 from agui_hitl.operations.schemas import DEFAULT_LIMIT, MAX_LIMIT, Page, check_limit
 from agui_hitl.runner.worker import Worker
 
@@ -37,7 +37,8 @@ class Audit:
         """
         check_limit(limit)
         journal, viewer = (await self._ready()).storage.journal, Viewer(caller, self._operator_role)
-        entries, following = await journal.page(viewer, thread_id, cursor, limit)
+        thread = None if thread_id is None else ThreadAddress(caller.tenant, thread_id)
+        entries, following = await journal.page(viewer, thread, cursor, limit)
         return Page(items=entries, next=following)
 
     async def export(

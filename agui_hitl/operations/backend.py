@@ -21,7 +21,8 @@ from agui_hitl.operations.audit import Audit
 from agui_hitl.operations.runs import Runs
 from agui_hitl.operations.schemas import Health
 from agui_hitl.operations.threads import Threads
-from agui_hitl.runner.advance import WorkerConfig
+from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.deps import DepsFactory
 from agui_hitl.runner.jobs import Job, JournalIndexer, Sweep
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage import MemoryStore, Storage, Store, open_store
@@ -42,6 +43,7 @@ class Settings:
     lease: float
     retention: float | None
     operator_role: str
+    deps: DepsFactory | None = None
     jobs: Sequence[Callable[[Worker], Job]] = ()
     """Make the background jobs that a worker has beside its own."""
 
@@ -167,7 +169,8 @@ class Backend:
             await storage.open()
         except StoreError as error:
             logger.warning("The store is not ready, so requests get 503 until it is. %s", error)
-        worker = Worker(storage, WorkerConfig(settings.agents, settings.limits, settings.lease))
+        config = WorkerConfig(settings.agents, settings.limits, settings.lease, settings.deps)
+        worker = Worker(storage, config)
         self._jobs = [make(worker) for make in (Sweep, JournalIndexer, *settings.jobs)]
         for job in self._jobs:
             with suppress(StoreError):

@@ -8,7 +8,7 @@ import msgspec
 from ag_ui import core as ag_ui
 from pydantic import TypeAdapter
 
-from agui_hitl.agui import snapshot
+from agui_hitl.agui import dialects, snapshot
 from agui_hitl.agui.request import RunRequest, read_request
 from agui_hitl.approvals.view import ApprovalRecord
 from agui_hitl.callbacks import invoke
@@ -105,7 +105,8 @@ async def _ask(
     for approval in approvals:
         callback = callbacks[approval.kind] if approval.can_decide else None
         if callback and (payload := await invoke(callback, approval, timeout=None)) is not None:
-            resume.append({"interruptId": approval.id, "status": "resolved", "payload": payload})
+            card_id = dialects.interrupt_id(approval)
+            resume.append({"interruptId": card_id, "status": "resolved", "payload": payload})
     return resume
 
 

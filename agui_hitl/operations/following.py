@@ -42,7 +42,7 @@ class Follower:
             # In a deploy it is the server, or a proxy, that drops the connection.
             if not worker.draining:
                 with suppress(Error):
-                    await worker.stop(thread.id, is_ours_alone)
+                    await worker.stop(thread.address, is_ours_alone)
 
         if entered.task is None:
             self.stream.sync(thread)
@@ -72,7 +72,7 @@ class Follower:
     async def _relay(self, worker: Worker, thread: Thread, first_event: int) -> None:
         storage = worker.storage
         # A run that was lost here may have left changes in memory that were never committed.
-        thread = _same(thread, await storage.load(thread.id, REQUEST_PATIENCE))
+        thread = _same(thread, await storage.load(thread.address, REQUEST_PATIENCE))
         async with aclosing(storage.follow(thread, first_event)) as batches:
             async for batch in batches:
                 for logged in batch:
@@ -81,7 +81,7 @@ class Follower:
                         self.stream.event(logged.event)
                         continue
                     if thread.head.events < logged.seq or (ends and thread.is_running):
-                        thread = _same(thread, await storage.load(thread.id, REQUEST_PATIENCE))
+                        thread = _same(thread, await storage.load(thread.address, REQUEST_PATIENCE))
                     if ends:
                         run = next(run for run in thread.runs if run.first_event == first_event)
                         return self.stream.end(thread, run)

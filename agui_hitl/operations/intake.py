@@ -11,12 +11,18 @@ from agui_hitl.approvals import access, waiting
 from agui_hitl.core import steps
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.entries import Entry
-from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput, ToolUnavailable
+from agui_hitl.core.errors import (
+    ArgumentsChanged,
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    ToolUnavailable,
+)
 from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Options, Setup, Thread
 from agui_hitl.core.values import Caller
 from agui_hitl.runner import answers
-from agui_hitl.runner.advance import WorkerConfig
+from agui_hitl.runner.config import WorkerConfig
 
 ChooseAgent = Callable[[Sequence[Entry]], Awaitable[str]]
 
@@ -51,7 +57,7 @@ async def apply(
     rewind_to = history.rewind_point(thread, submission) if history.only_instructs(added) else None
     if thread.is_running and (added or rewind_to):
         raise Busy(thread)
-    thread.note_roles(caller)
+    thread.note_caller(caller)
     answered, must_retry = await _take_answers(thread, request, caller, config, now)
     answered |= history.take_results(thread, submission, limits.result_chars)
     if answered:
@@ -83,7 +89,6 @@ async def _take_answers(
 ) -> tuple[bool, bool]:
     """Return whether any answer was taken or refused, and whether one must be sent again."""
     taken = must_retry = False
-    agent = config.agents.get(thread.head.agent)
     pending = {approval_of(call).id: call for call in thread.pending_approvals}
     for answer in request.submission.answers:
         call = pending.get(answer.approval_id)
@@ -91,8 +96,8 @@ async def _take_answers(
         if call is None or call.status != "waiting":
             continue
         try:
-            await answers.take(thread, agent, call, answer, caller, now)
-        except (InvalidInput, Forbidden, ToolUnavailable) as problem:
+            await answers.take(thread, config, call, answer, caller, now)
+        except (ArgumentsChanged, InvalidInput, Forbidden, ToolUnavailable) as problem:
             if isinstance(problem, ToolUnavailable):
                 if request.can_resend:
                     raise
@@ -100,6 +105,9 @@ async def _take_answers(
             if answer.round not in (None, approval_of(call).round):
                 continue
             waiting.refuse_on_card(thread, call, str(problem), caller.id)
+        else:
+            if call.status == "waiting" and answer.round in (None, approval_of(call).round):
+                waiting.show_again(thread, call)
         taken = True
     if taken:
         waiting.apply_grants(thread, now)

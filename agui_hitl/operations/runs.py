@@ -10,7 +10,7 @@ from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core.entries import Entry
 from agui_hitl.core.errors import Conflict, NotFound, TooLarge, Unavailable
 from agui_hitl.core.thread import Options, Thread
-from agui_hitl.core.values import Caller, seconds
+from agui_hitl.core.values import Caller, ThreadAddress, seconds
 from agui_hitl.operations import intake
 from agui_hitl.operations.agents import Router, route
 from agui_hitl.operations.following import Follower
@@ -48,7 +48,7 @@ class Runs:
             entered = await self._enter(worker, request, caller, agent, follower.stream)
         except TooLarge as error:
             # The snapshot takes the message back, or the client would send it for ever.
-            thread = await worker.storage.load(request.submission.thread_id)
+            thread = await worker.storage.load(_address(request, caller))
             thread = thread or _blank(request, caller)
             intake.check_owner(caller, thread)
             follower.stream.abort(error, thread)
@@ -62,7 +62,7 @@ class Runs:
 
     async def connect(self, request: RunRequest, caller: Caller) -> Follower:
         """Send the thread and any pause, and follow a run in progress. This changes nothing."""
-        thread = await self._worker.storage.load(request.submission.thread_id)
+        thread = await self._worker.storage.load(_address(request, caller))
         if thread is None:
             thread = _blank(request, caller)
             # The page may have set a state before its first message, and must keep it.
@@ -81,7 +81,7 @@ class Runs:
             return True
 
         try:
-            return await self._worker.stop(thread_id, allowed)
+            return await self._worker.stop(ThreadAddress(caller.tenant, thread_id), allowed)
         except NotFound:
             return False
 
@@ -101,15 +101,14 @@ class Runs:
         async def change(thread: Thread, now: float) -> bool:
             return await intake.apply(thread, request, caller, worker.config, choose_agent, now)
 
-        submission = request.submission
         deadline = time.monotonic() + seconds(worker.limits.busy_wait)
         while True:
             try:
                 return await worker.enter(
-                    submission.thread_id,
+                    _address(request, caller),
                     change,
                     sender=caller,
-                    run_id=submission.run_id,
+                    run_id=request.submission.run_id,
                     listener=stream,
                 )
             except intake.Busy as busy:
@@ -125,6 +124,10 @@ class Runs:
         """Make a worker for CopilotKit's suggestions, which stores nothing and offers no tools."""
         submission.setup.options = Options(tools=[], max_turns=1)
         return self._worker.on(Storage("memory://"))
+
+
+def _address(request: RunRequest, caller: Caller) -> ThreadAddress:
+    return ThreadAddress(caller.tenant, request.submission.thread_id)
 
 
 def _blank(request: RunRequest, caller: Caller) -> Thread:

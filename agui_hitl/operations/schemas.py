@@ -6,9 +6,9 @@ The docstrings here are also the descriptions in the OpenAPI document.
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import AliasChoices, ConfigDict, Field, StrictBool
+from pydantic import AliasChoices, ConfigDict, Field, StrictBool, StrictInt
 
-from agui_hitl.approvals.view import ApprovalRecord, Schema
+from agui_hitl.approvals.view import ApprovalRecord, Schema, Tenant
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import RunStatus
@@ -63,6 +63,28 @@ class DecisionBody(Body):
     """Whether to allow this tool for the rest of the thread as well."""
     answer: str | None = None
     """The reply to a question."""
+    revision: StrictInt | None = None
+    """The approval's `revision` as the person saw it. A yes gets 409 if it was edited since."""
+
+
+class ReassignBody(Body):
+    """Who is to decide a waiting call, in the place of its present approvers."""
+
+    roles: list[str] = Field([], max_length=100)
+    """The roles that may decide."""
+    users: list[str] = Field([], max_length=100)
+    """The users who may decide."""
+    rule: StrictInt | None = None
+    """Which of the approval's `rules` to change, from 0. It is needed if there are several."""
+    reason: str | None = None
+    """Why, for the audit trail."""
+
+
+class CancelBody(Body):
+    """Why a waiting call is taken back."""
+
+    reason: str | None = None
+    """The model and the requester read it."""
 
 
 class OutcomeBody(Body):
@@ -204,3 +226,5 @@ class Identity(Schema):
     """The caller's roles."""
     auth: bool
     """Whether the service has auth. Without it, there is one user."""
+    tenant: Tenant = None
+    """The caller's tenant. Absent if they have none."""

@@ -19,7 +19,7 @@ from agui_hitl.core.errors import Conflict, InvalidInput, NotFound
 from agui_hitl.core.events import Logged
 from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Thread, ThreadStatus
-from agui_hitl.core.values import NAME, Caller, explain, new_id
+from agui_hitl.core.values import NAME, Caller, ThreadAddress, explain, new_id
 from agui_hitl.operations.intake import Busy
 from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
@@ -39,7 +39,9 @@ class Threads:
     """A service's threads, as `service.threads`.
 
     Each method takes `caller`, and then reaches only that person's threads. Any other raises
-    NotFound. Without `caller`, the code is trusted with every thread.
+    NotFound. Without `caller`, the code is trusted with every thread. It lists those of all
+    tenants, but an id then names a thread that has no tenant. `Caller("local", tenant=...)` is
+    trusted within one tenant.
     """
 
     def __init__(self, ready: Callable[[], Awaitable[Worker]]) -> None:
@@ -67,9 +69,8 @@ class Threads:
         if agent is not None and not NAME.fullmatch(agent):
             raise InvalidInput("agent: a name has 1 to 64 letters, digits, _ and -.")
         check_limit(limit)
-        owner = None if caller.id == LOCAL.id else caller.id
         storage = (await self._ready()).storage
-        items, following = await storage.indexes.threads(owner, agent, status, cursor, limit)
+        items, following = await storage.indexes.threads(caller, agent, status, cursor, limit)
         return Page(items=items, next=following)
 
     async def get(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadRecord:
@@ -99,7 +100,7 @@ class Threads:
             thread.set_state({})
             return False
 
-        entered = await (await self._ready()).enter(thread_id, change)
+        entered = await (await self._ready()).enter(ThreadAddress(caller.tenant, thread_id), change)
         return await self._record(entered.thread, caller)
 
     async def export(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadExport:
@@ -147,7 +148,7 @@ class Threads:
             Room(thread, worker.limits).check(with_reserve=True)
             return False
 
-        entered = await worker.enter(thread_id, change, sender=caller)
+        entered = await worker.enter(ThreadAddress(caller.tenant, thread_id), change, sender=caller)
         return await self._record(entered.thread, caller)
 
     async def fork(
@@ -241,7 +242,8 @@ class Threads:
         return ThreadRecord.model_validate(indexes.summary(thread) | details)
 
     async def _load(self, thread_id: str, caller: Caller) -> Thread:
-        return _owned(await (await self._ready()).storage.load(thread_id), caller)
+        address = ThreadAddress(caller.tenant, thread_id)
+        return _owned(await (await self._ready()).storage.load(address), caller)
 
 
 def open_approvals(

@@ -1,17 +1,22 @@
 """Choosing what a run does next. The choice is committed before it is carried out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agui_hitl.agent import Agent
 from agui_hitl.approvals import waiting
 from agui_hitl.core import events, steps
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import IllegalMove, TooLarge, ToolsetUnreachable, ToolUnavailable
-from agui_hitl.core.limits import Limits, Room, cards_fit
+from agui_hitl.core.errors import (
+    DepsFailed,
+    IllegalMove,
+    TooLarge,
+    ToolsetUnreachable,
+    ToolUnavailable,
+)
+from agui_hitl.core.limits import Room, cards_fit
 from agui_hitl.core.thread import HANDED_OVER, Thread
 from agui_hitl.runner import gate, toolbox
+from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.toolbox import AnyTool
 from agui_hitl.tools.parameters import Arguments
@@ -50,15 +55,6 @@ class AskModel:
 Action = JudgeCall | RunTool | AskModel
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerConfig:
-    """What a worker runs threads with."""
-
-    agents: Mapping[str, Agent]
-    limits: Limits
-    lease_seconds: float
-
-
 def advance(
     thread: Thread, config: WorkerConfig, now: float, judged: Judgement | Unrunnable | None = None
 ) -> Action | None:
@@ -72,7 +68,7 @@ def advance(
         return None
     if any(call.attempt == lease.token for call in thread.open_calls):
         raise IllegalMove("A run cannot move on while one of its calls is running.")
-    waiting.expire(thread, now)
+    waiting.pass_time(thread, now)
     if not cards_fit(thread, config.limits):
         waiting.cancel_pause(thread, "Its card is too large for this thread.", None, now)
     if lease.stop:
@@ -113,7 +109,7 @@ def _start(
     if is_retry and not judged.tool.idempotent:
         steps.skip_call(thread, call, "", now)
     elif result := gate.why_not_start(thread, call, judged, now):
-        gate.audit_verdict(thread, call, judged.verdict)
+        gate.audit_verdict(thread, call, judged.ruling)
         steps.skip_call(thread, call, result, now)
     else:
         steps.start_call(thread, call)
@@ -124,7 +120,9 @@ def _start(
 def _wait_or_skip(
     thread: Thread, call: Call, error: ToolUnavailable, config: WorkerConfig, now: float
 ) -> None:
-    if isinstance(error, ToolsetUnreachable) and call.status == "ready":
+    if isinstance(error, DepsFailed):
+        steps.skip_call(thread, call, f"Not run. {error}", now)
+    elif isinstance(error, ToolsetUnreachable) and call.status == "ready":
         # A person's yes outlasts an outage. A call that needed none can simply be made again.
         if call.decision:
             steps.lease_of(thread).blocked_since = now

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from agui_hitl.agent import Agent
 from agui_hitl.approvals import deciding
 from agui_hitl.approvals.deciding import Answer, Edit
 from agui_hitl.core import jsontext
@@ -11,43 +10,51 @@ from agui_hitl.core.errors import InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller
 from agui_hitl.runner import gate, toolbox
+from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.toolbox import AnyTool
 from agui_hitl.tools.parameters import Arguments
 
 
 async def take(
-    thread: Thread, agent: Agent | None, call: Call, answer: Answer, caller: Caller, now: float
+    thread: Thread, config: WorkerConfig, call: Call, answer: Answer, caller: Caller, now: float
 ) -> None:
-    """End a call's wait, or raise as `deciding.decide` does and change nothing."""
+    """Take an answer to a waiting call, or raise as `deciding.decide` does and change nothing."""
     request, edit, cannot_run = approval_of(call), None, None
     # A no needs the tool only where the call allows no rejection, unless it cannot run.
     needs_tool = answer.says == "yes" or "reject" not in request.decisions
-    if needs_tool and call.kind == "server" and not deciding.why_not(thread, request, caller):
+    if deciding.why_not(thread, request, caller):
+        # Their own edit may have put the call out of their hands.
+        if request.edited and await repeats(thread, config, call, answer, caller):
+            return
+    elif needs_tool and call.kind == "server":
         try:
-            edit = await _edit(thread, agent, call, answer, now)
+            async with Scope(thread, config) as scope:
+                edit = await _edit(scope, call, answer, now)
         except ToolUnavailable as error:
             cannot_run = error
     deciding.decide(thread, call, answer, caller, now, edit=edit, cannot_run=cannot_run)
 
 
-async def repeats(thread: Thread, agent: Agent | None, call: Call, answer: Answer) -> bool:
-    """Whether an answer to a decided call says what was decided."""
+async def repeats(
+    thread: Thread, config: WorkerConfig, call: Call, answer: Answer, caller: Caller
+) -> bool:
+    """Whether an answer says only what has been taken already."""
     same_arguments = jsontext.dumps(answer.edited_args) == call.arguments
     if answer.edited_args is not None and not same_arguments:
         try:
-            tool = await toolbox.find_tool(thread, agent, call)
+            async with Scope(thread, config) as scope:
+                tool = await toolbox.find_tool(scope, call)
             standing = toolbox.restore_arguments(tool, call.arguments)
             same_arguments = _validated(tool, answer.edited_args).json == standing.json
         except (InvalidInput, ToolUnavailable):
             pass
-    return deciding.repeats(thread, call, answer, same_arguments)
+    return deciding.repeats(thread, call, answer, same_arguments, caller.id)
 
 
-async def _edit(
-    thread: Thread, agent: Agent | None, call: Call, answer: Answer, now: float
-) -> Edit | None:
+async def _edit(scope: Scope, call: Call, answer: Answer, now: float) -> Edit | None:
     """Check that this worker can run the call, and judge the answer's arguments if they differ."""
-    tool = await toolbox.find_tool(thread, agent, call)
+    tool = await toolbox.find_tool(scope, call)
     is_edit = answer.says == "yes" and answer.edited_args is not None
     try:
         proposed = toolbox.restore_arguments(tool, call.arguments).json
@@ -62,9 +69,8 @@ async def _edit(
         edited = _validated(tool, answer.edited_args)
     except InvalidInput as error:
         raise InvalidInput(f"editedArgs: {error}", code=error.code) from None
-    assert agent is not None
     is_same = edited.json == proposed
-    return None if is_same else await gate.judge_edit(thread, agent, tool, edited, now)
+    return None if is_same else await gate.judge_edit(scope, tool, edited, now)
 
 
 def _validated(tool: AnyTool, edited_args: Any) -> Arguments:

@@ -8,25 +8,29 @@ from dataclasses import dataclass
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.approvals import grants
+from agui_hitl.approvals import grants, votes
 from agui_hitl.approvals.deciding import Edit
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
-from agui_hitl.approvals.rules import request_for
+from agui_hitl.approvals.rules import Ruling, approvers_for, request_for
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Call
-from agui_hitl.core.errors import InvalidInput, ToolUnavailable
+from agui_hitl.core.calls import Call, approval_of
+from agui_hitl.core.errors import DepsFailed, InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import CONFIRM_TOOL, as_text, new_call_id, shorten
 from agui_hitl.models.base import ModelCall
 from agui_hitl.policy import Proposal, Verdict, allow, ask, deny
 from agui_hitl.runner import toolbox
+from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.toolbox import AnyTool, Offer
 from agui_hitl.tools.parameters import Arguments
 
 _PREVIEW_CHARS = 100_000
 _NOW_GATED = "Not run: this call now needs approval. Make it again to ask for that."
+_OTHER_APPROVERS = "Not run: this call now needs other approvers. Make it again to ask them."
+_DISABLED = "The tool is not available now."
 _JUST_DECLINED = "This very call was just declined. Do not repeat it unless the user asks."
 
 
@@ -36,7 +40,7 @@ class Judgement:
 
     call_id: str
     tool: AnyTool
-    verdict: Verdict
+    ruling: Ruling
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,7 @@ class Unrunnable:
 
 
 async def judge_proposal(
-    thread: Thread, agent: Agent, offer: Offer, earlier: EarlierCalls, raw: ModelCall
+    scope: Scope, offer: Offer, earlier: EarlierCalls, raw: ModelCall
 ) -> tuple[Call, Judgement | None]:
     """Turn what the model wrote into a call that is ready, waits, or has already been refused."""
     name = as_text(raw.name)[:200] if raw.name and raw.name != CONFIRM_TOOL else "invalid_tool"
@@ -68,33 +72,39 @@ async def judge_proposal(
             arguments = tool.parameters.validate(call.arguments)
         except InvalidInput as error:
             call.result = shorten(f"Not run: the arguments are invalid: {error}", 2_000)
-        else:
-            return call, await _judge_valid_call(thread, agent, tool, earlier, call, arguments)
+            return call, None
+        try:
+            return call, await _judge_valid_call(scope, tool, earlier, call, arguments)
+        except DepsFailed as error:
+            call.status, call.result = "cancelled", f"Not run. {error}"
     return call, None
 
 
-async def judge_edit(
-    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments, now: float
-) -> Edit:
+async def judge_edit(scope: Scope, tool: AnyTool, arguments: Arguments, now: float) -> Edit:
     """Judge a person's arguments as if the model had proposed them."""
-    verdict = await _policy_verdict(thread, agent, tool, arguments)
-    if verdict.action == "deny":
-        request = request_for(tool.approval, verdict, agent.name, now)
+    ruling = await _ruling(scope, tool, arguments)
+    if ruling.action == "deny":
+        request = request_for(tool.approval, ruling, scope.thread.head.agent, now)
     else:
-        request = await _worded_request(thread, agent, tool, arguments, verdict, now)
-    return Edit(arguments.json, tool.parameters.schema_hash, verdict, request)
+        request = await _worded_request(scope, tool, arguments, ruling, now)
+    return Edit(arguments.json, tool.parameters.schema_hash, ruling, request)
 
 
-async def judge_start(thread: Thread, agent: Agent | None, call: Call) -> Judgement | Unrunnable:
+async def judge_start(thread: Thread, config: WorkerConfig, call: Call) -> Judgement | Unrunnable:
     """Judge a call that is about to start, by the rules and the state as they are now."""
     try:
-        tool = await toolbox.find_tool(thread, agent, call)
-        arguments = toolbox.restore_arguments(tool, call.arguments)
+        async with Scope(thread, config) as scope:
+            tool = await toolbox.find_tool(scope, call)
+            arguments = toolbox.restore_arguments(tool, call.arguments)
+            if not await toolbox.is_enabled(scope, tool):
+                ruling = Ruling.of(deny(_DISABLED))
+            elif _has_a_persons_yes(call):
+                ruling = Ruling.of(*await _policy_verdicts(scope, tool, arguments))
+            else:
+                ruling = await _ruling(scope, tool, arguments)
     except ToolUnavailable as error:
         return Unrunnable(call.id, error)
-    assert agent is not None
-    verdict = _policy_verdict if call.decision else _verdict
-    return Judgement(call.id, tool, await verdict(thread, agent, tool, arguments))
+    return Judgement(call.id, tool, ruling)
 
 
 def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnable | None:
@@ -105,79 +115,86 @@ def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnab
         tool = toolbox.own_tool(agent, call)
     except ToolUnavailable as error:
         return Unrunnable(call.id, error)
-    if (agent and agent.policies) or (callable(tool.approval.when) and not call.decision):
+    if (agent and agent.policies) or tool.enabled is not True:
         return None
-    return Judgement(call.id, tool, ask() if tool.approval.when else allow())
+    if callable(tool.approval.when) and not call.decision:
+        return None
+    return Judgement(call.id, tool, Ruling.of(ask() if tool.approval.when else allow()))
 
 
 def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> str | None:
     """Give the result for a call that must not start, or None if it may."""
-    verdict, decision = judged.verdict, call.decision
-    if verdict.action == "deny":
-        return _denied(verdict)
+    ruling, decision, own_rules = judged.ruling, call.decision, judged.tool.approval
+    if ruling.action == "deny":
+        return _denied(ruling)
     if decision is None:
-        return _NOW_GATED if verdict.action == "ask" else None
+        return _NOW_GATED if ruling.action == "ask" else None
     if decision.grant_id:
-        request = request_for(judged.tool.approval, verdict, thread.head.agent, now)
+        request = request_for(own_rules, ruling, thread.head.agent, now)
         return None if grants.covering(thread, call, request) else _NOW_GATED
-    return None
+    # The approvers that a policy chooses may follow from a state that has changed since the yes.
+    chosen = approvers_for(own_rules, [each for each in ruling.asks if each.chooses_approvers])
+    are_met = all(votes.meet(approval_of(call), rule, thread.head.owner) for rule in chosen)
+    return None if are_met or decision.by_service else _OTHER_APPROVERS
 
 
-def audit_verdict(thread: Thread, call: Call, verdict: Verdict) -> None:
-    thread.audit("verdict", call, action=verdict.action, reason=verdict.reason)
+def audit_verdict(thread: Thread, call: Call, ruling: Ruling) -> None:
+    thread.audit("verdict", call, action=ruling.action, reason=ruling.reason)
+
+
+def _has_a_persons_yes(call: Call) -> bool:
+    return call.decision is not None and call.decision.grant_id is None
 
 
 async def _judge_valid_call(
-    thread: Thread,
-    agent: Agent,
-    tool: AnyTool,
-    earlier: EarlierCalls,
-    call: Call,
-    arguments: Arguments,
+    scope: Scope, tool: AnyTool, earlier: EarlierCalls, call: Call, arguments: Arguments
 ) -> Judgement:
     call.kind, call.arguments = tool.kind, arguments.json
     call.schema_hash = tool.parameters.schema_hash
     if earlier.was_just_declined(call):
-        verdict = deny(_JUST_DECLINED)
+        ruling = Ruling.of(deny(_JUST_DECLINED))
     else:
-        verdict = await _verdict(thread, agent, tool, arguments)
-    if verdict.action == "deny":
-        call.status, call.result = "rejected", _denied(verdict)
-    elif verdict.action == "allow":
+        ruling = await _ruling(scope, tool, arguments)
+    if ruling.action == "deny":
+        call.status, call.result = "rejected", _denied(ruling)
+    elif ruling.action == "allow":
         call.status = "ready"
     else:
-        request = await _worded_request(thread, agent, tool, arguments, verdict, time.time())
+        request = await _worded_request(scope, tool, arguments, ruling, time.time())
         if warning := earlier.warning(call):
             request.needs_person = request.can_remember
             request.why = f"{warning} {request.why}" if request.why else warning
         call.status, call.approval = "waiting", request
-    return Judgement(call.id, tool, verdict)
+    return Judgement(call.id, tool, ruling)
 
 
-async def _verdict(thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments) -> Verdict:
-    verdict = await _policy_verdict(thread, agent, tool, arguments)
-    if verdict.action == "allow" and await _tool_asks(thread, tool, arguments):
-        return ask()
-    return verdict
+async def _ruling(scope: Scope, tool: AnyTool, arguments: Arguments) -> Ruling:
+    """Ask the policies, and the tool's own rule unless that could add nothing."""
+    verdicts = await _policy_verdicts(scope, tool, arguments)
+    if tool.kind == "question":
+        # It has one answer, which is the requester's.
+        verdicts = [Verdict(each.action, each.reason) for each in verdicts]
+    is_open = all(each.action == "allow" or each.chooses_approvers for each in verdicts)
+    if is_open and await _tool_asks(scope.thread, tool, arguments):
+        verdicts.append(ask())
+    return Ruling.of(*verdicts)
 
 
-async def _policy_verdict(
-    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments
-) -> Verdict:
-    strictest = allow()
-    for policy in agent.policies:
+async def _policy_verdicts(scope: Scope, tool: AnyTool, arguments: Arguments) -> list[Verdict]:
+    verdicts = []
+    for policy in scope.agent.policies if scope.agent else ():
+        proposal = await _proposal(scope, tool, arguments)
         try:
-            verdict = await invoke(policy, _proposal(thread, tool, arguments))
+            verdict = await invoke(policy, proposal)
             if not isinstance(verdict, Verdict):
                 raise TypeError("A policy must return allow(), ask() or deny().")
         except Exception as error:
-            telemetry.log_exception(thread, "A policy", error)
-            return deny("The policy failed.")
+            telemetry.log_exception(scope.thread, "A policy", error)
+            verdict = deny("The policy failed.")
         if verdict.action == "deny":
-            return verdict
-        if strictest.action == "allow":
-            strictest = verdict
-    return strictest
+            return [Verdict("deny", verdict.reason)]
+        verdicts.append(verdict)
+    return verdicts
 
 
 async def _tool_asks(thread: Thread, tool: AnyTool, arguments: Arguments) -> bool:
@@ -194,11 +211,11 @@ async def _tool_asks(thread: Thread, tool: AnyTool, arguments: Arguments) -> boo
 
 
 async def _worded_request(
-    thread: Thread, agent: Agent, tool: AnyTool, arguments: Arguments, verdict: Verdict, now: float
+    scope: Scope, tool: AnyTool, arguments: Arguments, ruling: Ruling, now: float
 ) -> ApprovalRequest:
     """Make a request and word its card. If the wording fails, the card still has the arguments."""
-    rules = tool.approval
-    request = request_for(rules, verdict, agent.name, now)
+    rules, thread = tool.approval, scope.thread
+    request = request_for(rules, ruling, thread.head.agent, now)
     request.description, request.parameters = f"Run {tool.name}", tool.spec.parameters
     try:
         if isinstance(rules.description, str):
@@ -206,7 +223,7 @@ async def _worded_request(
         elif rules.description:
             request.description = _card_text(await invoke(rules.description, arguments.values))
         if rules.preview:
-            preview = await invoke(rules.preview, _proposal(thread, tool, arguments))
+            preview = await invoke(rules.preview, await _proposal(scope, tool, arguments))
             request.preview = _card_preview(preview)
     except Exception as error:
         telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
@@ -226,10 +243,11 @@ def _card_preview(preview: object) -> str | jsontext.Json | None:
     return plain if len(text := jsontext.dumps(plain)) <= _PREVIEW_CHARS else _card_text(text)
 
 
-def _proposal(thread: Thread, tool: AnyTool, arguments: Arguments) -> Proposal:
+async def _proposal(scope: Scope, tool: AnyTool, arguments: Arguments) -> Proposal:
+    thread, deps = scope.thread, await scope.deps()
     state = jsontext.copy(thread.state.value)
-    return Proposal(tool.name, dict(arguments.values), thread.owner, thread.id, state)
+    return Proposal(tool.name, dict(arguments.values), thread.owner, thread.id, state, deps)
 
 
-def _denied(verdict: Verdict) -> str:
-    return f"Not run: the call was denied. {verdict.reason}"
+def _denied(ruling: Ruling) -> str:
+    return f"Not run: the call was denied. {ruling.reason}"

@@ -10,6 +10,7 @@ from agui_hitl.approvals import waiting
 from agui_hitl.callbacks import is_cancelled
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable, UnreadableThread
 from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.runner.worker import Worker, no_change
 from agui_hitl.telemetry import logger
 
@@ -76,7 +77,7 @@ class JournalIndexer(Job):
 
 
 class Sweep(Job):
-    """Visits the threads that are due: a lease has lapsed, an approval or the retention is up.
+    """Visits the threads that are due: a lease has lapsed, or a timer or the retention is up.
 
     All workers sweep at the same time, and compare-and-set picks one for each thread. A thread that
     stays due after its visit is postponed on this worker, so that it does not hold up the others.
@@ -86,9 +87,9 @@ class Sweep(Job):
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        self._postponed: dict[str, float] = {}
+        self._postponed: dict[ThreadAddress, float] = {}
         """When to visit each thread again. Infinity means: once there is a place for its run."""
-        self._failing: set[str] = set()
+        self._failing: set[ThreadAddress] = set()
         self._places = max(1, worker.limits.runs // _EXPIRY_SHARE)
 
     @property
@@ -113,51 +114,53 @@ class Sweep(Job):
             self.note_progress()
         return len(due) == most
 
-    async def _visit(self, thread_id: str) -> None:
-        self._postponed.pop(thread_id, None)
+    async def _visit(self, address: ThreadAddress) -> None:
+        self._postponed.pop(address, None)
         try:
-            if thread := await self.worker.storage.load(thread_id):
+            if thread := await self.worker.storage.load(address):
                 await self._handle(thread, time.time())
         except NotFound:
             pass
         except Exception as error:
-            self._put_aside(thread_id, error)
+            self._put_aside(address, error)
         else:
-            self._failing.discard(thread_id)
+            self._failing.discard(address)
 
-    def _put_aside(self, thread_id: str, error: Exception) -> None:
+    def _put_aside(self, address: ThreadAddress, error: Exception) -> None:
         if isinstance(error, Unavailable) and not isinstance(error, UnreadableThread):
-            self._postpone(thread_id, self.pause)
+            self._postpone(address, self.pause)
             return
-        if thread_id not in self._failing:
+        if address not in self._failing:
             cause = error if isinstance(error, UnreadableThread) else telemetry.describe(error)
-            logger.error("The sweep failed on thread %r: %s", thread_id, cause)
-        self._failing.add(thread_id)
-        self._postpone(thread_id, _RETRY_FAILED_SECONDS)
+            logger.error("The sweep failed on thread %r: %s", address, cause)
+        self._failing.add(address)
+        self._postpone(address, _RETRY_FAILED_SECONDS)
 
     async def _handle(self, thread: Thread, now: float) -> None:
         worker, storage = self.worker, self.worker.storage
         if lease := thread.head.lease:
             # It may stay due: its holder is slow, or no worker can run its next call yet.
-            self._postpone(thread.id, worker.config.lease_seconds / 4 if lease.blocked_since else 0)
+            self._postpone(
+                thread.address, worker.config.lease_seconds / 4 if lease.blocked_since else 0
+            )
             if worker.is_abandoned(thread, now):
                 await worker.recover(thread, now)
         elif (removal := storage.removal_time(thread)) and removal <= now:
             waiting.cut(thread, 0, "The thread passed its retention time.", None, now)
             await storage.delete(thread, now)
-        elif not waiting.expire(thread, now):
-            # The retention setting has changed since it was scheduled.
+        elif not waiting.pass_time(thread, now):
+            # A timer has fired, or the retention setting has changed since it was scheduled.
             await storage.save(thread, now)
         elif self._places:
-            await self._expire(thread.id)
+            await self._expire(thread.address)
         else:
-            self._postpone(thread.id, math.inf)
+            self._postpone(thread.address, math.inf)
 
-    async def _expire(self, thread_id: str) -> None:
+    async def _expire(self, address: ThreadAddress) -> None:
         self._places -= 1
         task = None
         try:
-            task = (await self.worker.enter(thread_id, no_change)).task
+            task = (await self.worker.enter(address, no_change)).task
         finally:
             if task:
                 task.add_done_callback(self._free_place)
@@ -167,5 +170,5 @@ class Sweep(Job):
     def _free_place(self, task: object = None) -> None:
         self._places += 1
 
-    def _postpone(self, thread_id: str, seconds: float) -> None:
-        self._postponed[thread_id] = time.time() + max(seconds, self.pause / 2)
+    def _postpone(self, address: ThreadAddress, seconds: float) -> None:
+        self._postponed[address] = time.time() + max(seconds, self.pause / 2)

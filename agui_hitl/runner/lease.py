@@ -77,7 +77,7 @@ class HeldLease:
 
     async def _lease(self) -> Lease:
         if not self._current:
-            thread = await self._storage.load(self.thread.id, _PATIENCE)
+            thread = await self._storage.load(self.thread.address, _PATIENCE)
             if thread is None:
                 raise LeaseLost
             self.thread, self._current = thread, True

@@ -9,12 +9,13 @@ from typing import Protocol
 from agui_hitl import telemetry
 from agui_hitl.callbacks import is_cancelled
 from agui_hitl.core import steps
-from agui_hitl.core.errors import Error, StoreError, Unavailable
+from agui_hitl.core.errors import DepsFailed, Error, StoreError, Unavailable
 from agui_hitl.core.events import Event
 from agui_hitl.core.thread import Run, Thread
 from agui_hitl.core.values import as_text, shorten
 from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, WorkerConfig, advance
+from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, advance
+from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
@@ -130,8 +131,7 @@ class Loop:
     async def _carry_out(self, action: Action) -> Conclusion:
         match action:
             case JudgeCall(call):
-                agent = self._config.agents.get(self._thread.head.agent)
-                judged = await gate.judge_start(self._thread, agent, call)
+                judged = await gate.judge_start(self._thread, self._config, call)
                 return lambda thread, now: judged
             case RunTool():
                 return await self._run_tool(action)
@@ -140,16 +140,19 @@ class Loop:
 
     async def _run_tool(self, action: RunTool) -> Conclusion:
         call, limits = action.call, self._config.limits
-        attempt = ToolAttempt(self._thread, action, limits)
         self.unreported = marked_by(action)
-        try:
-            await self._lease.confirm(replicate=bool(call.approval or action.tool.approval.when))
-        except StoreError as error:
-            telemetry.log(logging.WARNING, self._thread, "%s was not run. %s", call.name, error)
-            result = attempt.not_started(f"the store could not secure the call. {error}")
-        else:
-            self.unreported = {}
-            result = await attempt.run()
+        async with ToolAttempt(self._thread, action, self._config) as attempt:
+            try:
+                await attempt.prepare()
+                await self._lease.confirm(bool(call.approval or action.tool.approval.when))
+            except DepsFailed:
+                result = attempt.not_started("the server could not build its dependencies.")
+            except StoreError as error:
+                telemetry.log(logging.WARNING, self._thread, "%s was not run. %s", call.name, error)
+                result = attempt.not_started(f"the store could not secure the call. {error}")
+            else:
+                self.unreported = {}
+                result = await attempt.run()
         self.unreported = {call.id: result}
         self._overrun = attempt if attempt.runs_on else None
 
@@ -162,8 +165,7 @@ class Loop:
         return conclude
 
     async def _ask_model(self, action: AskModel) -> Conclusion:
-        agent = self._config.agents[self._thread.head.agent]
-        turn = ModelTurn(self._thread, agent, action.room, self._emit)
+        turn = ModelTurn(self._thread, self._config, action.room, self._emit)
         try:
             async with asyncio.timeout(0 if self._leaving else None) as self._generating:
                 await turn.run()

@@ -9,7 +9,6 @@ from contextlib import aclosing
 import msgspec
 
 from agui_hitl import telemetry
-from agui_hitl.agent import Agent
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.callbacks import invoke
@@ -23,7 +22,9 @@ from agui_hitl.core.thread import Options, Thread
 from agui_hitl.core.values import Usage, well_formed
 from agui_hitl.models.base import Model, ModelRequest, ReasoningDelta, Reply, TextDelta
 from agui_hitl.runner import gate, overflow, toolbox
+from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement
+from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.toolbox import Offer
 
 
@@ -31,10 +32,11 @@ class ModelTurn:
     """Gathers a turn in memory, and emits its text as it comes. `store` adds it to the thread."""
 
     def __init__(
-        self, thread: Thread, agent: Agent, room: Room, emit: Callable[[Event], None]
+        self, thread: Thread, config: WorkerConfig, room: Room, emit: Callable[[Event], None]
     ) -> None:
         self._thread = thread
-        self._agent = agent
+        self._config = config
+        self._agent = config.agents[thread.head.agent]
         self._room = room
         self._emit = emit
         self._turn = Turn(thread.new_turn_id())
@@ -45,21 +47,24 @@ class ModelTurn:
         self._usage: Usage | None = None
 
     async def run(self) -> None:
-        offer = await toolbox.offer(self._thread, self._agent)
+        async with Scope(self._thread, self._config) as scope:
+            offer = await toolbox.offer(scope, self._agent)
+            request = self._request(await self._instructions(scope), offer)
         try:
-            reply = await self._ask(offer)
+            reply = await self._ask(request)
         finally:
             self._switch(([], []))
         if len(reply.calls) > LIST_ITEMS:
             raise _too_large(f"has more than {LIST_ITEMS} calls")
         calls, earlier = list[Call](), EarlierCalls(self._thread)
-        for raw in reply.calls:
-            if calls:
-                await asyncio.sleep(0)  # A thousand calls must not keep other requests waiting.
-            call, judged = await gate.judge_proposal(self._thread, self._agent, offer, earlier, raw)
-            calls.append(call)
-            if judged:
-                self._judgements[call.id] = judged
+        async with Scope(self._thread, self._config) as scope:
+            for raw in reply.calls:
+                if calls:
+                    await asyncio.sleep(0)  # A thousand calls must not keep others waiting.
+                call, judged = await gate.judge_proposal(scope, offer, earlier, raw)
+                calls.append(call)
+                if judged:
+                    self._judgements[call.id] = judged
         self._usage, self._turn.calls = reply.usage, calls or ()
         self._turn.echo = jsontext.plain(reply.echo, "A reply's echo") if reply.echo else {}
         if not self._room.takes_turn(self._finished_turn()):
@@ -74,7 +79,7 @@ class ModelTurn:
         for call in turn.calls:
             thread.audit("proposal", call, thread.head.owner, args=call.args)
             if judged := self._judgements.get(call.id):
-                gate.audit_verdict(thread, call, judged.verdict)
+                gate.audit_verdict(thread, call, judged.ruling)
             if call.approval:
                 waiting.begin(thread, call, now)
             elif not call.is_open:
@@ -84,7 +89,9 @@ class ModelTurn:
             run.usage.append(self._usage)
             thread.touch(run)
         is_lone_call = len(turn.calls) == 1 and not turn.calls[0].approval
-        return self._judgements.get(turn.calls[0].id) if is_lone_call else None
+        judged = self._judgements.get(turn.calls[0].id) if is_lone_call else None
+        # The tool was enabled when the turn began, which may be long ago.
+        return judged if judged and judged.tool.enabled is True else None
 
     def store_partial(self, thread: Thread, now: float) -> None:
         """Keep the text that the user saw before they stopped the run.
@@ -105,11 +112,11 @@ class ModelTurn:
         turn.calls = [_with(call, approval=copy.copy(call.approval)) for call in turn.calls] or ()
         return turn
 
-    async def _ask(self, offer: Offer) -> Reply:
+    async def _ask(self, whole: ModelRequest) -> Reply:
         """Ask the model, and show it less for as long as the history overflows its context."""
         options = self._thread.setup.options or Options()
         model = self._agent.models.get(options.model or "", self._agent.model)
-        request = whole = await self._request(options, offer)
+        request = whole
         smaller = overflow.smaller_requests(whole)
         while True:
             try:
@@ -166,9 +173,9 @@ class ModelTurn:
             self._emit(event)
         self._closers = closers
 
-    async def _request(self, options: Options, offer: Offer) -> ModelRequest:
+    def _request(self, instructions: str, offer: Offer) -> ModelRequest:
         thread, agent, setup = self._thread, self._agent, self._thread.setup
-        sections = [await self._instructions()]
+        sections, options = [instructions], setup.options or Options()
         if agent.extra_instructions and options.instructions:
             sections.append(options.instructions)
         if setup.context:
@@ -184,12 +191,13 @@ class ModelTurn:
             tool_choice=setup.tool_choice if forced else None,
         )
 
-    async def _instructions(self) -> str:
+    async def _instructions(self, scope: Scope) -> str:
         instructions = self._agent.instructions
         if not callable(instructions):
             return instructions
+        context = await scope.context()
         try:
-            return well_formed(await invoke(instructions, toolbox.run_context(self._thread)))
+            return well_formed(await invoke(instructions, context))
         except Exception as error:
             telemetry.log_exception(self._thread, "The agent's instructions function", error)
             message = "The agent's instructions function gave no text. See the server's log."

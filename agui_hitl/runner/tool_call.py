@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from agui_hitl import telemetry
 from agui_hitl.callbacks import Invocation, NotStarted
@@ -13,9 +13,10 @@ from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
 from agui_hitl.core.limits import Limits, Room, fit_result
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import as_text
-from agui_hitl.runner import toolbox
+from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
+from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.scope import Scope
 from agui_hitl.storage import Storage
 from agui_hitl.tools import ToolContext
 from agui_hitl.tools.results import as_json, result_text
@@ -60,17 +61,30 @@ class ToolResult:
 
 
 class ToolAttempt:
-    """One attempt at a call."""
+    """One attempt at a call. Leaving its `async with` closes what `prepare` has opened."""
 
-    def __init__(self, thread: Thread, action: RunTool, limits: Limits) -> None:
+    def __init__(self, thread: Thread, action: RunTool, config: WorkerConfig) -> None:
         self.call_id = action.call.id
         self.runs_on = False
         """The tool has timed out and could not be stopped. `late_result` waits for it."""
         self._thread = thread
         self._action = action
-        self._limits = limits
+        self._limits = config.limits
+        self._scope = Scope(thread, config)
         self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
         self._context: ToolContext | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not self.runs_on:
+            await self._scope.close(error)
+
+    async def prepare(self) -> None:
+        """Make the tool's context, if it takes one. Raises DepsFailed."""
+        if self._action.tool.parameters.context_name:
+            self._context = await self._new_context()
 
     async def run(self) -> ToolResult:
         with telemetry.tool_span(self._thread, self._action.call) as operation:
@@ -82,9 +96,13 @@ class ToolAttempt:
     async def late_result(self) -> ToolResult | None:
         """Wait for a tool that has timed out. None means that its end tells nothing new."""
         invocation = self._invocation
-        await invocation.wait(None)
-        result = None if invocation.interrupted and invocation.error else self._ended()
-        return result if result and result.status != "unknown" else None
+        async with self._scope:
+            await invocation.wait(None)
+            if invocation.interrupted and invocation.error:
+                await self._scope.close(invocation.error)
+                return None
+            result = await self._ended()
+        return result if result.status != "unknown" else None
 
     def not_started(self, cause: str) -> ToolResult:
         if self._action.is_retry:
@@ -96,30 +114,39 @@ class ToolAttempt:
     async def _run(self) -> ToolResult:
         tool, values = self._action.tool, self._action.arguments.values
         if name := tool.parameters.context_name:
-            self._context = values[name] = self._new_context()
+            values[name] = self._context
         function = functools.partial(tool.function, **values)
         try:
             self._invocation = Invocation(function, pool=(self._thread.head.agent, tool.name))
         except NotStarted as error:
             return self.not_started(str(error))
         if await self._invocation.wait(tool.timeout):
-            return self._ended()
+            return await self._ended()
         self._invocation.abandon()
         self.runs_on = True
         return ToolResult("unknown", f"The tool timed out after {tool.timeout:g} s. {_MAYBE}")
 
-    def _new_context(self) -> ToolContext:
+    async def _new_context(self) -> ToolContext:
         thread, call = self._thread, self._action.call
         decision = call.decision
+        voters = [vote.by for vote in call.approval.votes] if call.approval else []
+        last = [decision.by] if decision and decision.by else []
         return ToolContext(
-            **vars(toolbox.run_context(thread)),
+            **vars(await self._scope.context()),
             idempotency_key=f"{thread.head.nonce}-{call.id}",
             approved_by=decision.by if decision else None,
             approval_context=jsontext.copy(decision.context) if decision else None,
+            approvers=tuple(dict.fromkeys(voters + last)),
         )
 
-    def _ended(self) -> ToolResult:
+    async def _ended(self) -> ToolResult:
         error = self._invocation.error
+        # Closing may be what commits the tool's work, so it comes before the result is believed.
+        is_closed = await self._scope.close(error)
+        if error is None and not is_closed:
+            return ToolResult(
+                "unknown", f"The tool returned, but closing its dependencies failed. {_MAYBE}"
+            )
         if error is None:
             return self._returned(result_text(self._invocation.value))
         if isinstance(error, OutcomeUnknown):
@@ -154,14 +181,14 @@ _NEVER_STARTED = "Not run: the server lost its store just before it would have s
 
 
 async def report_late(
-    storage: Storage, thread_id: str, token: str, unreported: Unreported, limits: Limits
+    storage: Storage, address: ThreadAddress, token: str, unreported: Unreported, limits: Limits
 ) -> bool:
     """Store what the holder of the lease `token` could not in time, and return whether it was news.
 
     A worker can lose its lease, or its store, after a tool has returned or before it has started
     one. Others can only end such a call as unknown. This worker knows better.
     """
-    while thread := await storage.load(thread_id):
+    while thread := await storage.load(address):
         now = time.time()
         for call_id, result in unreported.items():
             call = thread.find_call(call_id)

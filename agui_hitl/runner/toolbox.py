@@ -16,7 +16,8 @@ from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput, ToolsetUnreachable, ToolUnavailable
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ToolSpec
-from agui_hitl.tools import RunContext, Tool
+from agui_hitl.runner.scope import Scope
+from agui_hitl.tools import Tool
 from agui_hitl.tools.parameters import Arguments
 
 AnyTool = Tool[..., Any]
@@ -41,32 +42,44 @@ class Offer:
         return [*(tool.spec for tool in self.tools.values()), *self.client_tools.values()]
 
 
-def run_context(thread: Thread) -> RunContext:
-    return RunContext.of(thread.id, thread.owner, thread.state.value)
-
-
-async def offer(thread: Thread, agent: Agent) -> Offer:
+async def offer(scope: Scope, agent: Agent) -> Offer:
     """List the tools for the next turn. Of two with one name, the agent's own comes first."""
     found = Offer(dict(agent.tools))
     if agent.toolsets:
-        listings = (_listed(thread, agent, name) for name in agent.toolsets)
+        listings = (_listed(scope, agent, name) for name in agent.toolsets)
         for name, tools in zip(agent.toolsets, await asyncio.gather(*listings), strict=True):
             found.is_complete &= tools is not None
             for tool in tools or ():
                 if tool.name not in found.tools:
                     found.tools[tool.name], found.toolsets[tool.name] = tool, name
-    setup = thread.setup
+    setup = scope.thread.setup
     found.client_tools = {s.name: s for s in setup.client_tools if s.name not in found.tools}
     if setup.options and (allowed := setup.options.tools) is not None:
         found.tools = {name: tool for name, tool in found.tools.items() if name in allowed}
+    for name, tool in list(found.tools.items()):
+        if tool.enabled is not True and not await is_enabled(scope, tool):
+            del found.tools[name]
     return found
 
 
-async def find_tool(thread: Thread, agent: Agent | None, call: Call) -> AnyTool:
+async def is_enabled(scope: Scope, tool: AnyTool) -> bool:
+    """Whether the tool exists for this run. If its function fails to say, it does not."""
+    if isinstance(tool.enabled, bool):
+        return tool.enabled
+    context = await scope.context()
+    try:
+        return bool(await invoke(tool.enabled, context))
+    except Exception as error:
+        telemetry.log_exception(scope.thread, f"The enabled function of {tool.name}", error)
+        return False
+
+
+async def find_tool(scope: Scope, call: Call) -> AnyTool:
     """Find the tool that a stored call was made to, or raise ToolUnavailable."""
+    agent = scope.agent
     if agent is None or call.toolset not in agent.toolsets:
         return own_tool(agent, call)
-    tools = await _listed(thread, agent, call.toolset)
+    tools = await _listed(scope, agent, call.toolset)
     if tools is None:
         raise ToolsetUnreachable(f"This call cannot run now: {call.name} is unreachable. {_ADVICE}")
     for tool in tools:
@@ -133,15 +146,15 @@ def _missing(name: str) -> ToolUnavailable:
     return ToolUnavailable(f"This call cannot run: the server has no tool {name}. {_ADVICE}")
 
 
-async def _listed(thread: Thread, agent: Agent, name: str) -> list[AnyTool] | None:
+async def _listed(scope: Scope, agent: Agent, name: str) -> list[AnyTool] | None:
     """List one toolset. None means that it is unreachable."""
-    list_tools = agent.toolsets[name].list_tools
+    list_tools, context = agent.toolsets[name].list_tools, await scope.context()
     try:
-        tools = list(await invoke(list_tools, run_context(thread), timeout=_LISTING_SECONDS))
+        tools = list(await invoke(list_tools, context, timeout=_LISTING_SECONDS))
         if not all(isinstance(tool, Tool) for tool in tools):
             raise TypeError("list_tools must return Tools, from @tool or Tool.from_schema.")
     except Exception as error:
         cause = telemetry.describe(error)
-        telemetry.log(logging.WARNING, thread, "Toolset %s is unreachable: %s", name, cause)
+        telemetry.log(logging.WARNING, scope.thread, "Toolset %s is unreachable: %s", name, cause)
         return None
     return tools

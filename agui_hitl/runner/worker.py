@@ -15,9 +15,10 @@ from agui_hitl.callbacks import detached
 from agui_hitl.core import steps
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable
 from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
-from agui_hitl.core.values import Caller, new_id
+from agui_hitl.core.values import Caller, ThreadAddress, new_id
 from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Action, JudgeCall, WorkerConfig, advance
+from agui_hitl.runner.advance import Action, JudgeCall, advance
+from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.lease import HeldLease
 from agui_hitl.runner.loop import Listener, Loop, marked_by, report_commit
 from agui_hitl.runner.tool_call import ToolAttempt, Unreported, report_late
@@ -62,7 +63,7 @@ class Worker:
 
     async def enter(
         self,
-        thread_id: str,
+        address: ThreadAddress,
         change: Change,
         *,
         sender: Caller | None = None,
@@ -80,11 +81,11 @@ class Worker:
         """
         recovered = False
         while True:
-            thread, now = await self.storage.load(thread_id), time.time()
+            thread, now = await self.storage.load(address), time.time()
             if thread is None:
                 if sender is None:
                     raise NotFound("There is no such thread.")
-                thread = Thread.new(thread_id, sender, next(iter(self.agents)), now)
+                thread = Thread.new(address.id, sender, next(iter(self.agents)), now)
             if not recovered and self.is_abandoned(thread, now):
                 recovered = await detached(self.recover(thread, now)) is not None
                 continue
@@ -104,7 +105,7 @@ class Worker:
             telemetry.log(logging.WARNING, thread, "Took over a run whose lease had lapsed.")
         return entered
 
-    async def stop(self, thread_id: str, applies: Callable[[Thread], bool]) -> bool:
+    async def stop(self, address: ThreadAddress, applies: Callable[[Thread], bool]) -> bool:
         """Stop the thread's run if `applies` says so, and return whether there was one to stop."""
         stopped = False
 
@@ -115,11 +116,11 @@ class Worker:
                 steps.request_stop(thread)
             return False
 
-        lease = (await self.enter(thread_id, change)).thread.head.lease
+        lease = (await self.enter(address, change)).thread.head.lease
         if lease and (loop := self._loops.get(lease.token)):
             loop.check_store()
         elif lease and lease.until == HANDED_OVER:
-            await self.enter(thread_id, no_change)
+            await self.enter(address, no_change)
         return stopped
 
     def on(self, storage: Storage) -> "Worker":
@@ -163,7 +164,7 @@ class Worker:
         run_id: str | None,
         listener: Listener | None,
     ) -> Entered | None:
-        expired = waiting.expire(thread, now)
+        expired = waiting.pass_time(thread, now)
         is_requested = await change(thread, now)
         if (is_requested or expired) and not thread.is_running:
             steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
@@ -193,8 +194,7 @@ class Worker:
         self._launching.add(id(thread))
         try:
             while judge_first and isinstance(action, JudgeCall):
-                agent = self.agents.get(thread.head.agent)
-                judged = await gate.judge_start(thread, agent, action.call)
+                judged = await gate.judge_start(thread, self.config, action.call)
                 steps.lease_of(thread).until = time.time() + self.config.lease_seconds
                 action = advance(thread, self.config, now, judged)
             emitted = thread.changes.events
@@ -202,7 +202,7 @@ class Worker:
                 return None
         except (StoreError, asyncio.CancelledError):
             if marked := marked_by(action):
-                self.spawn(self._retract(thread.id, token, marked))
+                self.spawn(self._retract(thread.address, token, marked))
             raise
         finally:
             self._launching.remove(id(thread))
@@ -212,44 +212,46 @@ class Worker:
             return Entered(thread)
 
         def on_overrun(attempt: ToolAttempt) -> None:
-            _tracked(self._await_overrun(thread.id, token, attempt), self._overruns)
+            _tracked(self._await_overrun(thread.address, token, attempt), self._overruns)
 
         lease = HeldLease(self.storage, thread, self.config.lease_seconds)
         self._loops[token] = Loop(lease, self.config, listener, on_overrun)
-        return Entered(thread, self.spawn(self._drive(thread.id, token, action)))
+        return Entered(thread, self.spawn(self._drive(thread.address, token, action)))
 
-    async def _drive(self, thread_id: str, token: str, action: Action) -> None:
+    async def _drive(self, address: ThreadAddress, token: str, action: Action) -> None:
         loop = self._loops[token]
         try:
             await loop.run(action)
         finally:
             del self._loops[token]
         if loop.unreported:
-            self.spawn(self._report(thread_id, token, loop.unreported))
+            self.spawn(self._report(address, token, loop.unreported))
 
-    async def _await_overrun(self, thread_id: str, token: str, attempt: ToolAttempt) -> None:
+    async def _await_overrun(
+        self, address: ThreadAddress, token: str, attempt: ToolAttempt
+    ) -> None:
         if result := await attempt.late_result():
-            self.spawn(self._report(thread_id, token, {attempt.call_id: result}))
+            self.spawn(self._report(address, token, {attempt.call_id: result}))
 
-    async def _retract(self, thread_id: str, token: str, marked: Unreported) -> None:
+    async def _retract(self, address: ThreadAddress, token: str, marked: Unreported) -> None:
         """Take back a mark whose commit got no reply. That commit may yet land, so keep looking."""
         # Counted in looks that the store has answered, so that an outage uses none up.
         for _ in range(math.ceil(self.config.lease_seconds / _RETRY_SECONDS) + 1):
-            if await self._report(thread_id, token, marked) or self.draining:
+            if await self._report(address, token, marked) or self.draining:
                 return
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _report(self, thread_id: str, token: str, unreported: Unreported) -> bool:
+    async def _report(self, address: ThreadAddress, token: str, unreported: Unreported) -> bool:
         """Report for as long as the store is down, and return whether it was news."""
         while True:
             try:
-                return await report_late(self.storage, thread_id, token, unreported, self.limits)
+                return await report_late(self.storage, address, token, unreported, self.limits)
             except StoreError:
                 if time.monotonic() > self._draining_since + _REPORT_AT_SHUTDOWN_SECONDS:
                     return False
             except Exception as error:
                 cause = telemetry.describe(error)
-                telemetry.logger.error("A late result of thread %r is lost: %s", thread_id, cause)
+                telemetry.logger.error("A late result of thread %r is lost: %s", address, cause)
                 return False
             await asyncio.sleep(_RETRY_SECONDS)
 

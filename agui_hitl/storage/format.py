@@ -8,28 +8,31 @@ Each thread says which format it needs, and that is checked at every load:
 1. The head is stored bare. Every release reads it.
 2. The head is wrapped as `{"format": 2, "head": ...}`, which a release that knows only format 1
    fails to decode. A thread needs this once it holds a grant, which is bound to an agent and to its
-   giver's roles, a call that no grant may approve, or a call of a toolset's tool.
+   giver's roles, a call that no grant may approve, a call of a toolset's tool, or a request with
+   rules or timers that format 1 cannot say. So does a thread whose owner has a tenant or claims.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
 `_format_of` about it. As a second guard, a thread with any unknown field is refused.
 """
 
+from urllib.parse import unquote
+
 import msgspec
 from msgspec import Raw, Struct
 
+from agui_hitl.approvals import access
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Head, Part, Run, Thread
-from agui_hitl.core.values import new_id
+from agui_hitl.core.values import ThreadAddress, new_id
 from agui_hitl.stores.base import Commit, Document
 
 FORMAT = 2
 """The latest format that this release reads and writes."""
 
-THREAD_PREFIX = "thread:"
-
+_THREAD_PREFIX = "thread:"
 _RECENT_VERSIONS = 16
 
 
@@ -45,8 +48,18 @@ _decode_head = msgspec.json.Decoder(Head).decode
 _decode_parts = msgspec.json.Decoder(list[Part]).decode
 
 
-def thread_key(thread_id: str) -> str:
-    return THREAD_PREFIX + thread_id
+def thread_key(address: ThreadAddress) -> str:
+    return access.scope(address.tenant) + _THREAD_PREFIX + address.id
+
+
+def address_in(key: str) -> ThreadAddress | None:
+    """Read a document's key, or return None if it is not that of a thread."""
+    tenant = None
+    if key.startswith(access.TENANT_PREFIX):
+        quoted, _, key = key.removeprefix(access.TENANT_PREFIX).partition("/")
+        tenant = unquote(quoted)
+    is_thread = key.startswith(_THREAD_PREFIX)
+    return ThreadAddress(tenant, key.removeprefix(_THREAD_PREFIX)) if is_thread else None
 
 
 def decode_thread(document: Document) -> Thread:
@@ -75,7 +88,8 @@ def next_commit(thread: Thread) -> Commit:
     """Encode the head and what has changed. The thread moves on to the commit's version."""
     head, changes, run = thread.head, thread.changes, thread.last_run
     parts = dict(enumerate(thread.parts)) if thread.is_new else _changed_parts(thread)
-    _raise_format(thread, max(map(_format_of, parts.values()), default=1))
+    needed = max(map(_format_of, parts.values()), default=1)
+    _raise_format(thread, 2 if head.tenant or head.claims else needed)
     # Outside a run, as when a thread is cleared, events belong to none.
     run_id = run.id if run and (thread.is_running or id(run) in changes.parts) else None
     events = [
@@ -86,7 +100,7 @@ def next_commit(thread: Thread) -> Commit:
     head.versions = [*head.versions[1 - _RECENT_VERSIONS :], new_id()[:12]]
     head.events += len(events)
     return Commit(
-        key=thread_key(thread.id),
+        key=thread_key(thread.address),
         expected=expected,
         version=head.versions[-1],
         head=encode(head if thread.format == 1 else {"format": thread.format, "head": head}),
@@ -100,7 +114,9 @@ def _format_of(part: Part) -> int:
     for call in part.calls if isinstance(part, Turn) else ():
         request = call.approval
         is_grant = request and request.votes and call.decision and call.decision.stands_as_grant
-        if is_grant or call.toolset or (request and request.needs_person):
+        if is_grant or call.toolset:
+            return 2
+        if request and (request.needs_person or request.listed_rules or request.timers):
             return 2
     return 1
 

@@ -14,14 +14,14 @@ from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, Schema
+from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, Schema, Tenant
 from agui_hitl.core.calls import Call, approval_of, text_of
 from agui_hitl.core.entries import is_user
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.events import RunStarted
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread, ThreadStatus
-from agui_hitl.core.values import timestamp
+from agui_hitl.core.values import Caller, ThreadAddress, timestamp
 from agui_hitl.storage.format import encode, thread_key
 from agui_hitl.stores.base import Record, Store
 
@@ -46,6 +46,8 @@ class ThreadSummary(Schema):
     """When it was started."""
     updated_at: datetime
     """When it last changed."""
+    tenant: Tenant = None
+    """The tenant of its owner. Absent if they have none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,30 +90,32 @@ class Indexes:
         limit: int,
     ) -> tuple[list[IndexedApproval], str | None]:
         """A page of the approvals that the viewer sees, newest first, and the next cursor."""
-        tags = [_approval_tag(status or _ANY, each) for each in viewer.principals or [_ANY]]
+        tags = [_approval_tag(status or _ANY, each) for each in viewer.principals]
         if thread_id is None:
             found, following = await self._page(tags, cursor, limit)
         else:
-            found, following = await self._page([_of_thread_tag(thread_id)], cursor, limit, tags)
+            of_thread = _of_thread_tag(ThreadAddress(viewer.caller.tenant, thread_id))
+            found, following = await self._page([of_thread], cursor, limit, tags)
         return [_approval(each, viewer) for each in found], following
 
     async def threads(
         self,
-        owner: str | None,
+        caller: Caller,
         agent: str | None,
         status: ThreadStatus | None,
         cursor: str | None,
         limit: int,
     ) -> tuple[list[ThreadSummary], str | None]:
-        """A page of threads, newest first, and the next cursor. None matches anything."""
-        principal = _ANY if owner is None else access.user(owner)
-        tag = _thread_tag(status or _ANY, agent or _ANY, principal)
-        found, following = await self._page([tag], cursor, limit)
+        """A page of the caller's threads, newest first, and the next cursor. None matches all."""
+        # Without the roles, since a thread is listed for its owner alone.
+        principals = Viewer(Caller(caller.id, tenant=caller.tenant)).principals
+        tags = [_thread_tag(status or _ANY, agent or _ANY, each) for each in principals]
+        found, following = await self._page(tags, cursor, limit)
         return [ThreadSummary.model_validate_json(bytes(each.item)) for each in found], following
 
     async def holds(self, thread: Thread) -> bool:
         """Whether this very thread is still stored, and not a later one with the same id."""
-        body = await self._store.record(thread_key(thread.id))
+        body = await self._store.record(thread_key(thread.address))
         return body is not None and _decode(body).order == _thread_order(thread)
 
     async def _page(
@@ -159,7 +163,7 @@ def summary(thread: Thread) -> Json:
     """Write a thread's `ThreadSummary` as JSON."""
     head = thread.head
     first = next(filter(is_user, thread.transcript), None)
-    return {
+    return ({} if head.tenant is None else {"tenant": head.tenant}) | {
         "threadId": head.id,
         "agent": head.agent,
         "owner": head.owner,
@@ -170,8 +174,14 @@ def summary(thread: Thread) -> Json:
     }
 
 
-def audience(thread: Thread, call: Call) -> list[str]:
-    return access.audience(thread.head.owner, call.approval.approvers if call.approval else None)
+def audience(thread: Thread, call: Call, also: Sequence[str] = ()) -> list[str]:
+    asked = call.approval.principals if call.approval else ()
+    return access.audience(thread.head.tenant, [access.user(thread.head.owner), *asked, *also])
+
+
+def _listed_for(thread: Thread, readers: Sequence[str]) -> list[str]:
+    """A record's audience, and the principal under which trusted code finds it."""
+    return [_ANY if thread.head.tenant is None else access.EVERY_TENANT, *readers]
 
 
 def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
@@ -182,9 +192,9 @@ def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
 def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Record:
     request, readers = approval_of(call), audience(thread, call)
     order = _order(request.at, request.id)
-    tags = [_approval_tag(s, each) for s in _filters(call) for each in (_ANY, *readers)]
+    tags = [_approval_tag(s, each) for s in _filters(call) for each in _listed_for(thread, readers)]
     body = encode(IndexRecord(order, readers, approvals.of(call), request.agent))
-    return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.id)], body)
+    return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.address)], body)
 
 
 def _filters(call: Call) -> Iterable[str]:
@@ -197,15 +207,16 @@ def _filters(call: Call) -> Iterable[str]:
 
 
 def _thread_record(thread: Thread) -> Record:
-    owner, order = access.user(thread.head.owner), _thread_order(thread)
+    readers = access.audience(thread.head.tenant, [access.user(thread.head.owner)])
+    order = _thread_order(thread)
     tags = [
         _thread_tag(status, agent, principal)
         for status in (_ANY, thread.status)
         for agent in (_ANY, thread.head.agent)
-        for principal in (_ANY, owner)
+        for principal in _listed_for(thread, readers)
     ]
-    body = encode(IndexRecord(order, [owner], Raw(encode(summary(thread)))))
-    return Record(thread_key(thread.id), order, tags, body)
+    body = encode(IndexRecord(order, readers, Raw(encode(summary(thread)))))
+    return Record(thread_key(thread.address), order, tags, body)
 
 
 def _approval_key(approval_id: str) -> str:
@@ -216,8 +227,8 @@ def _approval_tag(status: str, principal: str) -> str:
     return f"approval/{status}/{principal}"
 
 
-def _of_thread_tag(thread_id: str) -> str:
-    return f"approval-of/{thread_id}"
+def _of_thread_tag(address: ThreadAddress) -> str:
+    return f"{access.scope(address.tenant)}approval-of/{address.id}"
 
 
 def _thread_tag(status: str, agent: str, principal: str) -> str:

@@ -19,6 +19,7 @@ from agui_hitl.approvals.access import Viewer
 from agui_hitl.approvals.view import ApprovalEvent, ApprovalRecord, AuditEntry, EventType, Schema
 from agui_hitl.callbacks import detached
 from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import indexes
 from agui_hitl.storage.format import encode, thread_key
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
@@ -35,6 +36,14 @@ _EVENT_TYPES: dict[str, EventType] = {
 }
 """The audit lines that subscribers are told of, and under which name."""
 
+_UPDATE_TYPES: dict[str, EventType] = {
+    "vote": "approval_vote",
+    "reminder": "approval_reminder",
+    "escalation": "approval_escalated",
+    "reassignment": "approval_reassigned",
+}
+"""These lines are events too, if they leave the call waiting."""
+
 _BATCH = 64
 """Lines for one read. A line holds a call's arguments, so it can be large."""
 
@@ -50,10 +59,13 @@ class JournalLine(Struct, omit_defaults=True):
     """An `AuditEntry`."""
     approval: Raw = Raw()
     """On the lines that are events, the `ApprovalRecord` as it stood after the commit."""
+    update: Raw = Raw()
+    """The same for `_UPDATE_TYPES`. Readers of format 1 would fail on those in `approval`."""
 
 
-class _ThreadId(Struct, rename="camel"):
+class _ThreadOfEntry(Struct, rename="camel"):
     thread_id: str = ""
+    tenant: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +79,7 @@ class Seen:
 
 
 _decode = msgspec.json.Decoder(JournalLine).decode
-_decode_thread_id = msgspec.json.Decoder(_ThreadId).decode
+_decode_thread_of = msgspec.json.Decoder(_ThreadOfEntry).decode
 
 
 def lines(thread: Thread, approvals: indexes.ApprovalViews, now: float) -> list[bytes]:
@@ -75,9 +87,11 @@ def lines(thread: Thread, approvals: indexes.ApprovalViews, now: float) -> list[
     found = []
     for event in thread.changes.audit:
         entry = Raw(encode(view.audit_entry(thread, event, now)))
-        line = JournalLine(indexes.audience(thread, event.call), entry)
+        line = JournalLine(indexes.audience(thread, event.call, event.also_for), entry)
         if event.call.approval and event.type in _EVENT_TYPES:
             line.approval = approvals.of(event.call)
+        elif event.type in _UPDATE_TYPES and event.call.status == "waiting":
+            line.update = approvals.of(event.call)
         found.append(encode(line))
     return found
 
@@ -102,13 +116,13 @@ class Journal:
         return after
 
     async def page(
-        self, viewer: Viewer, thread_id: str | None, cursor: str | None, limit: int
+        self, viewer: Viewer, thread: ThreadAddress | None, cursor: str | None, limit: int
     ) -> tuple[list[AuditEntry], str | None]:
         """Read audit entries, oldest first, and the next cursor. A page may be short."""
         entries: list[AuditEntry] = []
         size, batch = 0, min(max(limit + 1, 8), _BATCH)
         while size < _PAGE_BYTES:
-            found = await self._entries(viewer, thread_id, cursor, batch)
+            found = await self._entries(viewer, thread, cursor, batch)
             for stored in found:
                 line = _line(stored.body)
                 if line and viewer.sees(line.audience) and (entry := _read(AuditEntry, line.entry)):
@@ -121,20 +135,20 @@ class Journal:
         return entries, cursor
 
     async def follow(
-        self, viewer: Viewer, after: str | None, thread_id: str | None = None
+        self, viewer: Viewer, after: str | None, thread: ThreadAddress | None = None
     ) -> AsyncGenerator[Seen, None]:
         """Yield the lines after a cursor, and then those that any worker adds."""
-        if thread_id is None and viewer.principals is None:
+        if thread is None and viewer.journal_tags is None:
             entries = self._follow_all(after)
         else:
-            entries = self._follow_some(viewer, thread_id, after)
+            entries = self._follow_some(viewer, thread, after)
         async with aclosing(entries):
             async for stored in entries:
                 yield Seen(stored.cursor, _event(stored.body, viewer))
 
-    async def next_event(self, thread_id: str, after: str | None) -> ApprovalEvent | None:
+    async def next_event(self, thread: ThreadAddress, after: str | None) -> ApprovalEvent | None:
         """Read again the event that was a thread's first line after a cursor."""
-        found = await self._entries(Viewer(), thread_id, after, 1)
+        found = await self._entries(Viewer(), thread, after, 1)
         return _event(found[0].body, Viewer()) if found else None
 
     async def index(self) -> bool:
@@ -145,11 +159,11 @@ class Journal:
         return self.needs_index and await self._store.index_journal(_audience, _BATCH) >= _BATCH
 
     async def _entries(
-        self, viewer: Viewer, thread_id: str | None, after: str | None, limit: int
+        self, viewer: Viewer, thread: ThreadAddress | None, after: str | None, limit: int
     ) -> list[JournalEntry]:
-        key = None if thread_id is None else thread_key(thread_id)
-        self.needs_index |= viewer.principals is not None
-        return await self._store.journal(after, limit, key, viewer.principals)
+        key = None if thread is None else thread_key(thread)
+        self.needs_index |= viewer.journal_tags is not None
+        return await self._store.journal(after, limit, key, viewer.journal_tags)
 
     async def _follow_all(self, after: str | None) -> AsyncGenerator[JournalEntry, None]:
         while True:
@@ -162,17 +176,17 @@ class Journal:
                 await self._watcher.changed(JOURNAL, end, RECHECK_SECONDS)
 
     async def _follow_some(
-        self, viewer: Viewer, thread_id: str | None, after: str | None
+        self, viewer: Viewer, thread: ThreadAddress | None, after: str | None
     ) -> AsyncGenerator[JournalEntry, None]:
         """Sleep through the traffic of others, which one reader watches for the whole worker."""
-        keys = viewer.principals or [] if thread_id is None else [thread_key(thread_id)]
+        keys = viewer.principals if thread is None else [thread_key(thread)]
         with self._sleeping(keys) as woken:
             while True:
                 self._watcher.check_open()
                 woken.clear()
                 if self._waker is None:
                     self._waker = detached(self._wake_sleepers())
-                found = await self._entries(viewer, thread_id, after, _BATCH)
+                found = await self._entries(viewer, thread, after, _BATCH)
                 for stored in found:
                     after = stored.cursor
                     yield stored
@@ -202,8 +216,9 @@ class Journal:
             self._wake(list(self._sleepers))
             async with aclosing(self._follow_all(start)) as entries:
                 async for stored in entries:
-                    if (line := _line(stored.body)) and line.approval:
-                        key = thread_key(_decode_thread_id(line.entry).thread_id)
+                    if (line := _line(stored.body)) and (line.approval or line.update):
+                        entry = _decode_thread_of(line.entry)
+                        key = thread_key(ThreadAddress(entry.tenant, entry.thread_id))
                         self._wake([key, *line.audience])
         except Exception:
             # Each follower then reads for itself, and meets the outage or the shutdown.
@@ -233,13 +248,16 @@ def _audience(body: bytes) -> Sequence[str]:
 
 def _event(body: bytes, viewer: Viewer) -> ApprovalEvent | None:
     line = _line(body)
-    if line is None or not line.approval or not viewer.sees(line.audience):
+    if line is None or not (stored := line.approval or line.update):
         return None
-    entry, approval = _read(AuditEntry, line.entry), _read(ApprovalRecord, line.approval)
-    if entry is None or approval is None or entry.type not in _EVENT_TYPES:
+    if not viewer.sees(line.audience):
+        return None
+    entry, approval = _read(AuditEntry, line.entry), _read(ApprovalRecord, stored)
+    kind = entry and (_EVENT_TYPES.get(entry.type) or _UPDATE_TYPES.get(entry.type))
+    if entry is None or approval is None or not kind:
         return None
     seen = view.seen_by(viewer, approval)
-    return ApprovalEvent(id=entry.id, type=_EVENT_TYPES[entry.type], at=entry.at, approval=seen)
+    return ApprovalEvent(id=entry.id, type=kind, at=entry.at, approval=seen, tenant=entry.tenant)
 
 
 def _read(kind: type[S], stored: Raw) -> S | None:

@@ -7,12 +7,14 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
 
 from agui_hitl import telemetry
+from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Changes, Thread
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import format, indexes, journal
-from agui_hitl.storage.format import THREAD_PREFIX, thread_key
+from agui_hitl.storage.format import address_in, thread_key
 from agui_hitl.storage.subscribers import SubscriberDocument
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
 from agui_hitl.stores import open_store
@@ -62,9 +64,9 @@ class Storage:
     def subscriber(self, name: str, lease_seconds: float) -> SubscriberDocument:
         return SubscriberDocument(self._store, name, lease_seconds)
 
-    async def load(self, thread_id: str, patience: float = 0) -> Thread | None:
+    async def load(self, address: ThreadAddress, patience: float = 0) -> Thread | None:
         """Load a thread. While the store fails, keep trying for `patience` seconds."""
-        document = await self._patiently(lambda: self._store.load(thread_key(thread_id)), patience)
+        document = await self._patiently(lambda: self._store.load(thread_key(address)), patience)
         return format.decode_thread(document) if document else None
 
     async def save(self, thread: Thread, now: float, patience: float = REQUEST_PATIENCE) -> bool:
@@ -81,33 +83,32 @@ class Storage:
         """Remove a thread, and write its audit lines. On False, someone else changed it first."""
         lines = journal.lines(thread, indexes.ApprovalViews(thread), now)
         try:
-            await self._store.delete(thread_key(thread.id), thread.head.versions[-1], lines)
+            await self._store.delete(thread_key(thread.address), thread.head.versions[-1], lines)
         except VersionConflict:
-            return await self.load(thread.id) is None
+            return await self.load(thread.address) is None
         self._committed(thread)
         return True
 
     async def replicate(self, thread: Thread) -> bool:
         """Wait until the store's replicas hold the thread. On False, it has changed since."""
         try:
-            await self._store.replicate(thread_key(thread.id), thread.head.versions[-1])
+            await self._store.replicate(thread_key(thread.address), thread.head.versions[-1])
         except VersionConflict:
             return False
         return True
 
     async def has_changed(self, thread: Thread) -> bool:
         """Whether someone else has committed since this copy of the thread was loaded or saved."""
-        [version] = await self._store.versions([thread_key(thread.id)])
+        [version] = await self._store.versions([thread_key(thread.address)])
         return version not in thread.head.versions
 
     async def changed(self, thread: Thread, timeout: float = RECHECK_SECONDS) -> None:
         """Return when the stored thread may differ from this copy, or after `timeout`."""
-        await self._watcher.changed(thread_key(thread.id), thread.head.versions[-1], timeout)
+        await self._watcher.changed(thread_key(thread.address), thread.head.versions[-1], timeout)
 
-    async def due(self, now: float, limit: int) -> list[str]:
-        """The ids of the threads whose lease, approval or retention has run out, earliest first."""
-        keys = await self._store.due(now, limit)
-        return [key.removeprefix(THREAD_PREFIX) for key in keys if key.startswith(THREAD_PREFIX)]
+    async def due(self, now: float, limit: int) -> list[ThreadAddress]:
+        """The threads whose lease, timer, approval or retention has run out, earliest first."""
+        return list(filter(None, map(address_in, await self._store.due(now, limit))))
 
     def removal_time(self, thread: Thread) -> float | None:
         if not self._retention or thread.awaits_operator():
@@ -115,7 +116,7 @@ class Storage:
         return thread.head.updated_at + self._retention
 
     async def events(self, thread: Thread, after: int, limit: int) -> list[Logged]:
-        found = await self._store.events(thread_key(thread.id), after, limit)
+        found = await self._store.events(thread_key(thread.address), after, limit)
         # Someone else may have taken the id of a deleted thread, and these would be their events.
         if not await self.indexes.holds(thread):
             raise NotFound("The thread has been deleted.")
@@ -123,7 +124,7 @@ class Storage:
 
     async def follow(self, thread: Thread, after: int) -> AsyncGenerator[list[Logged], None]:
         """Yield the thread's events in batches, as any worker writes them."""
-        key = thread_key(thread.id)
+        key = thread_key(thread.address)
         while True:
             [version] = await self._store.versions([key])
             if batch := await self.events(thread, after, _PAGE):
@@ -136,12 +137,13 @@ class Storage:
         """Write each thread's index records and due time anew, and return how many were done."""
         count, cursor = 0, None
         while True:
-            summaries, cursor = await self.indexes.threads(None, None, None, cursor, _PAGE)
+            summaries, cursor = await self.indexes.threads(LOCAL, None, None, cursor, _PAGE)
             for each in summaries:
+                address = ThreadAddress(each.tenant, each.thread_id)
                 try:
-                    count += await self._reindex(each.thread_id)
+                    count += await self._reindex(address)
                 except UnreadableThread as error:
-                    logger.warning("Thread %r was not reindexed. %s", each.thread_id, error)
+                    logger.warning("Thread %r was not reindexed. %s", address, error)
             if cursor is None:
                 return count
 
@@ -151,8 +153,8 @@ class Storage:
             self._logged_at = time.monotonic()
             logger.warning("The store is failing. %s", error)
 
-    async def _reindex(self, thread_id: str) -> bool:
-        while thread := await self.load(thread_id, REQUEST_PATIENCE):
+    async def _reindex(self, address: ThreadAddress) -> bool:
+        while thread := await self.load(address, REQUEST_PATIENCE):
             commit = format.next_commit(thread)
             commit.records = indexes.all_records(thread)
             if await self._commit(thread, commit, REQUEST_PATIENCE):
@@ -165,7 +167,7 @@ class Storage:
             await self._patiently(lambda: self._store.commit(commit), patience, writing=True)
         except VersionConflict:
             # A commit whose reply was lost conflicts with itself when it is repeated.
-            stored = await self.load(thread.id, patience)
+            stored = await self.load(thread.address, patience)
             if stored is None or commit.version not in stored.head.versions:
                 return False
         self._committed(thread)
@@ -174,15 +176,15 @@ class Storage:
     def _due_time(self, thread: Thread) -> float | None:
         if thread.head.lease:
             return thread.head.lease.until
-        expiries = [approval_of(call).expires_at for call in thread.pending_approvals]
-        return min(filter(None, [*expiries, self.removal_time(thread)]), default=None)
+        timers = [approval_of(call).due_at for call in thread.pending_approvals]
+        return min(filter(None, [*timers, self.removal_time(thread)]), default=None)
 
     def _committed(self, thread: Thread) -> None:
         if self._logged_at > -math.inf:
             logger.warning("The store takes writes again.")
         self.refuses_writes, self._logged_at = False, -math.inf
         telemetry.count_approvals(thread)
-        self._watcher.notify(thread_key(thread.id))
+        self._watcher.notify(thread_key(thread.address))
         if thread.changes.audit:
             self._watcher.notify(JOURNAL)
         thread.changes = Changes()

@@ -18,6 +18,7 @@ class Retry(Struct, array_like=True):
     first_failure: float
     failures: int = 0
     due: float = 0.0
+    tenant: str | None = None
 
 
 class Progress(Struct):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, get_args, get_type_hints, is_typeddict
+from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 from pydantic import BaseModel
 
@@ -23,13 +23,14 @@ _INJECTION_MARKERS = {
 def refuse_injection(name: str, hint: Any, default: Any) -> None:
     """Raise TypeError for a parameter that another framework would inject, but we would not."""
     for part in (default, *_parts_of(hint, {})):
-        kind = part if isinstance(part, type) else type(part)
+        generic = get_origin(part) or part
+        kind = generic if isinstance(generic, type) else type(part)
         names = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
         if issubclass(kind, RunContext) or not names.isdisjoint(_INJECTION_MARKERS):
             raise TypeError(
                 f"The parameter {name} uses {kind.__name__}, which is not injected there: the "
                 "model would choose its value. Give the tool a parameter `ctx: ToolContext` of "
-                "its own, and look the value up by `ctx.caller`."
+                "its own, and take the value from `ctx.deps` or `ctx.caller`."
             )
 
 

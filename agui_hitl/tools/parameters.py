@@ -60,7 +60,8 @@ def invalid_arguments(problem: str) -> InvalidInput:
 
 def is_context(hint: Any) -> bool:
     """Whether a parameter's annotation asks for the context, also within Optional or Annotated."""
-    if isinstance(hint, type) and issubclass(hint, RunContext):
+    kind = get_origin(hint) or hint
+    if isinstance(kind, type) and issubclass(kind, RunContext):
         return True
     return get_origin(hint) in (Annotated, Union, UnionType) and any(
         map(is_context, get_args(hint))

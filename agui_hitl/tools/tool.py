@@ -6,11 +6,11 @@ import inspect
 import re
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
-from agui_hitl.approvals.rules import Approval, Predicate
+from agui_hitl.approvals.rules import Approval, Predicate, check_parameters
 from agui_hitl.core.calls import Kind
 from agui_hitl.core.values import CONFIRM_TOOL, NAME, Duration, ToolSpec, as_text, seconds
 from agui_hitl.tools import callables
@@ -21,6 +21,9 @@ from agui_hitl.tools.signature import SignatureParameters
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+Enabled = Callable[[RunContext], bool | Awaitable[bool]]
+"""A function, sync or async, that says whether a tool may be offered to the model, and run."""
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -37,6 +40,7 @@ class Tool(Generic[P, R]):
         approval: When its calls need approval, and from whom.
         idempotent: Whether a call is run again after a crash.
         timeout: How many seconds a call may run, or None.
+        enabled: Whether the tool may be offered and run, or the function that says so.
     """
 
     kind: Kind = "server"
@@ -52,6 +56,7 @@ class Tool(Generic[P, R]):
         approval: bool | Predicate | Approval = False,
         idempotent: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
+        enabled: bool | Enabled = True,
     ) -> None:
         given: Any = function
         if isinstance(given, classmethod | staticmethod):
@@ -71,7 +76,7 @@ class Tool(Generic[P, R]):
         parameters = SignatureParameters(function, described, self._is_unbound)
         spec = ToolSpec(name or callables.name_of(function), prose, parameters.schema)
         self._declare(
-            callables.by_keyword(function), spec, parameters, approval, idempotent, timeout
+            callables.by_keyword(function), spec, parameters, approval, idempotent, timeout, enabled
         )
 
     @staticmethod
@@ -84,6 +89,7 @@ class Tool(Generic[P, R]):
         approval: bool | Predicate | Approval = False,
         idempotent: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
+        enabled: bool | Enabled = True,
     ) -> "Tool[..., R]":
         """Make a tool whose parameters are a JSON Schema, such as one from another server.
 
@@ -97,6 +103,7 @@ class Tool(Generic[P, R]):
             approval: True, a predicate on the arguments and the caller, or an `Approval`.
             idempotent: Whether to run a call again, with the same key, after a crash.
             timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
+            enabled: A function of the `RunContext` that says whether the tool exists for a run.
         """
         from agui_hitl.tools.schema import SchemaParameters  # jsonschema is slow to import.
 
@@ -104,7 +111,7 @@ class Tool(Generic[P, R]):
         parameters = SchemaParameters(json_schema, function)
         spec = ToolSpec(name, as_text(description or ""), parameters.schema)
         made: Tool[..., R] = Tool.__new__(Tool)
-        made._declare(function, spec, parameters, approval, idempotent, timeout)
+        made._declare(function, spec, parameters, approval, idempotent, timeout, enabled)
         return made
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -129,6 +136,7 @@ class Tool(Generic[P, R]):
             approval=self.approval,
             idempotent=self.idempotent,
             timeout=self.timeout,
+            enabled=self.enabled,
         )
 
     def _declare(
@@ -139,6 +147,7 @@ class Tool(Generic[P, R]):
         approval: bool | Predicate | Approval,
         idempotent: bool,
         timeout: Duration | None,
+        enabled: bool | Enabled,
     ) -> None:
         if not NAME.fullmatch(spec.name) or spec.name == CONFIRM_TOOL:
             raise ValueError(
@@ -147,6 +156,10 @@ class Tool(Generic[P, R]):
             )
         if timeout is not None and not seconds(timeout) > 0:
             raise ValueError(f"{spec.name}: timeout takes seconds, or None, not {timeout!r}.")
+        if not (isinstance(enabled, bool) or callable(enabled)):
+            raise TypeError(f"{spec.name}: enabled takes a function or a bool, not {enabled!r}.")
+        check_parameters(f"{spec.name}: enabled", enabled, "context")
+        self.enabled = enabled
         self.function: Callable[P, R] = function
         self.name: str = spec.name
         self.spec = spec
@@ -201,6 +214,7 @@ def tool(
     approval: bool | Predicate | Approval = False,
     idempotent: bool = False,
     timeout: Duration | None = DEFAULT_TIMEOUT,
+    enabled: bool | Enabled = True,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 
 
@@ -212,6 +226,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
         approval: True, a predicate on the arguments and the caller, or an `Approval`.
         idempotent: Whether to run a call again, with the same key, after a crash.
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
+        enabled: A function of the `RunContext` that says whether the tool exists for a run.
     """
     if function is None:
         return lambda decorated: Tool(decorated, **options)

@@ -12,10 +12,12 @@ from agui_hitl.operations.backend import Backend
 from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
+    CancelBody,
     Conversation,
     DecisionBody,
     OutcomeBody,
     Page,
+    ReassignBody,
 )
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.route import later
@@ -48,7 +50,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def stream_approvals(
         thread_id: OfThread = None, after: LastEventId = None, caller: Caller = guard.caller
     ) -> Response:
-        """Stream an event whenever an approval is requested, decided or ended, on any worker.
+        """Stream an event whenever an approval is requested, changed, decided or ended.
 
         The stream ends after 15 minutes. Send the last event's id as `Last-Event-ID` to resume.
         """
@@ -84,11 +86,34 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     ) -> ApprovalRecord:
         """Approve, edit or reject a call, or answer a question. The run goes on in the background.
 
+        After a yes, the approval is still pending if its rules ask for more people.
         Repeating the decision that stands is harmless, and any other gets 409. A worker that cannot
         run the call answers a yes with 503, and stores no decision.
         """
         body = await guard.body(request, DecisionBody, exact_fields=("editedArgs", "edited_args"))
         return await approvals.decide(approval_id, **dict(body), caller=caller)
+
+    @router.post(
+        "/approvals/{id}/reassign", tags=["approvals"], openapi_extra=documented(ReassignBody)
+    )
+    async def reassign(
+        approval_id: ApprovalId, request: Request, caller: Caller = guard.caller
+    ) -> ApprovalRecord:
+        """Name other approvers for a waiting call. Only operators may, and not for their own."""
+        body = await guard.body(request, ReassignBody)
+        return await approvals.reassign(approval_id, **dict(body), caller=caller)
+
+    @router.post(
+        "/approvals/{id}/cancel",
+        tags=["approvals"],
+        openapi_extra=documented(CancelBody, required=False),
+    )
+    async def cancel(
+        approval_id: ApprovalId, request: Request, caller: Caller = guard.caller
+    ) -> ApprovalRecord:
+        """Take back a waiting call. Its requester and operators may."""
+        body = await guard.body(request, CancelBody)
+        return await approvals.cancel(approval_id, reason=body.reason, caller=caller)
 
     @router.post(
         "/approvals/{id}/outcome", tags=["approvals"], openapi_extra=documented(OutcomeBody)

@@ -40,7 +40,7 @@ class Guard:
         self.open_streams = 0
         self._buffered = 0
         self._limits = settings.limits
-        self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._allowances: OrderedDict[tuple[str | None, str], tuple[float, float]] = OrderedDict()
 
         async def local(request: Request) -> Caller:
             _check_without_auth(request, settings.cors)
@@ -110,9 +110,10 @@ class Guard:
     def _counted(self, caller: Caller) -> Caller:
         """Count a request against the caller's rate, in a token bucket of one minute's requests."""
         most, now = self._limits.requests_per_minute, time.monotonic()
-        left, then = self._allowances.pop(caller.id, (most, now))
+        key = caller.tenant, caller.id
+        left, then = self._allowances.pop(key, (most, now))
         left = min(most, left + (now - then) * most / 60)
-        self._allowances[caller.id] = (left - 1 if left >= 1 else left), now
+        self._allowances[key] = (left - 1 if left >= 1 else left), now
         if len(self._allowances) > _TRACKED_CALLERS:
             self._allowances.popitem(last=False)
         if left < 1:
@@ -145,7 +146,7 @@ def _as_caller(who: Any) -> Caller:
     if not who:
         raise Unauthenticated("Sign in first.")
     if isinstance(who, Mapping):
-        who = Caller(who["id"], who.get("roles", ()))
+        who = Caller(who["id"], who.get("roles", ()), who.get("tenant"), who.get("claims", {}))
     if not isinstance(who, Caller):
         raise TypeError(f"The auth dependency must return a Caller, not {type(who).__name__}.")
     if who.id == LOCAL.id:

@@ -21,7 +21,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @router.get("/me", tags=["service"])
     async def me(caller: Caller = guard.caller) -> Identity:
         """Say who the service takes the caller for."""
-        return Identity(id=caller.id, roles=list(caller.roles), auth=settings.auth is not None)
+        has_auth = settings.auth is not None
+        return Identity(id=caller.id, roles=list(caller.roles), auth=has_auth, tenant=caller.tenant)
 
     @router.get("/health", tags=["service"], responses={503: {"model": Health}})
     async def health(response: Response) -> Health:

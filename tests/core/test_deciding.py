@@ -2,13 +2,14 @@
 
 import pytest
 
-from agui_hitl.approvals import deciding, waiting
+from agui_hitl.approvals import access, deciding, waiting
 from agui_hitl.approvals.access import LOCAL, Approvers
 from agui_hitl.approvals.deciding import Answer, Edit
 from agui_hitl.approvals.request import Vote
+from agui_hitl.approvals.rules import Ruling
 from agui_hitl.core.errors import Error, ToolUnavailable
 from agui_hitl.core.values import Caller
-from agui_hitl.policy import allow, deny
+from agui_hitl.policy import ask, deny
 from tests.core.making import (
     FINANCE,
     NOW,
@@ -24,6 +25,7 @@ from tests.core.making import (
 
 SOMEONE_ELSE = "You asked for this call, so someone else has to approve it."
 BY_FINANCE = {"roles": ("finance",)}
+REMEMBERS = {"can_remember": True}
 NO_REJECT = {"decisions": ("approve",)}
 QUESTION = {"call": {"kind": "question", "arguments": '{"question":"Which?"}'}}
 CHOICE = {"call": {"kind": "question", "arguments": '{"choices":["red"]}'}}
@@ -31,7 +33,7 @@ GONE = {"cannot_run": ToolUnavailable("The tool is gone.")}
 
 
 def edited(verdict=None, **rules):
-    edit = Edit('{"amount":2}', "v2", verdict or allow(), request(**rules))
+    edit = Edit('{"amount":2}', "v2", Ruling.of(verdict or ask()), request(**rules))
     return {"edit": edit, "edited_args": {"amount": 2}}
 
 
@@ -55,11 +57,11 @@ def edited(verdict=None, **rules):
     ],
 )
 def test_who_may_decide(approvers, caller, refusal):
-    assert approvers.why_not(caller, "requester") == refusal
+    assert access.why_not([approvers], caller, "requester") == refusal
 
 
 def test_the_local_user_cannot_be_their_own_second_person():
-    assert Approvers(("finance",), (), False).why_not(LOCAL, LOCAL.id) == SOMEONE_ELSE
+    assert access.why_not([Approvers(("finance",), (), False)], LOCAL, LOCAL.id) == SOMEONE_ELSE
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,8 @@ def test_an_answer_that_is_taken(rules, caller, says, more, decision):
         ({}, STRANGER, "yes", GONE, "not_an_approver"),
         (BY_FINANCE, OWNER, "yes", {}, "not_an_approver"),
         (BY_FINANCE, OWNER, "yes", edited(), "not_an_approver"),
-        ({}, OWNER, "yes", edited(**BY_FINANCE), "not_an_approver"),
+        (REMEMBERS, OWNER, "yes", edited(**BY_FINANCE) | {"remember": True}, "invalid_input"),
+        ({}, OWNER, "yes", {"revision": 1}, "arguments_changed"),
         (QUESTION, STRANGER, "yes", {"text": "red"}, "not_an_approver"),
         ({}, OWNER, "yes", GONE, "tool_unavailable"),
         ({}, OWNER, "yes", edited(deny("Too little.")), "denied_by_policy"),
@@ -134,7 +137,7 @@ def test_an_edit_replaces_the_arguments_and_the_approvers():
     answer(thread, call, "yes", FINANCE, **edited(users=("accountant",), why="Small."))
     assert (call.args, call.decision.original_args) == ({"amount": 2}, {"amount": 5})
     assert (call.schema_hash, call.approval.why) == ("v2", "Small.")
-    assert call.approval.approvers == Approvers(users=("accountant",))
+    assert call.approval.rules == (Approvers(users=("accountant",)),)
 
 
 EDIT = {"edited_args": {"amount": 2}}

@@ -29,11 +29,14 @@ PUBLIC = {
     "deny_unless",
     "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
     "agui_hitl.types": "AnswerCallback ApprovalEvent ApprovalFilter ApprovalRecord ApprovalStatus "
-    "Approvals Audit AuditEntry Call Caller Choice Commit Content Document Duration Entry Hook "
+    "Approvals Audit AuditEntry Call Caller Choice Commit Content DepsFactory Document Duration "
+    "Enabled Entry Hook "
     "Instructions JournalEntry Json Message Model ModelCall ModelEvent ModelRequest Outcome Page "
-    "Pause Policy Predicate Proposal ReasoningDelta Record Reply Router RunContext RunRecord "
+    "Pause Policy Predicate Proposal ReasoningDelta Record Reply Router RuleRecord "
+    "RunContext RunRecord "
     "RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord ThreadStatus "
-    "ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict VersionConflict",
+    "ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict VersionConflict "
+    "VoteRecord",
 }
 
 

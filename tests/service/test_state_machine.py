@@ -18,6 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, policy, tool
 from agui_hitl.agui.outbox import frames
 from agui_hitl.agui.request import read_request
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, Unavailable
 from agui_hitl.models import ModelCall
 from agui_hitl.models.openai.chat import chat_body
@@ -25,7 +26,7 @@ from agui_hitl.models.openai.quirks import ProviderQuirks
 from agui_hitl.models.openai.validity import problems
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.runs import Runs
-from agui_hitl.runner.advance import WorkerConfig
+from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.jobs import Sweep
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage import MemoryStore, Storage
@@ -217,7 +218,8 @@ class Machine(RuleBasedStateMachine):
         """A request that asks for a grant can make one only while its call waits."""
         for approval in self.approvals("pending"):
             if approval.id in self.grant_offers and approval.id in json.dumps(request):
-                agent = self.loop.run(self.worker.storage.load(approval.thread_id)).head.agent
+                address = ThreadAddress(None, approval.thread_id)
+                agent = self.loop.run(self.worker.storage.load(address)).head.agent
                 givers = self.grants.setdefault((approval.thread_id, agent), set())
                 givers.add(self.grant_offers[approval.id])
                 self.agent_of_call[approval.id] = agent

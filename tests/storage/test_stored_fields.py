@@ -23,20 +23,25 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 """A class's name is not stored."""
 
 ADDED = {
-    "ApprovalRequest": {"agent": None, "needs_person": False, "votes": []},
+    "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
+    | {"replaced_rules": [], "timers": None, "edited": None},
+    "Decision": {"by_service": False},
+    "Head": {"tenant": None, "claims": {}},
+    "JournalLine": {"update": None},
+    "Retry": {"tenant": None},
     "Call": {"toolset": None, "attempt": None},
     "IndexRecord": {"agent": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 }
 """The fields that were added since format 1, with their defaults."""
 
-VOTE = {
-    "tag_field": None,
-    "tag": None,
-    "array_like": False,
-    "omit_defaults": True,
-    "fields": {"by": "required", "roles": {"default": []}},
+NEW_STRUCTS = {
+    "Approvers": {"roles": [], "users": [], "self_approval": True, "quorum": 1},
+    "Edited": {"by": ..., "revision": ..., "proposed": ...},
+    "Timers": {"remind_at": None, "escalate_at": None, "escalate_to": []},
+    "Vote": {"by": ..., "roles": [], "rules": [0], "at": None, "context": None},
 }
+"""The same for the structs that were added. `...` marks a required field."""
 
 REQUIRED = {
     ApprovalRecord: "id kind status threadId toolCallId toolName args digest description "
@@ -50,7 +55,13 @@ REQUIRED = {
 
 def pinned():
     saved = json.loads((STORED / "format_1_fields.json").read_text())
-    structs = {RENAMED.get(name, name): struct for name, struct in saved.items()} | {"Vote": VOTE}
+    structs = {RENAMED.get(name, name): struct for name, struct in saved.items()}
+    for name, added in NEW_STRUCTS.items():
+        stored = {
+            k: "required" if value is ... else {"default": value} for k, value in added.items()
+        }
+        options = {"tag_field": None, "tag": None, "array_like": False, "omit_defaults": True}
+        structs[name] = options | {"fields": stored}
     for name, added in ADDED.items():
         assert structs[name]["fields"].keys().isdisjoint(added)
         structs[name]["fields"] |= {field: {"default": value} for field, value in added.items()}
