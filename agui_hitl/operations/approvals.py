@@ -153,7 +153,8 @@ class Approvals:
             revision: The approval's `revision` as the person saw it, which binds a yes to the
                 arguments that they were shown.
             caller: Who answers. Without it, the service itself decides: its yes skips the roles,
-                the users and the quorum, and is audited as the service's.
+                the users and the quorum, and is audited as the service's. For a call that has been
+                edited, it must give `revision`.
 
         Raises:
             Conflict: It has already been decided otherwise, or has been edited since `revision`.
@@ -176,8 +177,10 @@ class Approvals:
         )
         worker, who = await self._ready(), caller or LOCAL
         found = await self._find(approval_id, who)
-        # An edit that overtakes this answer must not get its yes.
-        bound = replace(said, revision=found.revision) if revision is None else said
+        # An edit that overtakes this answer must not get its yes. The service's yes lifts every
+        # rule, and often follows an event that is older still, so it is never taken on trust.
+        assumed = found.revision if caller else 0
+        bound = replace(said, revision=assumed) if revision is None else said
         refusal: Error | None = None
 
         async def change(thread: Thread, call: Call, now: float) -> bool:
