@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from agui_hitl import Agent, Approval, Caller, Service, tool
 from agui_hitl.auth import ApiKeys
@@ -20,7 +21,14 @@ CALLERS = [
     # An id is not a role, and a role is not an id.
     Caller("finance", ["counsel", "requester", "*"]),
 ]
-KEYS = ApiKeys({f"key-of-{caller.id}": caller for caller in CALLERS})
+# Each has a namesake with the same roles in two tenants, such as "acme/requester".
+KEYS = ApiKeys(
+    {
+        f"key-of-{prefix}{caller.id}": replace(caller, tenant=prefix[:-1] or None)
+        for prefix in ("", "acme/", "globex/")
+        for caller in CALLERS
+    }
+)
 
 
 def headers(who):

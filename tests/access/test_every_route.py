@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from agui_hitl import Caller
 from tests.access.office import KEYS, Client, headers
 from tests.support.serving import serving
 
@@ -24,6 +25,8 @@ GET    /approvals/stream                       200      200     200*     200*
 GET    /approvals/{id}                         404      404     200*     200*
 GET    /approvals/{id}/conversation            404      404     200*     200*
 POST   /approvals/{id}/decision                404      404     -        403
+POST   /approvals/{id}/reassign                404      404     403      -
+POST   /approvals/{id}/cancel                  404      404     403      -
 POST   /approvals/{id}/outcome                 404      404     403      409
 DELETE /approvals/{id}/grant                   404      404     200*     200*
 GET    /audit                                  200      200     200*     200*
@@ -69,6 +72,8 @@ def bodies_for(route, chat):
         "outcome": [{"status": "done", "result": "paid"}],
         "import": [{"threadId": THREAD, "messages": []}],
         "fork": [{}],
+        "cancel": [{}],
+        "reassign": [{"roles": ["legal"]}],
     }.get(path.rpartition("/")[2]) or [
         chat.body(messages=[]),
         chat.saying("note more"),
@@ -91,6 +96,20 @@ async def http(service):
 
 def url_of(http, path):
     return http.base_url.copy_with(path=f"/api{path}")
+
+
+async def send(http, who, route, approval, body, accept, start, own):
+    """The stream of approvals is read from `start` up to the caller's `own`, which came last."""
+    (method, path), sent = address(route, approval), {**headers(who), "accept": accept}
+    if path == "/approvals/stream":
+        sent["last-event-id"] = start
+    async with http.stream(method, url_of(http, path), json=body, headers=sent) as response:
+        text = ""
+        async for chunk in response.aiter_text():
+            text += chunk
+            if own in text if path == "/approvals/stream" else "/events" in path:
+                break
+        return response.status_code, text
 
 
 def test_every_route_has_a_row(office):
@@ -128,24 +147,11 @@ async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
     before = await stored()
     assert STATE in before[0]
 
-    async def send(method, path, body, accept):
-        """A stream is read up to the caller's own approval, which is the last event there is."""
-        sent = {**headers(who), "accept": accept}
-        if path == "/approvals/stream":
-            sent["last-event-id"] = start
-        async with http.stream(method, url_of(http, path), json=body, headers=sent) as response:
-            text = ""
-            async for chunk in response.aiter_text():
-                text += chunk
-                if path == "/approvals/stream" and own in text:
-                    break
-            return response.status_code, text
-
     for route in set(routes_of(service)) - PUBLIC:
         cell = EXPECTED[route][who]
         for body in bodies_for(route, chat) if cell != "-" else ():
             for accept in ("application/json", "text/event-stream"):
-                status, text = await send(*address(route, approval), body, accept)
+                status, text = await send(http, who, route, approval, body, accept, start, own)
                 assert status == int(cell.rstrip("*")), (route, text)
                 assert (REFUND in text) == cell.endswith("*"), (route, text)
                 assert cell.endswith("*") or THREAD not in text, (route, text)
@@ -153,6 +159,46 @@ async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
                 assert "a private thought" not in text, route
                 audits = who == "operator" and route.startswith("GET /audit")
                 assert audits or "a private record" not in text, route
+
+    assert before == await stored()
+    assert office.ran == []
+
+
+@pytest.mark.parametrize(
+    ("owners", "who"),
+    [
+        *(("acme/", f"globex/{name}") for name in ("requester", "approver", "operator")),
+        ("acme/", "operator"),
+        ("", "acme/requester"),
+    ],
+)
+async def test_a_namesake_in_another_tenant_reaches_nothing(service, http, office, owners, who):
+    start = await service.approvals.position()
+    chat = Client(http, f"{owners}requester").chat(thread_id=THREAD)
+    await chat.say("look_up something", state={"secret": STATE})
+    await chat.say(f"refund {REFUND}")
+    approval, trusted = chat.cards[0]["id"], Caller("local", tenant=owners[:-1] or None)
+    own = await Client(http, who).ask("note of my own")
+    # The namesake sends the ids that they could guess or steal, but not the words.
+    chat.messages, chat.state = [], {}
+
+    async def stored():
+        trail = await service.audit.list(thread_id=THREAD, caller=trusted)
+        return await service.threads.get(THREAD, caller=trusted), trail
+
+    before, routes = await stored(), sorted(set(routes_of(service)) - PUBLIC)
+    # At first the id names no thread of theirs. Then they make one, and meet only that.
+    by_id = [r for r in routes if "/approvals/{id}" in r or "/threads/{threadId" in r]
+    for position, route in enumerate(by_id + routes[::-1]):
+        for body in bodies_for(route, chat):
+            for accept in ("application/json", "text/event-stream"):
+                status, text = await send(http, who, route, approval, body, accept, start, own)
+                if position < len(by_id) or "{id}" in route:
+                    assert status == 404, (route, text)
+                assert status < 500, (route, text)
+                assert status != 403, "That would tell of the other tenant's thread."
+                for private in (REFUND, STATE, "a private record"):
+                    assert private not in text, route
 
     assert before == await stored()
     assert office.ran == []

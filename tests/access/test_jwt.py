@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from fastapi.security import HTTPAuthorizationCredentials
 
 from agui_hitl import auth
 from agui_hitl.auth import JWT
@@ -274,3 +275,28 @@ async def test_known_keys_outlast_a_short_outage_only(issuer, monkeypatch):
     assert (await issuer.sign_in(signed("RS256"))).status_code == 200
     monkeypatch.setattr(auth, "_TRUSTED_SECONDS", 0)
     assert (await issuer.sign_in(signed("RS256"))).status_code == 503
+
+
+@pytest.mark.parametrize(
+    ("organisation", "answer"),
+    [
+        ({"id": "acme"}, "acme"),
+        ({"id": 42}, "42"),
+        (None, "The token has no org.id claim."),
+        ({"id": ""}, "The token's org.id claim is empty."),
+        ({"id": ["acme", "globex"]}, "The token's org.id claim is not text."),
+        ({"id": True}, "The token's org.id claim is not text."),
+        ({"id": "x" * 300}, "The token cannot be used."),
+    ],
+)
+async def test_the_tenant_comes_from_a_claim(sign_in_with, organisation, answer):
+    sign_in = await sign_in_with(secret=SECRET, tenant_claim="org.id")
+    found = (await sign_in(token(org=organisation))).json()
+    assert (found.get("tenant") or found["detail"]).startswith(answer)
+
+
+async def test_only_the_named_claims_are_copied():
+    verify = JWT(**NAMES, secret=SECRET, claims=["plan", "org.region", "absent"])
+    given = token(plan={"seats": 3}, org={"region": "eu"}, email="private")
+    caller = await verify(HTTPAuthorizationCredentials(scheme="Bearer", credentials=given))
+    assert (caller.claims, caller.tenant) == ({"plan": {"seats": 3}, "org.region": "eu"}, None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agui_hitl import Agent, Service, Toolset
+from agui_hitl import Agent, Caller, Service, Toolset, policy
 from agui_hitl.testing import ScriptedModel
 from tests.storage.documents import everything_of, opened, rewrite
 from tests.storage.office import approvals_in, at_rest, auth, by, chat_in, decide
@@ -113,3 +113,38 @@ async def test_a_grant_waits_until_its_tool_has_returned(released, current, offi
         results = [each["outcome"]["result"] for each in await approvals_in(http, "busy")]
     assert sorted(results) == ["refund 2", f"refund {HELD}, by the release"]
     assert (released.ran(), office.ran) == ([f"busy refund {HELD}"], [("busy", "refund", 2)])
+
+
+async def test_it_never_runs_a_quorum_call_on_one_yes(released, office, store_url):
+    def tiers(proposal):
+        return policy.ask(roles=["finance"], quorum=1 + (proposal.args["amount"] > 10))
+
+    agent = Agent(ScriptedModel(reply), tools=[office.pay], policy=tiers)
+    service = Service(agent, auth=auth, store=store_url)
+    start = await service.approvals.position()
+    async with serving(service) as http:
+        large, small = chat_in(http, "large"), chat_in(http, "small")
+        await large.say("pay 50")
+        await small.say("pay 5")
+        async for _ in service.run("pay 7", thread_id="large", caller=Caller("requester", [], "a")):
+            pass
+        [tenants] = (await service.approvals.list(caller=Caller("local", tenant="a"))).items
+        raised = {"approved": True, "editedArgs": {"amount": 50}}
+        for _ in ("before the first vote", "after it"):
+            assert (await decide(released, large.cards[0], "accountant")).status_code >= 500
+            refused = await decide(released, small.cards[0], "accountant", **raised)
+            assert refused.status_code >= 500
+            assert (await decide(http, large.cards[0], "accountant")).json()["status"] == "pending"
+        assert (await decide(released, {"id": tenants.id}, "accountant")).status_code == 404
+        assert (released.ran(), office.ran) == ([], [])
+
+        await decide(http, large.cards[0], "reviewer", "finance")
+        await at_rest(http, "large")
+    assert (released.ran(), office.ran) == ([], [("large", "pay", 50)])
+
+    # The kinds of event that it does not know must not break its streams.
+    headers = by("accountant") | {"last-event-id": start}
+    async with released.stream("GET", "/approvals/stream", headers=headers) as response:
+        events = (line async for line in response.aiter_lines() if line.startswith("event:"))
+        kinds = [(await anext(events)).removeprefix("event: approval_") for _ in range(4)]
+    assert kinds == ["required", "required", "decision", "outcome"]

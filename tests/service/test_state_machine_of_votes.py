@@ -1,0 +1,307 @@
+"""Who may approve, under any order of votes, edits, outdated cards, reassignments, escalations and
+crashes. Two tenants use the same names and thread id, and two workers race for the last votes."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from unittest import mock
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from agui_hitl import Agent, Approval, Limits, ToolContext, tool
+from agui_hitl.agui.outbox import frames
+from agui_hitl.agui.request import read_request
+from agui_hitl.errors import Conflict, Forbidden, InvalidInput, NotFound
+from agui_hitl.operations.approvals import Approvals
+from agui_hitl.operations.runs import Runs
+from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.jobs import Sweep
+from agui_hitl.runner.worker import Worker
+from agui_hitl.storage import MemoryStore, Storage
+from agui_hitl.testing import ScriptedModel
+from tests.company.firm import LARGE, ROLES, person, reply, tiers
+from tests.support.chat import DIALECTS, Chat, parse
+
+LEASE, HOUR = 10, 3600
+REQUESTERS = {"acme": "requester", "globex": "bookkeeper", None: "requester"}
+"""In one tenant, the requester is in finance."""
+TENANT = st.sampled_from(["acme", "acme", "globex", None])
+NAME = st.sampled_from(["controller", "treasurer", "controller", *ROLES])
+SAYS = st.sampled_from(["yes"] * 5 + ["always", "raise", "lower", "no"])
+ANSWER = st.tuples(NAME, SAYS, st.booleans())
+"""Who, what, and whether they look at the call first or answer what they last saw."""
+DELAYS = st.lists(st.integers(0, 3), min_size=1, max_size=6)
+CRASH = st.none() | st.none() | st.tuples(st.integers(0, 2), st.booleans())
+
+
+class Crash(BaseException):
+    """The worker is gone."""
+
+
+class UnevenStore(MemoryStore):
+    """Lets other tasks in before each load and commit, and may end a worker at a commit."""
+
+    delays = itertools.repeat(0)
+    crash = None
+
+    async def load(self, key):
+        found = await super().load(key)
+        await self.dawdle()
+        return found
+
+    async def commit(self, commit):
+        await self.dawdle()
+        if self.crash and self.crash[0] == 0:
+            applied, self.crash = self.crash[1], None
+            if applied:
+                await super().commit(commit)
+            raise Crash
+        self.crash = self.crash and (self.crash[0] - 1, self.crash[1])
+        await super().commit(commit)
+
+    async def dawdle(self):
+        for _ in range(next(self.delays)):
+            await asyncio.sleep(0)
+
+
+@dataclass
+class Amount:
+    """What happened to one amount. No two proposals or edits share one."""
+
+    yeses: set = field(default_factory=set)
+    """The people of its own tenant who have tried to say yes to it."""
+    counted: set = field(default_factory=set)
+    """Those whose vote the service has confirmed."""
+    was_edited_in: bool = False
+    payments: int = 0
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.loop, self.now = asyncio.Runner(), time.time()
+        self.clock = mock.patch("time.time", self.time)
+        self.clock.start()
+        self.store, self.serial, self.faults = UnevenStore(), itertools.count(2), []
+        self.amounts = defaultdict(Amount)
+        self.added_roles = defaultdict(set)
+        """By call, the roles that an operator has named, or that an escalation may have."""
+        self.rejected, self.granted, self.last_seen = set(), set(), {}
+        self.chats = {
+            tenant: Chat(None, dialect, thread_id="thread")
+            for tenant, dialect in zip(REQUESTERS, itertools.cycle(DIALECTS))
+        }
+        self.workers = [self.worker(), self.worker()]
+
+    def time(self):
+        return self.now
+
+    def teardown(self):
+        self.clock.stop()
+        self.loop.close()
+
+    def worker(self):
+        timers = {"remind_after": HOUR, "escalate_after": 2 * HOUR, "escalate_to": ["board"]}
+
+        @tool(approval=Approval(when=False, remember=True, **timers))
+        async def pay(amount: int, ctx: ToolContext) -> str:
+            self.check_payment(amount, ctx)
+            return "paid"
+
+        async def policy(proposal):
+            return tiers(proposal)
+
+        agent = Agent(ScriptedModel(reply, keep=0), tools=[pay], policy=policy)
+        return Worker(Storage(self.store), WorkerConfig({"default": agent}, Limits(), LEASE))
+
+    def api(self, worker=0):
+        async def ready():
+            return self.workers[worker]
+
+        return Approvals(ready, "operator")
+
+    def pending(self, tenant):
+        listing = self.api().list(status="pending", caller=person("operator", tenant))
+        return self.loop.run(listing).items
+
+    # What is allowed
+
+    def check_payment(self, amount, ctx):
+        tenant, call_id = ctx.caller.tenant, ctx.idempotency_key.partition("-")[2]
+        known = self.amounts[tenant, amount]
+        known.payments += 1
+        roles = self.added_roles[call_id] | ({"finance"} if amount >= LARGE else set())
+        signers = {name for name in known.yeses if roles.intersection(ROLES[name])}
+        if amount >= LARGE:
+            is_met = len(signers - {REQUESTERS[tenant]}) >= 2
+        else:
+            is_granted = tenant in self.granted and not known.was_edited_in
+            is_met = bool(signers) or "requester" in known.yeses or is_granted
+        if not is_met or known.payments > 1 or call_id in self.rejected:
+            self.faults.append(f"{amount} was paid in {tenant}: {known}")
+
+    def payload(self, tenant, shown, name, says):
+        """Make an answer to what someone was shown, and note what it entitles the service to do."""
+        if says == "no":
+            return {"approved": False}
+        amount, more = shown["amount"], {"remember": True} if says == "always" else {}
+        if says in ("raise", "lower"):
+            amount = next(self.serial) + (LARGE if says == "raise" else 0)
+            more = {"editedArgs": {"amount": amount}}
+            self.amounts[tenant, amount].was_edited_in = True
+        self.amounts[tenant, amount].yeses.add(name)
+        if (name, says) == ("requester", "always") and amount < LARGE:
+            self.granted.add(tenant)
+        return {"approved": True, **more}
+
+    # Driving it
+
+    def attempt(self, *works, delays=(0,), crash=None):
+        async def together():
+            results = await asyncio.gather(*works, return_exceptions=True)
+            while tasks := [task for worker in self.workers for task in worker._tasks]:
+                results += await asyncio.gather(*tasks, return_exceptions=True)
+                await asyncio.sleep(0)
+            for result in results:
+                assert not isinstance(result, Exception), repr(result)
+            return results
+
+        self.store.delays, self.store.crash = itertools.cycle(delays), crash
+        results = self.loop.run(together())
+        has_crashed, self.store.crash = crash and not self.store.crash, None
+        if has_crashed:
+            self.workers = [self.worker(), self.worker()]
+            for _ in range(2):
+                self.sweep(LEASE + 1)
+        return results
+
+    def sweep(self, seconds):
+        self.now += seconds
+        self.attempt(*(Sweep(worker).step() for worker in self.workers), delays=(0, 1))
+
+    async def send(self, tenant, body):
+        request, caller = read_request(body, "auto", Limits()), person(REQUESTERS[tenant], tenant)
+        follower, text = await Runs(self.workers[0]).start(request, caller, None, False), b""
+        while (batch := await follower.stream.outbox.take()) is not None:
+            text += frames(batch)
+        follower.close()
+        assert self.chats[tenant].take(body, parse(text.decode())).error is None
+
+    async def decide(self, worker, approval, name, says, looks):
+        key, tenant = (approval.id, name), approval.tenant
+        shown = self.last_seen[key] = approval if looks else self.last_seen.get(key, approval)
+        said = self.payload(tenant, shown.args, name, says)
+        try:
+            taken = await self.api(worker).decide(
+                approval.id,
+                approved=said["approved"],
+                edited_args=said.get("editedArgs"),
+                remember=said.get("remember", False),
+                revision=shown.revision,
+                caller=person(name, tenant),
+            )
+        except (Conflict, Forbidden, InvalidInput, NotFound):
+            return
+        if says == "no":
+            self.rejected.add(approval.tool_call_id)
+        elif taken.has_voted:
+            self.amounts[tenant, taken.args["amount"]].counted.add(name)
+
+    # Rules
+
+    @rule(tenant=TENANT, is_large=st.booleans())
+    def ask(self, tenant, is_large):
+        chat = self.chats[tenant]
+        self.attempt(self.send(tenant, chat.body(messages=[])))
+        if not chat.cards:
+            amount = next(self.serial) + is_large * LARGE
+            self.attempt(self.send(tenant, chat.saying(str(amount))))
+        for approval in self.pending(tenant):
+            self.last_seen |= {(approval.id, name): approval for name in ROLES}
+
+    @rule(tenant=TENANT, answer=ANSWER, worker=st.integers(0, 1), crash=CRASH)
+    def answer(self, tenant, answer, worker, crash):
+        for approval in self.pending(tenant):
+            self.attempt(self.decide(worker, approval, *answer), crash=crash)
+
+    @rule(tenant=TENANT, first=ANSWER, others=st.tuples(ANSWER, ANSWER), delays=DELAYS)
+    def race_for_the_last_votes(self, tenant, first, others, delays):
+        self.ask(tenant, True)
+        for approval in self.pending(tenant):
+            self.attempt(self.decide(0, approval, *first))
+        for approval in self.pending(tenant):
+            racing = [self.decide(i, approval, *each) for i, each in enumerate(others)]
+            self.attempt(*racing, delays=delays)
+
+    @rule(tenant=TENANT, delays=DELAYS)
+    def two_from_finance_agree_at_once(self, tenant, delays):
+        self.ask(tenant, True)
+        for approval in self.pending(tenant):
+            names = enumerate(["controller", "treasurer"])
+            self.attempt(
+                *(self.decide(i, approval, n, "yes", True) for i, n in names), delays=delays
+            )
+            if "finance" in approval.approver_roles:
+                assert self.amounts[tenant, approval.args["amount"]].payments == 1
+
+    @precondition(lambda self: any(chat.cards for chat in self.chats.values()))
+    @rule(tenant=TENANT, says=SAYS, rival=ANSWER, delays=DELAYS)
+    def answer_in_the_chat(self, tenant, says, rival, delays):
+        """The card is as old as the chat's last request, and someone else answers meanwhile."""
+        chat = self.chats[tenant]
+        said = [self.payload(tenant, card["args"], REQUESTERS[tenant], says) for card in chat.cards]
+        rivals = [self.decide(1, approval, *rival) for approval in self.pending(tenant)]
+        if said:
+            self.attempt(self.send(tenant, chat.answering(*said)), *rivals, delays=delays)
+
+    @rule(tenant=TENANT, other=TENANT, name=NAME)
+    def answer_from_another_tenant(self, tenant, other, name):
+        for approval in self.pending(tenant) if other != tenant else ():
+            deciding = self.api().decide(approval.id, approved=True, caller=person(name, other))
+            [refusal] = self.loop.run(gathered(deciding))
+            assert isinstance(refusal, NotFound)
+
+    @rule(tenant=TENANT, role=st.sampled_from(["legal", "finance", "nobody"]))
+    def reassign(self, tenant, role):
+        for approval in self.pending(tenant):
+            self.added_roles[approval.tool_call_id].add(role)
+            self.amounts[tenant, approval.args["amount"]].counted.clear()
+            operator = person("operator", tenant)
+            self.attempt(self.api().reassign(approval.id, roles=[role], caller=operator))
+
+    @rule(hours=st.sampled_from([1, 3, 3, 30]))
+    def let_time_pass(self, hours):
+        for approval in (each for tenant in REQUESTERS for each in self.pending(tenant)):
+            if self.now + hours * HOUR >= approval.requested_at.timestamp() + 2 * HOUR - 1:
+                self.added_roles[approval.tool_call_id].add("board")
+        self.sweep(hours * HOUR)
+
+    # Invariants
+
+    @invariant()
+    def every_payment_was_allowed(self):
+        assert self.faults == []
+
+    @invariant()
+    def no_vote_is_made_up_or_lost_and_no_met_call_waits(self):
+        for tenant in REQUESTERS:
+            for approval in self.pending(tenant):
+                known, [only] = self.amounts[tenant, approval.args["amount"]], approval.rules
+                assert approval.tenant == tenant
+                assert known.counted <= set(only.signed_by) <= known.yeses, approval
+                assert only.quorum == (2 if approval.args["amount"] >= LARGE else 1)
+                assert only.missing == only.quorum - len(set(only.signed_by)) > 0
+
+
+async def gathered(work):
+    return await asyncio.gather(work, return_exceptions=True)
+
+
+TestVotes = Machine.TestCase
+TestVotes.settings = settings(
+    max_examples=80, stateful_step_count=20, deadline=None, derandomize=True, database=None
+)
