@@ -248,6 +248,20 @@ class Machine(RuleBasedStateMachine):
             if "finance" in approval.approver_roles:
                 assert self.amounts[tenant, approval.args["amount"]].payments == 1
 
+    @rule(tenant=TENANT, is_large=st.booleans())
+    def grant_and_ask_again(self, tenant, is_large):
+        """Left to chance, few examples would have a grant, or a director who is in time."""
+        self.ask(tenant, False)
+        self.answer(tenant, ("requester", "always", True), 0, None)
+        self.ask(tenant, is_large)
+
+    @rule(tenant=TENANT, is_large=st.booleans(), hours=st.sampled_from([1, 3]))
+    def wait_and_ask_the_director(self, tenant, is_large, hours):
+        self.ask(tenant, is_large)
+        self.let_time_pass(hours)
+        for name in ("director", "controller"):
+            self.answer(tenant, (name, "yes", True), 1, None)
+
     @precondition(lambda self: any(chat.cards for chat in self.chats.values()))
     @rule(tenant=TENANT, says=SAYS, rival=ANSWER, delays=DELAYS)
     def answer_in_the_chat(self, tenant, says, rival, delays):
