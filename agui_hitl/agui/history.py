@@ -28,6 +28,8 @@ class Submission:
     messages: Sequence[ClientMessage] = ()
     has_loose_ids: bool = False
     """Some message has no id, or shares one."""
+    ends_with_user: bool = True
+    """No reply, result or copy follows the last user message among the entries."""
     instructions: Sequence[Message] = ()
     """The system and developer messages among the entries."""
     answers: list[Answer] = field(default_factory=list)
@@ -78,7 +80,9 @@ def rewind_point(thread: Thread, submission: Submission) -> Message | None:
         return None
     retried = any(run.id == submission.run_id for run in thread.runs)
     if stored.content != last.content:
-        return None if retried and last.digest in stored.earlier_digests else last
+        namesakes = (part for part in thread.parts if type(part) is Message and part.id == last.id)
+        is_late = retried and any(last.digest in each.earlier_digests for each in namesakes)
+        return None if is_late else last
     being_answered = thread.is_running and stored is _last_user_message(thread)
     return None if retried or being_answered or stored is thread.transcript[-1] else last
 
@@ -180,7 +184,7 @@ def final_question(submission: Submission) -> Message | None:
     if submission.resumes or not submission.entries:
         return None
     last = submission.entries[-1]
-    return last if is_user(last) and submission.message_ids[-1] == last.id else None
+    return last if is_user(last) and submission.ends_with_user else None
 
 
 def _last_user_message(thread: Thread) -> Entry | None:

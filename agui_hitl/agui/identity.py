@@ -1,7 +1,11 @@
 """Telling which stored message each of a client's messages is, when its ids do not say.
 
-Clients omit ids, give one id to many messages, or make up new ids for old messages. Such a request
-is rewritten here with the thread's ids, so that `history` can go by ids alone.
+An id is believed unless it is missing, repeated, or at odds with the stored replies around it. The
+other user messages are lined up with the thread by text and order, and a reply is a copy if the
+thread has its text. What is left over is new, unless the thread has dropped it before. The last
+user message is new too, unless the request is a retry or clearly stops at a stored message.
+
+The request is then rewritten with the thread's ids, so that `history` can go by ids alone.
 """
 
 from bisect import bisect_left, bisect_right
@@ -13,13 +17,11 @@ import msgspec
 from agui_hitl.agui import alignment, history, instructions, repair
 from agui_hitl.agui.history import Submission
 from agui_hitl.agui.messages import Assistant, ClientMessage, Said, User, text_key
+from agui_hitl.agui.replies import OPENING, Replies
 from agui_hitl.core.calls import Content
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import derived_id
-
-_OPENING = -1
-"""Stands for the user message of an exchange that has none."""
 
 
 def compare(thread: Thread, submission: Submission) -> tuple[Submission, list[Entry]]:
@@ -28,7 +30,8 @@ def compare(thread: Thread, submission: Submission) -> tuple[Submission, list[En
         added = history.new_entries(thread, submission)
         if thread.is_new or _is_plain(thread, submission, added):
             return submission, added
-    messages = _Matcher(thread, submission).renamed()
+    renamed = _Matcher(thread, submission).renamed()
+    messages = list(renamed.values())
     tools = [tool.name for tool in submission.setup.client_tools]
     entries = repair.words(messages)
     named = replace(
@@ -37,6 +40,8 @@ def compare(thread: Thread, submission: Submission) -> tuple[Submission, list[En
         instructions=instructions.among(entries),
         whole_history=lambda: repair.transcript(messages, tools, submission.resumes),
         message_ids=[message.id for message in messages],
+        # To leave out a final copy must not turn the request into a regenerate.
+        ends_with_user=submission.ends_with_user and len(submission.messages) - 1 in renamed,
     )
     return named, history.new_entries(thread, named)
 
@@ -46,26 +51,26 @@ def _is_plain(thread: Thread, submission: Submission, added: list[Entry]) -> boo
     question = history.final_question(submission)
     if added != ([question] if question else []):
         return False
-    stored = instructions.among(thread.transcript) if submission.instructions else ()
-    return {entry.id for entry in stored}.issuperset(each.id for each in submission.instructions)
+    shown = {entry.id for entry in thread.transcript}
+    return sum(entry.id not in shown for entry in submission.entries) == len(added)
 
 
 class _Matcher:
-    """Matches by id where an id can be believed, and between those by text and order.
+    """Applies the rule above to one request.
 
-    An *index* counts the request's messages, and a *position* the transcript's entries.
+    An *index* counts the request's messages, and a *position* the transcript's entries. An *own* id
+    is one that the request has exactly once.
     """
 
     def __init__(self, thread: Thread, submission: Submission) -> None:
         self._thread, self._stored = thread, thread.transcript
         self._messages = messages = submission.messages
-        self._ours = f"{thread.head.nonce}-"
-        self._positions = {entry.id: at for at, entry in enumerate(self._stored)}
-        self._cut = {p.id for p in thread.parts if isinstance(p, Message | Turn) and p.cut}
-        self._own = {id for id, count in Counter(submission.message_ids).items() if count == 1}
-        self._own.discard("")
+        self._resumes = submission.resumes
         self._retried = any(run.id == submission.run_id for run in thread.runs)
         self._fingerprint = derived_id(msgspec.json.encode([submission.run_id, messages]))
+        self._positions = {entry.id: at for at, entry in enumerate(self._stored)}
+        self._cut = {p.id for p in thread.parts if isinstance(p, Message | Turn) and p.cut}
+        self._former = {d for p in thread.parts if type(p) is Message for d in p.earlier_digests}
         self._letters: dict[str | bytes, str] = {}
         self._sent = {i: self._letter(m.content) for i, m in enumerate(messages) if type(m) is User}
         self._said = {
@@ -74,43 +79,53 @@ class _Matcher:
             if is_user(entry)
         }
         self._final = len(messages) - 1 if len(messages) - 1 in self._sent else None
-        self._resumes = submission.resumes
+        self._own = {id for id, count in Counter(submission.message_ids).items() if count == 1}
+        self._own.discard("")
         if self._ids_have_shifted():
             self._own.clear()
-        self._known: dict[int, int] = {}
-        self._match_by_id()
-        self._holds_our_ids = any(
-            messages[index].id.startswith(self._ours) for index in self._known
-        )
-        self._doubtful = self._doubtful_questions()
+        self._replies = Replies(thread, messages, self._own)
+        self._resent = self._sent_again()
+        if self._final in self._resent:
+            del self._sent[self._final]
+            self._final = None
+        self._known = self._replies.known | self._match_by_id()
+        self._recycled = self._cut_ids_in_new_use()
+        self._doubtful = self._disbelieved()
         self._match_by_text()
 
-    def renamed(self) -> list[ClientMessage]:
-        """The messages under the thread's ids, without those that only echo the thread."""
-        ids = instructions.match(self._thread, self._messages, self._own)
+    def renamed(self) -> dict[int, ClientMessage]:
+        """The messages by index, under the thread's ids, without the mere copies."""
+        has_history = bool(self._known or self._replies.located)
+        ids = instructions.match(self._thread, self._messages, self._own, has_history)
         ids |= {index: self._stored[at].id for index, at in self._known.items()}
         dropped = self._echoes() - ids.keys()
         taken = history.message_ids(self._thread)
         opening = instructions.opening_length(self._messages)
-        kept = []
+        suspect = self._doubtful | self._recycled
+        kept = {}
         for index, message in enumerate(self._messages):
             if index in dropped:
                 continue
             id = ids.get(index, message.id)
             if index not in ids and isinstance(message, Said | Assistant):
-                # A cut id marks a stale copy, unless the client is likely to have used it anew.
-                anew = index in self._doubtful or index < opening or id not in self._own
-                if not id or id in taken or (anew and id in self._cut and not self._is_ours(id)):
+                anew = index in suspect or index < opening or id not in self._own
+                if not id or id in taken or (anew and self._looks_stale(message)):
                     id = self._new_id(index)
                 taken.add(id)
-            kept.append(message if id == message.id else msgspec.structs.replace(message, id=id))
+            kept[index] = message if id == message.id else msgspec.structs.replace(message, id=id)
         return kept
 
     def _letter(self, content: Content) -> str:
         return self._letters.setdefault(text_key(content), chr(len(self._letters)))
 
     def _is_ours(self, id: str) -> bool:
-        return id.startswith(self._ours)
+        return id.startswith(f"{self._thread.head.nonce}-")
+
+    def _looks_stale(self, message: Said | Assistant) -> bool:
+        """Whether `history` would take it for a copy of what was cut, unless it gets a new id."""
+        if message.id not in self._cut or self._is_ours(message.id):
+            return False
+        return isinstance(message, Assistant) or _digest(message) in self._former
 
     def _new_id(self, index: int) -> str:
         """The same request makes the same ids, by which its retry is known."""
@@ -118,8 +133,6 @@ class _Matcher:
 
     def _ids_have_shifted(self) -> bool:
         """Whether an id now names another stored message, as when a client numbers a window."""
-        if not self._thread.is_new and any(map(self._is_ours, self._own)):
-            return False  # A client that numbers its messages would have numbered the replies too.
         texts = set(self._said.values())
         for index, letter in self._sent.items():
             message = self._messages[index]
@@ -132,61 +145,68 @@ class _Matcher:
                 return True
         return False
 
-    def _match_by_id(self) -> None:
-        by_call = {
-            call.id: at
-            for at, entry in enumerate(self._stored)
-            if isinstance(entry, Turn) and self._is_ours(entry.id)
-            for call in entry.calls
-        }
-        last_question, last_turn = max(self._sent, default=None), -1
-        for index, message in enumerate(self._messages):
-            believed = message.id in self._own or self._is_ours(message.id)
-            at = self._positions.get(message.id) if believed else None
-            if isinstance(message, Assistant):
-                if at is None and message.tool_calls:
-                    at = by_call.get(message.tool_calls[0].id)
-                if at is not None and isinstance(self._stored[at], Turn):
-                    self._known[index], last_turn = at, max(at, last_turn)
-            elif index == last_question and self._new_id(index) in self._positions:
-                self._known[index] = self._positions[self._new_id(index)]
-            elif index in self._sent and at is not None and at in self._said:
-                # An id that comes after the reply to its own message is being used again.
-                is_copy = index != self._final and self._said[at] == self._sent[index]
-                if at > last_turn or is_copy:
-                    self._known[index] = at
+    def _sent_again(self) -> set[int]:
+        """The repeats of a stored message, from a client that gives its id to nothing else."""
+        uses: dict[str, list[int]] = {}
+        for index in self._sent:
+            uses.setdefault(self._messages[index].id, []).append(index)
+        latest, located = max(self._said, default=None), self._replies.located
+        again: set[int] = set()
+        for id, indexes in uses.items():
+            at = self._positions.get(id)
+            if at is None or {self._sent[index] for index in indexes} != {self._said.get(at)}:
+                continue
+            is_sole = len(self._sent) == 1 and located.get(indexes[0] - 1, -1) > at
+            # With a reply of its own, or after later messages, it was said again in earnest.
+            again.update(
+                index
+                for index in (indexes if is_sole else indexes[1:])
+                if index + 1 not in self._replies.sent and (at == latest or index != self._final)
+            )
+        return again
 
-    def _doubtful_questions(self) -> set[int]:
-        """The user messages whose ids show neither that they are known nor that they are new."""
-        if not self._sent:
-            return set()
-        replies = {i: m for i, m in enumerate(self._messages) if isinstance(m, Assistant)}
-        names_replies = any(
-            m.content and i not in self._known and not self._is_ours(m.id) and m.id not in self._cut
-            for i, m in replies.items()
-        )
-        first = next(iter(self._sent))
-        keeps_ids = first in self._known or self._messages[first].id in self._cut
-        ages = {p.id: n for n, p in enumerate(self._thread.parts) if isinstance(p, Message | Turn)}
-        doubtful: set[int] = set()
-        follows_doubt, newest_reply = False, -1
+    def _match_by_id(self) -> dict[int, int]:
+        known, last_reply = {}, -1
         for index, message in enumerate(self._messages):
-            if index in replies and index in self._known:
-                newest_reply = max(newest_reply, ages[self._stored[self._known[index]].id])
+            last_reply = max(last_reply, self._replies.located.get(index, -1))
             if index not in self._sent:
                 continue
+            at = self._positions.get(message.id) if message.id in self._own else None
+            if index == next(reversed(self._sent)) and self._new_id(index) in self._positions:
+                known[index] = self._positions[self._new_id(index)]
+            elif at is not None and at in self._said:
+                # An id that comes after the reply to its own message is being used again.
+                is_copy = index != self._final and self._said[at] == self._sent[index]
+                if at > last_reply or is_copy:
+                    known[index] = at
+        return known
+
+    def _cut_ids_in_new_use(self) -> set[int]:
+        """A stale copy of what was cut cannot come after a reply that is newer than itself."""
+        ages = {p.id: n for n, p in enumerate(self._thread.parts) if isinstance(p, Message | Turn)}
+        recycled, newest = set(), -1
+        for index, message in enumerate(self._messages):
+            if message.id in self._cut and newest > ages[message.id]:
+                recycled.add(index)
+            if (at := self._replies.located.get(index)) is not None:
+                newest = max(newest, ages[self._stored[at].id])
+        return recycled
+
+    def _disbelieved(self) -> set[int]:
+        """The user messages whose ids show neither that they are known nor that they are new."""
+        located = self._replies.located
+        keeps_ids = any(i in self._known or self._messages[i].id in self._cut for i in self._sent)
+        last_answer = max(located if keeps_ids else self._replies.sent, default=-1)
+        doubtful: set[int] = set()
+        in_doubt = False
+        for index in self._sent:
+            id = self._messages[index].id
             if index in self._known:
-                follows_doubt = False
-            elif message.id not in self._own or message.id in self._positions:
-                follows_doubt = True
-            elif message.id in self._cut:
-                # A stale copy cannot come after a reply that is newer than itself.
-                follows_doubt = names_replies or newest_reply > ages[message.id]
-            elif index != self._final:
-                # One that has kept our ids, or sends no reply at all, is believed that it is new.
-                was_answered = index + 1 in replies and not (keeps_ids and self._holds_our_ids)
-                follows_doubt = was_answered or (bool(replies) and not keeps_ids)
-            if follows_doubt:
+                in_doubt = False
+            else:
+                is_used = id not in self._own or id in self._positions or index in self._recycled
+                in_doubt |= is_used or index < last_answer
+            if in_doubt:
                 doubtful.add(index)
         return doubtful
 
@@ -250,51 +270,32 @@ class _Matcher:
 
     def _echoes(self) -> set[int]:
         """The client's own copies of replies, of messages that were cut, and of its messages."""
-        echoes = repair.copies(self._messages) - self._known.keys()
+        echoes = (repair.copies(self._messages) | self._resent) - self._known.keys()
         if self._stored and self._final is not None:
             echoes.discard(self._final)
-        former = {
-            digest
-            for part in self._thread.parts
-            if isinstance(part, Message) and part.role == "user"
-            for digest in part.earlier_digests
-        }
-        texts = {entry.text for entry in self._stored if isinstance(entry, Turn)}
-        unseen = self._unseen_replies()
-        # An id of its own shows that a client wrote a reply, but only if it is up to date.
-        is_behind = self._retried or any(message.id in self._cut for message in self._messages)
-        may_write_replies = self._holds_our_ids and not is_behind
-        exchange: int | None = _OPENING
+        exchanges: dict[int, int] = {}
+        exchange: int | None = OPENING
         is_stale = False
         for index, message in enumerate(self._messages):
-            if index in self._sent and index not in echoes:
+            if index in echoes:
+                continue
+            if index in self._sent:
                 exchange = self._known.get(index)
                 is_old = index != self._final or (self._retried and len(self._sent) > 1)
-                is_open = exchange is None and index in self._doubtful
-                if is_stale := bool(is_open and is_old and former and _digest(message) in former):
-                    echoes.add(index)
-            elif isinstance(message, Assistant):
-                text, lacked = message.content or "", unseen.get(exchange, ())
-                if may_write_replies and message.id in self._own:
-                    is_echo = any(reply.startswith(text) for reply in lacked)
-                else:
-                    is_echo = bool(lacked) or (exchange is not None and text in texts)
-                if is_stale or is_echo:
-                    echoes.add(index)
-        return echoes
-
-    def _unseen_replies(self) -> dict[int | None, list[str]]:
-        """The turns that the client does not hold by id, by the position of their user message."""
-        held, exchange = set(self._known.values()), _OPENING
-        unseen: dict[int | None, list[str]] = {}
-        for at, entry in enumerate(self._stored):
-            if at in self._said:
-                exchange = at
-            elif isinstance(entry, Turn) and at not in held:
-                unseen.setdefault(exchange, []).append(entry.text)
-        return unseen
+                is_open = exchange is None and (index in self._doubtful or message.id in self._cut)
+                is_stale = is_open and is_old and _digest(message) in self._former
+            elif index not in self._replies.sent:
+                continue
+            elif exchange is not None:
+                exchanges[index] = exchange
+            if is_stale:
+                echoes.add(index)
+        adds_question = exchange is None and not is_stale
+        if self._retried and self._cut and not adds_question:
+            return echoes | exchanges.keys()  # A late retry may hold any reply that was cut since.
+        return echoes | self._replies.copies(exchanges)
 
 
-def _digest(message: ClientMessage) -> str:
+def _digest(message: ClientMessage | Said) -> str:
     assert isinstance(message, Said)
     return Message("", message.content).digest

@@ -18,8 +18,15 @@ def opening_length(messages: Sequence[ClientMessage]) -> int:
     return next(spoken, len(messages))
 
 
-def match(thread: Thread, messages: Sequence[ClientMessage], own_ids: set[str]) -> dict[int, str]:
-    """Find the stored instruction that each of a request's is, or replaces, by its index."""
+def match(
+    thread: Thread, messages: Sequence[ClientMessage], own_ids: set[str], has_history: bool
+) -> dict[int, str]:
+    """Find the stored instruction that each of a request's is, or replaces, by its index.
+
+    Args:
+        has_history: The request repeats some of the conversation. Only then does the lack of a
+            stored instruction show that the client has given it up.
+    """
     sent = {i: each for i, each in enumerate(messages) if isinstance(each, System | Developer)}
     left = {entry.id: entry for entry in among(thread.transcript)}
     found = {
@@ -44,9 +51,9 @@ def match(thread: Thread, messages: Sequence[ClientMessage], own_ids: set[str]) 
             replaceable[entry.role].append(entry.id)
     length = opening_length(messages)
     for index, each in sent.items():
-        may_replace = index not in found and index < length
-        may_replace |= index not in found and each.role == "system" and each.id not in own_ids
-        if may_replace and replaceable[each.role]:
+        opens_history = has_history and index < length
+        may_replace = opens_history or (each.role == "system" and each.id not in own_ids)
+        if may_replace and index not in found and replaceable[each.role]:
             found[index] = replaceable[each.role].pop()
     return found
 

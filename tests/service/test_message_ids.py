@@ -10,6 +10,7 @@ import pytest
 
 from agui_hitl import Agent, Service, tool
 from agui_hitl.agui import alignment, identity
+from agui_hitl.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
 from tests.support.chat import DIALECTS, calls_in, tool_message
@@ -30,7 +31,7 @@ class Desk:
     """A service whose model pays when it is told to, and otherwise numbers its replies."""
 
     def __init__(self):
-        self.paid, self.replies = 0, 0
+        self.paid, self.replies, self.fails = 0, 0, False
         self.model = ScriptedModel(self.reply)
         self.service = Service(Agent(self.model, tools=[self.pay]), store="memory://")
         self.thread = "thread"
@@ -42,6 +43,8 @@ class Desk:
 
     def reply(self, request):
         last = request.history[-1]
+        if self.fails:
+            return ["Half", ModelError("Down.")]
         if not isinstance(last, Turn) and last.content == "Pay":
             return call("pay")
         self.replies += 1
@@ -50,7 +53,7 @@ class Desk:
     async def post(self, body):
         events = self.service.run({"threadId": self.thread, **copy.deepcopy(body)})
         seen = [e.model_dump(mode="json", by_alias=True, exclude_none=True) async for e in events]
-        assert seen[-1]["type"] == "RUN_FINISHED", seen[-1]
+        assert seen[-1]["type"] == ("RUN_ERROR" if self.fails else "RUN_FINISHED"), seen[-1]
         return seen
 
     async def send(self, *messages, run=None):
@@ -81,10 +84,13 @@ class Client:
         # With some ids kept and some made afresh, a regenerate looks like another tab's message.
         self.adopts = chance.choice([0, 0, 1] if self.user_ids == "fresh" else [0, 0, 0.5, 1])
         self.messages, self.interrupts = [], []
+        self.sends_history = True
 
     def body(self, **fields):
         version = {"protocolVersion": "1.0"} if self.dialect == "interrupt" else {}
         messages = [self.named(index, each) for index, each in enumerate(self.messages)]
+        if not self.sends_history:
+            messages = [] if "resume" in fields else messages[-1:]
         return {"runId": uuid4().hex, "messages": messages, **version, **fields}
 
     def named(self, index, message):
@@ -95,6 +101,13 @@ class Client:
             ids = {"omitted": None, "reused": message["role"], "fresh": uuid4().hex, "own": own}
             message["id"] = (ids | {"ours": message["id"], "numbered": str(index)})[style]
         return {key: value for key, value in message.items() if value is not None}
+
+    def repeats(self):
+        """Whether its last message would be read as the one before, sent again."""
+        said = [self.named(*each) for each in enumerate(self.messages) if each[1]["role"] == "user"]
+        last = said.pop()
+        namesakes = [each for each in said if "id" in last and each.get("id") == last["id"]]
+        return namesakes == [last] == said[-1:]
 
     def take(self, events):
         self.interrupts = events[-1].get("outcome", {}).get("interrupts", [])
@@ -114,9 +127,9 @@ class Client:
                     assert all(each.get("toolCallId") != call_id for each in self.messages)
                     result = tool_message(call_id, event["content"], id=event["messageId"])
                     self.messages.append(result)
-        if self.chance.random() < self.adopts:
-            snapshot = [e for e in events if e["type"] == "MESSAGES_SNAPSHOT"][-1]
-            self.messages = [each | {"adopted": True} for each in snapshot["messages"]]
+        snapshots = [event for event in events if event["type"] == "MESSAGES_SNAPSHOT"]
+        if snapshots and self.chance.random() < self.adopts:
+            self.messages = [each | {"adopted": True} for each in snapshots[-1]["messages"]]
 
     def approving(self):
         if self.interrupts:
@@ -127,7 +140,7 @@ class Client:
         return self.body()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(10))
 async def test_any_client_has_the_conversation_that_it_meant(desk, seed):
     for number in range(15):
         desk.thread = f"{seed}/{number}"
@@ -136,31 +149,42 @@ async def test_any_client_has_the_conversation_that_it_meant(desk, seed):
 
 async def converse(desk, chance):
     client, meant, sent = Client(chance), [], []
+    # A lone message with a stored id is an edit, so such a client cannot reuse or number its ids.
+    client.sends_history = client.user_ids in ("reused", "numbered") or chance.random() < 0.7
 
     async def send(body):
         sent.append(body)
         client.take(await desk.post(body))
         before = desk.paid, len(desk.model.requests)
-        if chance.random() < 0.4:
+        if not desk.fails and chance.random() < 0.4:
             await desk.post(chance.choice([body, *sent]))
         assert (desk.paid, len(desk.model.requests)) == before, json.dumps(sent)
 
-    for _ in range(8):
+    for step in range(8):
         asked = [i for i, message in enumerate(client.messages) if message["role"] == "user"]
         # A lone message without a believable id is new, so the first is not regenerated here.
-        if len(asked) > 1 and chance.random() < 0.25:
+        if client.sends_history and len(asked) > 1 and chance.random() < 0.25:
             keep = chance.randrange(1, len(asked))
             del client.messages[asked[keep] + 1 :], meant[keep + 1 :]
             text = meant.pop()[0]
         else:
+            if client.sends_history and meant and chance.random() < 0.15:
+                meant[-1].append(f"note{step}")
+                client.messages.append(reply(meant[-1][-1], uuid4().hex))
             text = chance.choice(["Yes", "Yes", "No", "Pay"])
             client.messages.append(say(text, uuid4().hex))
-        paid = desk.paid
-        await send(client.body())
+            if client.repeats():
+                client.messages[-1]["content"] = text = "Again"
+        paid, body = desk.paid, client.body()
+        if chance.random() < 0.1:
+            desk.fails = True
+            await send(body)
+            desk.fails = False
+        await send(body)
         assert desk.paid == paid
         if text == "Pay":
             await send(client.approving())
-        assert desk.paid == paid + (text == "Pay")
+        assert desk.paid == paid + (text == "Pay"), json.dumps(sent)
         meant.append([text, *["paid"] * (text == "Pay"), f"r{desk.replies}"])
         assert await desk.texts() == list(itertools.chain(*meant)), json.dumps(sent)
 
@@ -182,13 +206,13 @@ async def test_a_client_may_leave_the_replies_out(desk, id):
 
 
 @pytest.mark.parametrize("size", [2, 3, 4, 5])
-@pytest.mark.parametrize("style", ["omitted", "reused", "fresh"])
+@pytest.mark.parametrize("style", ["omitted", "reused", "fresh", "numbered"])
 async def test_a_client_may_send_only_its_latest_messages(desk, style, size):
     client, meant = Client(random.Random(0)), []
     client.user_ids, client.reply_ids, client.adopts = style, "omitted", 0
     if style == "reused":
         client.reply_ids = "ours"
-    for number, text in enumerate(["Yes", "Yes", "No", "Yes", "Yes", "Yes", "No"], 1):
+    for number, text in enumerate(["Yes", "No", "Yes", "Yes", "Yes", "No", "No"], 1):
         client.messages = [*client.messages, say(text, "new")][-size:]
         client.take(await desk.post(client.body()))
         meant += [text, f"r{number}"]
@@ -203,6 +227,74 @@ async def test_a_message_without_an_id_may_come_with_an_answer(desk, text, added
     resume = [{"interruptId": interrupt["id"], "status": "resolved", "payload": True}]
     await desk.post({"runId": "2", "messages": [say(text)], "resume": resume})
     assert await desk.texts() == ["Yes", "r1", "Pay", "paid", *added, "r2"]
+
+
+@pytest.mark.parametrize("text", ["Mine", "r", "r1 and more"])
+async def test_a_reply_with_its_own_id_is_a_copy_only_if_the_thread_has_its_text(desk, text):
+    await desk.send(say("A", "a"))
+    held = [say("A", "a"), reply(text, "mine"), say("B", "b")]
+    kept = "" if text == "r" else f" {text}"
+    assert await desk.send(*held) == f"A r1{kept} B r2"
+    assert await desk.send(*held, reply(" r2\n", "x"), say("C", "c")) == f"A r1{kept} B r2 C r3"
+
+
+@pytest.mark.parametrize("id", [None, "mine"])
+async def test_a_client_may_hold_a_run_as_one_message(desk, id):
+    turns = [say("A", "a"), reply("Let me look.", "1"), reply("It is 5.", "2")]
+    await desk.send(*turns)
+    stored = await desk.send(turns[0], reply("Let me look.\n\nIt is 5.", id), say("B", "b"))
+    assert stored == "A Let me look. It is 5. B r1"
+
+
+@pytest.mark.parametrize("user_id", [None, "a"])
+async def test_a_reworded_reply_without_an_id_is_a_copy(desk, user_id):
+    await desk.send(say("A", user_id))
+    assert await desk.send(say("A", user_id), reply("<p>r1</p>"), say("B")) == "A r1 B r2"
+
+
+async def test_a_message_that_is_sent_again_after_its_reply_adds_nothing(desk):
+    for number, text in enumerate("AB", 1):
+        message = say(text, text)
+        before = await desk.send(message)
+        held = (await desk.service.threads.get(desk.thread)).messages
+        assert await desk.send(*held, message) == before
+        assert await desk.send(held[-1], message) == before
+        assert len(desk.model.requests) == number
+    assert await desk.send(*held, message, say("C", "c")) == "A r1 B r2 C r3"
+
+
+@pytest.mark.parametrize("id", [None, "mine"])
+async def test_a_history_that_ends_with_a_copy_of_the_reply_runs_nothing(desk, id):
+    await desk.send(say("A", "a"))
+    assert await desk.send(say("A", "a"), reply("r1", id)) == "A r1"
+
+
+async def test_a_repeat_counts_once_its_id_is_seen_to_be_reused(desk):
+    yes, no = say("Yes", "user"), say("No", "user")
+    await desk.send(yes)
+    assert await desk.send(yes, reply("r1"), yes) == "Yes r1"
+    held = [yes, reply("r1"), yes, no]
+    assert await desk.send(*held) == "Yes r1 Yes No r2"
+    assert await desk.send(*held, reply("r2"), no) == "Yes r1 Yes No r2 No r3"
+
+
+async def test_an_answer_with_the_id_of_the_question_is_no_regenerate(desk):
+    client = Client(random.Random(0))
+    client.user_ids, client.reply_ids, client.dialect = "own", "ours", "confirm_changes"
+    client.messages = [say("Pay", "1")]
+    client.take(await desk.post(client.body()))
+    body = client.approving()
+    body["messages"][-1]["id"] = body["messages"][0]["id"]
+    await desk.post(body)
+    assert await desk.texts() == ["Pay", "paid", "r1"]
+
+
+async def test_a_late_retry_does_not_edit_a_later_message_with_its_id(desk):
+    await desk.send(say("A", "0"))
+    await desk.send(say("B", "2"), run="late")
+    await desk.send(say("A", "0"))
+    await desk.send(say("C", "2"))
+    assert await desk.send(say("B", "2"), run="late") == "A r3 C r4"
 
 
 async def test_a_late_retry_does_not_bring_back_a_reply_under_a_made_up_id(desk):
@@ -266,6 +358,22 @@ async def test_a_changed_instruction_replaces_the_earlier_one(desk, role, ids):
     assert await desk.send(say("F", ids[2], role), one, two) == "F 1 r1 2 r3"
     assert await desk.send(say("F", ids[3], role), say("3", "u3")) == "F 1 r1 2 r3 3 r4"
     assert await desk.send(say("4", "u4")) == "F 1 r1 2 r3 3 r4 4 r5"
+
+
+@pytest.mark.parametrize(
+    ("role", "id", "stored"),
+    [
+        ("system", "new", "F 1 r1 G 2 r2"),
+        ("developer", "new", "F 1 r1 G 2 r2"),
+        ("developer", None, "F 1 r1 G 2 r2"),
+        ("system", None, "G 1 r1 2 r2"),
+        ("system", "first", "G 1 r1 2 r2"),
+        ("developer", "first", "G 1 r1 2 r2"),
+    ],
+)
+async def test_a_request_without_history_gives_up_no_instruction(desk, role, id, stored):
+    await desk.send(say("F", "first", role), say("1", "u1"))
+    assert await desk.send(say("G", id, role), say("2", "u2")) == stored
 
 
 async def test_a_system_message_outlives_a_regenerate_and_a_clear(desk):
