@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agui_hitl.agui.references import placed_at
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.approvals.view import ApprovalRecord
 from agui_hitl.core import jsontext
@@ -79,26 +80,10 @@ def schema(approval: ApprovalRecord) -> dict[str, Any]:
         "context": {},
     }
     if "edit" in approval.decisions:
-        properties["editedArgs"] = _nested(approval.parameters)
+        properties["editedArgs"] = placed_at("#/properties/editedArgs", approval.parameters)
     if approval.can_remember:
         properties["remember"] = {"type": "boolean"}
     return {"type": "object", "properties": properties, "required": ["approved"]}
-
-
-def _nested(node: Any) -> Any:
-    """Point a schema's references at its place in the answer's schema.
-
-    Its `$defs` cannot move to the root instead: assistant-ui then offers no approval buttons.
-    """
-    if isinstance(node, list):
-        return [_nested(item) for item in node]
-    # A schema with an `$id` is the root of its own references.
-    if not isinstance(node, dict) or isinstance(node.get("$id"), str):
-        return node
-    nested = {key: _nested(value) for key, value in node.items()}
-    if isinstance(target := node.get("$ref"), str) and target.partition("/")[0] == "#":
-        nested["$ref"] = "#/properties/editedArgs" + target[1:]
-    return nested
 
 
 def _switched_off(steps: Any) -> bool:
