@@ -10,16 +10,32 @@ from agui_hitl.core.errors import InvalidInput
 
 # CopilotKit adds this to its requests for threads.
 _UNRELATED = ("agentId",)
-_ENDINGS = ("", "s", "es", "id", "ids", "name")
+_ENDINGS = ("", "s", "es", "id", "ids", "name", "in", "eq")
+_OTHER_NAMES = {
+    "status": "state approvalstatus approvalstate threadstatus decision outcome pending",
+    "threadId": "conversation chat",
+    "agent": "assistant",
+    "cursor": "nextcursor after startingafter pagetoken nexttoken offset skip page",
+    "limit": "max maxresults maxitems count size pagesize perpage top take first",
+}
+"""What other APIs call each parameter."""
+_FILTERS = ("status", "threadId", "agent", "runId", "tool", "toolCallId", "approvalId", "type")
+"""What a caller may expect any list to be narrowed by."""
 
 
 def check(given: Mapping[str, str], route: Dependant) -> None:
     """Raise InvalidInput for a near miss of the route's own parameters. Others are not ours."""
-    missing = [field.alias for field in route.query_params if field.alias not in given]
-    declared = {*_declared(route), *_UNRELATED}
+    own = [field.alias for field in route.query_params]
+    missing = [name for name in own if name not in given]
+    declared = {*_declared(route), *_UNRELATED, *(field.alias for field in route.path_params)}
+    lacked = [name for name in _FILTERS if name not in declared] if own else []
     for name in given:
-        if name not in declared and (meant := _meant(name, missing)):
+        if name in declared:
+            continue
+        if meant := _meant(name, missing):
             raise InvalidInput(f"{name}: there is no such query parameter. Use {meant}.")
+        if _meant(name, lacked):
+            raise InvalidInput(f"{name}: this route has no such filter. It takes {', '.join(own)}.")
 
 
 def _declared(dependant: Dependant) -> Iterator[str]:
@@ -33,10 +49,11 @@ def _declared(dependant: Dependant) -> Iterator[str]:
 def _meant(name: str, choices: Collection[str]) -> str | None:
     if len(name) > 32:
         return None
-    plain = "".join(filter(str.isalnum, name.lower()))
+    plain = "".join(filter(str.isalnum, name.lower())).removeprefix("filter")
     for choice in choices:
         right = choice.lower()
-        if plain in (right.removesuffix("id") + ending for ending in _ENDINGS):
+        stems = (right.removesuffix("id"), *_OTHER_NAMES.get(choice, "").split())
+        if any(plain == stem + ending for stem in stems for ending in _ENDINGS):
             return choice
         if abs(len(plain) - len(right)) <= 1 and SequenceMatcher(None, plain, right).ratio() >= 0.8:
             return choice

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from fastapi import Depends, FastAPI
 from fastapi.security import APIKeyQuery
 
@@ -28,10 +29,36 @@ async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, ag
             assert response.json()["detail"].endswith(f"Use {name}.")
 
 
+@pytest.mark.parametrize(
+    ("path", "wrong", "says"),
+    [
+        ("/approvals", "state approval_status filter[status] status[] status__in", "Use status."),
+        ("/approvals", "pending decision", "Use status."),
+        ("/threads", "state threadStatus", "Use status."),
+        ("/threads", "agent_name assistant_id", "Use agent."),
+        ("/audit/export", "conversationId chat_id thread", "Use threadId."),
+        ("/audit", "nextCursor after offset page pageToken", "Use cursor."),
+        ("/threads/x/events", "pageSize per_page max count", "Use limit."),
+        ("/approvals", "agent toolName run_id", "It takes status, threadId, cursor, limit."),
+        ("/audit/export", "status state type approvalId", "It takes threadId."),
+        ("/threads", "threadId", "It takes agent, status, cursor, limit."),
+    ],
+)
+async def test_another_name_or_another_routes_filter_is_refused(
+    serve, agent_with, path, wrong, says
+):
+    http = await serve(agent_with())
+    for name in wrong.split():
+        response = await http.get(path, params={name: "pending"})
+        assert response.status_code == 422, name
+        assert response.json()["detail"].endswith(says), name
+
+
 async def test_unrelated_parameters_are_ignored(serve, agent_with):
     http = await serve(agent_with())
     for path in ("/threads", "/approvals", "/audit", "/info", "/health"):
-        query = "agentId=default&includeArchived=true&userId=1&token=t&state=s&_=1"
+        query = "agentId=default&includeArchived=true&userId=1&token=t&_=1&t=1&ts=1&v=2&cb=1"
+        query += "&nocache=1&utm_source=a&next=/home&lang=en&session=s"
         assert (await http.get(f"{path}?{query}")).status_code == 200
 
 
