@@ -12,6 +12,8 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import ExactNumber
 from agui_hitl.tools.parameters import Arguments
 
+Path = tuple[str | int, ...]
+
 
 def quote_decimals(given: Any, validated: Arguments) -> Any:
     """Turn into strings the numbers that validation has made a Decimal, or a wrong int."""
@@ -28,6 +30,33 @@ def quote_all_rounded(given: Any) -> Any:
     return _text(given) if _is_rounded(given) else given
 
 
+def numbers_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, float]]:
+    """Each number that is written with a fraction or an exponent, and where it is."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from numbers_in(item, (*path, key))
+    elif isinstance(value, float):
+        yield path, value
+
+
+def whole(number: float) -> int | None:
+    """The integer that a number is as it was written, if it is one."""
+    if not number.is_integer() or _has_vanished(number):
+        return None
+    exact = Decimal(_text(number) if number else 0)
+    return int(exact) if exact == int(exact) else None
+
+
+def fits_a_float(number: float) -> bool:
+    """Whether a float gives back every digit, as it does of 19.90 and 0.10000000000000001."""
+    if not _is_rounded(number):
+        return True
+    if _has_vanished(number):
+        return False
+    exact = Decimal(_text(number))
+    return Decimal(f"{number:.{len(exact.as_tuple().digits) - 1}e}") == exact
+
+
 def _quoted(given: Any, read: Any, decimals: set[float]) -> Any:
     """`read` is what became of `given`, or None where an alias hides that."""
     if isinstance(given, dict):
@@ -39,6 +68,8 @@ def _quoted(given: Any, read: Any, decimals: set[float]) -> Any:
         return [_quoted(*pair, decimals) for pair in zip(given, read, strict=False)]
     if not isinstance(given, float):
         return given
+    if type(read) is int and _has_vanished(given):
+        return _text(given)  # Written out, it could be a gigabyte of zeros.
     if type(read) is int and _is_rounded(given):
         return format(Decimal(_text(given)), "f")
     # The same number may also be in a field that is no Decimal, and must stay a number there.
@@ -51,7 +82,14 @@ def _text(number: float) -> str:
 
 
 def _is_rounded(value: Any) -> bool:
-    return isinstance(value, ExactNumber) and Decimal(value.text) != Decimal(repr(float(value)))
+    if not isinstance(value, ExactNumber):
+        return False
+    return Decimal(value.text) != Decimal(repr(float(value))) if value else _has_vanished(value)
+
+
+def _has_vanished(number: float) -> bool:
+    """Whether it is too small for a float. Its exponent may be too much for a Decimal as well."""
+    return not number and bool(_text(number).lower().partition("e")[0].strip("-0."))
 
 
 def _decimals_in(value: Any, seen: set[int]) -> Iterator[Decimal]:

@@ -16,7 +16,7 @@ from referencing.jsonschema import DRAFT202012
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
-from agui_hitl.tools import stringified
+from agui_hitl.tools import digits, stringified
 from agui_hitl.tools.callables import bound_keywords, is_rest, signature_of
 from agui_hitl.tools.hints import hint_of
 from agui_hitl.tools.injection import refuse_injection
@@ -36,15 +36,17 @@ class SchemaParameters(Parameters):
         kind = _exact(validators.validator_for(schema, Draft202012Validator))
         # An empty registry, or else a `$ref` to a URL would be fetched.
         self._validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+        self._strict = _without_whole_floats(kind)(schema, registry=Registry())
         self._properties: Json = schema.get("properties", {})
         # JSON Schema allows unknown keys by default, which would let a misspelt edit pass.
         self._is_closed = "properties" in schema and _ADMITS_OTHER_KEYS.isdisjoint(schema)
         self._defaults = {
-            name: described["default"]
+            name: jsontext.copy(described["default"])
             for name, described in self._properties.items()
             if isinstance(described, dict) and "default" in described
             if self._validator.evolve(schema=described).is_valid(described["default"])
         }
+        self._settle_numbers(self._defaults)
         super().__init__(schema, _context_name(function))
         self._signature = _signature(function)
         self._reserved = self._servers_own(function)
@@ -57,14 +59,14 @@ class SchemaParameters(Parameters):
         self._check_function()
 
     def validate(self, text: str) -> Arguments:
-        values = jsontext.loads(text, "The arguments")
-        if not isinstance(values, dict):
+        given = jsontext.loads(text, "The arguments", exact=True)
+        if not isinstance(given, dict):
             raise invalid_arguments("value: Input should be an object")
-        problems = list(islice(self._problems(values), 10))
-        if problems and stringified.unpack(values, self._misplaced, exact=False):
-            values = jsontext.plain(values, "The arguments")  # They are deeper now.
-            problems = list(islice(self._problems(values), 10))
-        if problems:
+        if next(self._problems(given), None):
+            stringified.unpack(given, self._misplaced)
+        self._settle_numbers(given)
+        values = jsontext.loads(jsontext.dumps(given), "The arguments")
+        if problems := list(islice(self._problems(values), 10)):
             raise invalid_arguments("; ".join(problems))
         filled = values | {
             k: jsontext.copy(v) for k, v in self._defaults.items() if k not in values
@@ -85,14 +87,26 @@ class SchemaParameters(Parameters):
         except (RecursionError, Unresolvable):
             yield "value: the schema's references cannot be followed for these arguments"
 
+    def _settle_numbers(self, given: Json) -> None:
+        """Make an int, in place, of 5.0 where an integer belongs, and let no number be rounded."""
+        numbers = list(digits.numbers_in(given))
+        mistyped = _mistyped(self._strict, given, "integer") if numbers else ()
+        integers = {tuple(path) for path, _ in mistyped}
+        for path, number in numbers:
+            fits = digits.fits_a_float(number)
+            if (path in integers or not fits) and (whole := digits.whole(number)) is not None:
+                holder: Any = given
+                for step in path[:-1]:
+                    holder = holder[step]
+                holder[path[-1]] = whole
+            elif not fits:
+                raise invalid_arguments(
+                    f"{'.'.join(map(str, path))[:200]}: a card could not show this many digits. "
+                    f"Round it to {float(number)!r}."
+                )
+
     def _misplaced(self, values: Json) -> stringified.Misplaced:
-        with suppress(RecursionError, Unresolvable):
-            errors = list(islice(self._validator.iter_errors(values), 5_000))
-            for error in errors:
-                errors += error.context or ()  # The members of an anyOf.
-                wanted = str(error.validator_value) if error.validator == "type" else ""
-                if "array" in wanted or "object" in wanted:
-                    yield error.absolute_path, error.instance
+        return _mistyped(self._validator, values, "array", "object")
 
     def _servers_own(self, function: Callable[..., Any]) -> set[str]:
         own = bound_keywords(function) | _bound_by_position(function)
@@ -168,6 +182,24 @@ def _bound_by_position(function: Callable[..., Any]) -> set[str]:
 @functools.cache
 def _exact(kind: Any) -> Any:
     return validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def _without_whole_floats(kind: Any) -> Any:
+    """JSON Schema takes 5.0 for an integer. A validator that does not shows where those are."""
+    checker = kind.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    return validators.extend(kind, type_checker=checker)  # type: ignore[no-untyped-call]
+
+
+def _mistyped(validator: Any, values: Json, *types: str) -> stringified.Misplaced:
+    """The path and the value of everything that stands where one of these types belongs."""
+    with suppress(RecursionError, Unresolvable):
+        errors = list(islice(validator.iter_errors(values), 5_000))
+        for error in errors:
+            errors += error.context or ()  # The members of an anyOf.
+            wanted = str(error.validator_value) if error.validator == "type" else ""
+            if any(each in wanted for each in types):
+                yield error.absolute_path, error.instance
 
 
 def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:

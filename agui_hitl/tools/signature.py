@@ -61,7 +61,7 @@ class SignatureParameters(Parameters):
             return self._with_every_digit(text)
         except InvalidInput:
             given = jsontext.loads_object(text, exact=True)
-            if given is None or not stringified.unpack(given, self._misplaced, exact=True):
+            if given is None or not stringified.unpack(given, self._misplaced):
                 raise
         return self._with_every_digit(jsontext.dumps(given))
 

@@ -13,16 +13,16 @@ Misplaced = Iterable[tuple[Iterable[str | int], Any]]
 _MOST_LEVELS = 4
 
 
-def unpack(given: Json, misplaced: Callable[[Json], Misplaced], *, exact: bool) -> bool:
+def unpack(given: Json, misplaced: Callable[[Json], Misplaced]) -> bool:
     """Parse those strings in place, and return whether there were any."""
     for level in range(_MOST_LEVELS):
-        changes = [_unpack_at(given, *each, exact) for each in list(misplaced(given))]
+        changes = [_unpack_at(given, *each) for each in list(misplaced(given))]
         if not any(changes):
             return level > 0
     return True
 
 
-def _unpack_at(given: Json, path: Iterable[str | int], text: Any, exact: bool) -> bool:
+def _unpack_at(given: Json, path: Iterable[str | int], text: Any) -> bool:
     if not isinstance(text, str) or not text.lstrip().startswith(("[", "{")):
         return False
     holder: Any = given
@@ -33,7 +33,7 @@ def _unpack_at(given: Json, path: Iterable[str | int], text: Any, exact: bool) -
                 holder = holder[step]
             elif holder[step] == text:
                 try:
-                    holder[step] = jsontext.loads(text, "The argument", exact=exact)
+                    holder[step] = jsontext.loads(text, "The argument", exact=True)
                 except InvalidInput:
                     return False
                 return True

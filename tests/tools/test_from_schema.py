@@ -200,3 +200,55 @@ def test_an_argument_may_not_collide_with_what_a_partial_has_filled():
         Tool.from_schema("find", schema, functools.partial(lambda name, **rest: rest, "find"))
     made = Tool.from_schema("find", schema, functools.partial(lambda name, /, **rest: rest, "find"))
     assert made.parameters.validate('{"name": "x"}').values == {"name": "x"}
+
+
+INTEGER, NUMBER = {"type": "integer"}, {"type": "number"}
+
+
+def parameters_for(described):
+    return Tool.from_schema("pay", {"properties": {"n": described}}, anything).parameters
+
+
+@pytest.mark.parametrize(
+    ("described", "text", "value"),
+    [
+        (INTEGER, "5.0", 5),
+        (INTEGER, "1e30", 10**30),
+        (INTEGER, "12345678901234567891.0", 12345678901234567891),
+        (INTEGER, "123456789012345678901234567890", 123456789012345678901234567890),
+        (INTEGER, "0e999999999999999999999", 0),
+        ({"type": ["integer", "null"]}, "5.00", 5),
+        ({"anyOf": [{"type": "null"}, {"items": INTEGER, "type": "array"}]}, '"[5.0]"', [5]),
+        ({"additionalProperties": INTEGER}, '{"a": -5e0}', {"a": -5}),
+        (NUMBER, "5.0", 5.0),
+        (NUMBER, "19.90", 19.9),
+        (NUMBER, "0.10000000000000001", 0.1),
+        (NUMBER, "9007199254740993.0", 9007199254740993),
+    ],
+)
+def test_a_number_arrives_as_its_type_with_its_value(described, text, value):
+    parameters = parameters_for(described)
+    arguments = parameters.validate(f'{{"n": {text}}}')
+    assert repr(arguments.values) == repr(parameters.restore(arguments.json).values)
+    assert repr(arguments.values) == repr({"n": value})
+
+
+def test_a_whole_default_of_an_integer_is_an_int():
+    assert repr(parameters_for(INTEGER | {"default": 5.0}).validate("{}").values) == "{'n': 5}"
+
+
+@pytest.mark.parametrize("described", [INTEGER, NUMBER, {"multipleOf": 0.01}])
+@pytest.mark.parametrize(
+    "text", ["5.00000000000000000001", "12345678901234567.89", "1e-999999999999999999999"]
+)
+def test_a_number_that_a_card_would_round_is_refused(described, text):
+    with pytest.raises(InvalidInput, match=r"n: .* Round it"):
+        parameters_for(described).validate(f'{{"n": {text}}}')
+
+
+@pytest.mark.parametrize("exponent", ["999999999", "999999999999999999999"])
+def test_a_tiny_number_is_no_int_of_a_function_either(exponent):
+    def count(n: int): ...
+
+    with pytest.raises(InvalidInput, match="n: "):
+        Tool(count).parameters.validate(f'{{"n": 1e-{exponent}}}')
