@@ -2,11 +2,15 @@
 
 import functools
 import inspect
+import linecache
 import sys
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any
 
 _MOST_LAYERS = 100
+_NO_OBJECTS = (str, int, float, bool, "str", "int", "float", "bool")
+"""A `self` with such an annotation is an argument, even in a class."""
 
 
 def layers(function: Any) -> Iterator[Any]:
@@ -74,9 +78,23 @@ def lacks_its_object(function: Any) -> bool:
     if not scope or scope.endswith("<locals>") or inspect.ismethod(function):
         return False
     first = next(iter(signature_of(function).parameters.values()), None)
-    return first is not None and (
-        first.name == "self" or (first.name == "cls" and first.annotation is first.empty)
+    if first is None or _is_static([*layers(function)][-1]):
+        return False
+    if first.annotation is first.empty:
+        return first.name in ("self", "cls")
+    return first.name == "self" and first.annotation not in _NO_OBJECTS
+
+
+def _is_static(function: Any) -> bool:
+    """Only the source tells: a decorator may run before `staticmethod`, and before its class is."""
+    if not inspect.isfunction(function):
+        return False
+    code = function.__code__
+    lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
+    above = takewhile(
+        lambda line: not line.startswith(("def ", "async def ")), map(str.strip, lines)
     )
+    return any(line.startswith("@staticmethod") for line in above)
 
 
 def name_of(function: Any) -> str:

@@ -2,23 +2,29 @@
 
 import math
 import operator
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from inspect import Parameter
-from types import UnionType
+from types import GenericAlias, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, Secret, SecretBytes, SecretStr, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from agui_hitl.core.jsontext import Json
+from agui_hitl.tools.masked import refuse_secrets
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 def field_for(name: str, hint: Any, default: Any, documented: str | None) -> Any:
+    if default is Parameter.empty and (get_origin(hint) or hint) in (type, Generator):
+        raise TypeError(
+            f"The parameter {name} cannot be read from JSON. Give it a type that JSON can carry, "
+            "such as a Literal or a list, or bind it with functools.partial."
+        )
     in_default = default.description if isinstance(default, FieldInfo) else None
     texts = dict.fromkeys(filter(None, [documented, *_prose(hint), in_default]))
     hint = _eager(hint)
@@ -48,12 +54,7 @@ def model_of(fields: dict[str, Any]) -> tuple[type[BaseModel], Json, bool]:
             "Give it a type that JSON can carry, or bind it with functools.partial."
         ) from error
     del schema["title"]
-    for info in model.model_fields.values():
-        if info.is_required() and _is_masked(info):
-            raise TypeError(
-                f"The parameter {info.alias} is a secret, so a card could not show what would "
-                "run. Make it a str, or bind it with functools.partial."
-            )
+    refuse_secrets(model)
     return model, schema, generator.names_a_path
 
 
@@ -70,12 +71,6 @@ def _is_finite(value: Any) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def _is_masked(info: FieldInfo) -> bool:
-    kind = get_origin(info.annotation) or info.annotation
-    # Metadata may hold a serializer that shows the value.
-    return kind in (Secret, SecretStr, SecretBytes) and not info.metadata
-
-
 def _eager(hint: Any) -> Any:
     """Pydantic reads an Iterable lazily and only once, which would leave nothing to run with."""
     origin, args = get_origin(hint) or hint, get_args(hint)
@@ -85,6 +80,11 @@ def _eager(hint: Any) -> Any:
         return Annotated[inner, *args[1:]]
     if origin in (Union, UnionType) and (members := tuple(map(_eager, args))) != args:
         return reduce(operator.or_, members)
+    if (
+        origin in (list, tuple, dict, Sequence, Mapping)
+        and (items := (*map(_eager, args),)) != args
+    ):
+        return GenericAlias(origin, items)
     return hint
 
 

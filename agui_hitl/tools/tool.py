@@ -114,7 +114,7 @@ class Tool(Generic[P, R]):
         made._declare(function, spec, parameters, approval, idempotent, timeout, enabled)
         return made
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":

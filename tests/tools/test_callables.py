@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Generator
 from types import MethodType
 from typing import TYPE_CHECKING, Annotated
 
@@ -217,6 +218,8 @@ class Stream:
 
 def opaque(n: int, shop: Shop): ...
 def secret(token: SecretStr): ...
+def of_class(kind: type[Shop]): ...
+def lazy(rows: Generator[int, None, None]): ...
 def twice(one: ToolContext, other: ToolContext): ...
 
 
@@ -225,6 +228,8 @@ def twice(one: ToolContext, other: ToolContext): ...
     [
         (opaque, "parameter shop .* functools.partial"),
         (secret, "parameter token .* functools.partial"),
+        (of_class, "parameter kind .* Literal"),
+        (lazy, "parameter rows .* list"),
         (twice, "Keep one"),
         (Shop.sell, "from an object"),
         (Greeter, "an instance"),
@@ -234,3 +239,43 @@ def twice(one: ToolContext, other: ToolContext): ...
 def test_what_cannot_work_is_refused_with_the_fix(function, says):
     with pytest.raises(TypeError, match=says):
         Agent(ScriptedModel(), tools=[function])
+
+
+class Links:
+    @staticmethod
+    def plain(self):
+        return self
+
+    @staticmethod
+    @tool
+    async def inner(self: list[str] | str, cls=None):
+        return self
+
+    @staticmethod
+    @passed_on
+    def wrapped(cls):
+        return cls
+
+    def loose(self: str):
+        return self
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (Links.plain, "self"),
+        (Links().inner, "self"),
+        (Links.wrapped, "cls"),
+        (Links.loose, "self"),
+        (tool(name="free")(lambda self: self), "self"),
+    ],
+)
+async def test_self_is_an_argument_of_what_is_no_method(chat_with, function, name):
+    [made] = Agent(ScriptedModel(), tools=[function]).tools.values()
+    chat = await chat_with([made], call(made.name, **{name: "/a"}), "Done.")
+    await chat.say("Go.")
+    assert [each["content"] for each in chat.results] == ["/a"]
+
+
+def test_a_tool_can_be_called_with_a_keyword_named_self():
+    assert tool(Links.plain)(self="/a") == "/a"

@@ -288,3 +288,11 @@ def test_what_the_first_release_stored_is_unchanged(kind, default, text, schema_
 )
 def test_so_are_arguments_whose_schema_differs_between_pydantics(kind, default, text, stored):
     assert taking(kind, default).validate(text).json == stored
+
+
+def test_an_iterable_within_a_container_gets_a_list():
+    def plot(rows: dict[str, list[Iterable[int]]]): ...
+
+    parameters = tool(plot).parameters
+    stored = parameters.validate('{"rows": {"a": [[1, 2]]}}').json
+    assert parameters.restore(stored).values == {"rows": {"a": [[1, 2]]}}
