@@ -188,7 +188,7 @@ class _Matcher:
         for index, message in enumerate(self._messages):
             if message.id in self._cut and newest > ages[message.id]:
                 recycled.add(index)
-            if (at := self._replies.located.get(index)) is not None:
+            if (at := self._replies.located_last.get(index)) is not None:
                 newest = max(newest, ages[self._stored[at].id])
         return recycled
 

@@ -20,6 +20,7 @@ class Replies:
     Attributes:
         known: The position of each reply that its id, or its call's id, names.
         located: The same, and for other replies the first position that has their text.
+        located_last: The same, with the last such position.
     """
 
     def __init__(
@@ -31,12 +32,8 @@ class Replies:
         self._lacked = self._lacked_by_exchange()
         texts = [each for turns in self._lacked.values() for each in _as_clients_hold(turns)]
         self._unclaimed = Counter(text for _, text in texts)
-        first = {text: at for at, text in reversed(texts) if text}
-        self.located = {
-            index: at
-            for index, reply in self.sent.items()
-            if (at := self.known.get(index, first.get(_bare(reply.content)))) is not None
-        }
+        self.located = self._placed({text: at for at, text in reversed(texts)})
+        self.located_last = self._placed({text: at for at, text in texts})
 
     def copies(self, exchanges: Mapping[int, int]) -> set[int]:
         """Find the copies among these replies, given the stored exchange that each stands in."""
@@ -57,6 +54,13 @@ class Replies:
             ):
                 found.add(index)
         return found - self.known.keys()
+
+    def _placed(self, by_text: Mapping[str, int]) -> dict[int, int]:
+        return {
+            index: at
+            for index, reply in self.sent.items()
+            if (at := self.known.get(index, by_text.get(_bare(reply.content)))) is not None
+        }
 
     def _by_id(self) -> dict[int, int]:
         ours = f"{self._thread.head.nonce}-"

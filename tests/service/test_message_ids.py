@@ -307,6 +307,14 @@ async def test_a_late_retry_does_not_bring_back_a_reply_under_a_made_up_id(desk)
     assert await desk.send(*late, run="late") == "A r1 B r4"
 
 
+async def test_a_number_may_be_used_again_where_all_replies_are_alike(desk):
+    held = [say("A", "0"), reply("r1"), say("B", "2"), reply("r1"), say("C", "4")]
+    for count in (1, 3, 5, 3, 5):
+        desk.replies = 0
+        stored = await desk.send(*held[:count])
+    assert stored == "A r1 B r1 C r1"
+
+
 async def test_numbers_that_shift_with_a_window_are_no_edit(desk):
     await desk.send(say("A", "0"))
     await desk.send(say("A", "0"), reply("r1", "1"), say("B", "2"))
