@@ -21,7 +21,7 @@ from agui_hitl.core.limits import LIST_ITEMS, Room
 from agui_hitl.core.thread import Options, Thread
 from agui_hitl.core.values import Usage, well_formed
 from agui_hitl.models.base import Model, ModelRequest, ReasoningDelta, Reply, TextDelta
-from agui_hitl.runner import gate, overflow, toolbox
+from agui_hitl.runner import gate, overflow, refusals, toolbox
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement
 from agui_hitl.runner.scope import Scope
@@ -136,7 +136,7 @@ class ModelTurn:
         turn_id, reply, chars_left = self._turn.id, None, self._room.reply_bytes
         provider = getattr(model, "provider", None)
         with telemetry.model_span(self._thread, model.name, provider) as operation:
-            async with aclosing(model.stream(request)) as stream:
+            async with aclosing(refusals.stream(self._thread, model, request)) as stream:
                 async for item in stream:
                     if not isinstance(item, (TextDelta, ReasoningDelta)):
                         reply = item

@@ -34,6 +34,8 @@ async def failure(model):
         (413, "Too large", None, "model_context_length", "too long"),
         (429, "Request too large for m", "rate_limit_exceeded", "model_context_length", "too long"),
         (400, "Filtered", "content_filter", "model_content_filter", "content filter"),
+        (403, "Your input was flagged for x", None, "model_content_filter", "flagged for x"),
+        (400, "Content Exists Risk", None, "model_content_filter", "content filter"),
         (400, "Bad 'temperature'", None, "model_bad_request", "Bad 'temperature'"),
         (422, "Extra inputs are not permitted", None, "model_bad_request", "HTTP 422"),
         (400, "Use /v1/responses instead", None, "model_bad_request", 'api="responses"'),

@@ -1,6 +1,6 @@
 import pytest
 
-from agui_hitl.core.entries import Message, Turn
+from agui_hitl.core.entries import Message
 from tests.models.canned import ask
 
 URL = "https://files.invalid/a"
@@ -75,16 +75,6 @@ async def test_a_text_document_is_sent_as_text(strict, make_model, api):
     table = {**part("document", "data", mimeType="text/csv"), "metadata": {"filename": "a.csv"}}
     await ask(make_model(api=api), Message("m", [table]))
     assert provider.requests[0].messages[0]["content"] == "[Attached file: a.csv]\nhi"
-
-
-@pytest.mark.parametrize(("refusals", "images"), [(1, [2, 1]), (2, [2, 1, 0])])
-async def test_a_refused_attachment_does_not_block_the_thread(canned, model, refusals, images):
-    for _ in range(refusals):
-        canned.refuses(400, "You uploaded an unsupported image.")
-    canned.says()
-    await ask(model, Message("a", [IMAGE]), Turn("t", "Nice"), Message("b", [IMAGE]))
-    assert [str(body).count(PNG) for body in canned.bodies] == images
-    assert "left out" in canned.bodies[-1]["messages"][0]["content"]
 
 
 async def test_a_model_that_takes_no_images_still_answers(canned, model):

@@ -28,7 +28,7 @@ from tests.support.chat import Chat
 from tests.support.serving import serving
 
 TOOLS = [ToolSpec(name, "", {"type": "object", "properties": {}}) for name in ("pay", "other")]
-PIXELS, OTHER_PIXELS = (base64.b64encode(data).decode() for data in (b"first!", b"second"))
+PIXELS = base64.b64encode(b"first!").decode()
 
 
 def only(*names):
@@ -242,14 +242,12 @@ async def test_claude_goes_on_without_thinking_after_an_unsigned_call(provider, 
 
 
 @pytest.mark.parametrize("status", [400, 413])
-async def test_refused_attachments_are_dropped_oldest_first(provider, model, status):
+async def test_a_refused_attachment_costs_no_signature(provider, model, status):
     turn = await signed_turn(provider, model)
-    provider.refuses(status, "That cannot be processed.")
-    provider.refuses(status, "That cannot be processed.")
+    provider.refuses(status, "The image cannot be processed.")
     provider.says("Done.")
-    await ask(model, attached(PIXELS), turn, attached(OTHER_PIXELS), tools=TOOLS)
-    held = [(PIXELS in sent, OTHER_PIXELS in sent) for sent in provider.sent[1:]]
-    assert held == [(True, True), (False, True), (False, False)]
+    await ask(model, HELLO, turn, attached(PIXELS), tools=TOOLS)
+    assert [PIXELS in sent for sent in provider.sent[1:]] == [True, False]
     assert "was left out" in provider.sent[-1]
     assert SIGNATURE in provider.sent[-1]
 

@@ -100,8 +100,7 @@ def _messages(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessag
         elif isinstance(content, str):
             messages.append(PlainMessage("user", content))
         else:
-            parts = chat_content(content, quirks.sends_attachments(entry, request.history))
-            messages.append(PlainMessage("user", parts))
+            messages.append(PlainMessage("user", chat_content(content)))
     return messages
 
 

@@ -35,7 +35,10 @@ _BY_WORDS = {
         r"|maximum (prompt|model) length|model token limit"
         r"|reduce the length of the messages|string_above_max_length"
     ),
-    "model_content_filter": r"content_filter|content_policy",
+    "model_content_filter": (
+        r"content_filter|content_policy|responsibleaipolicy|data_?inspection_?failed"
+        r"|content exists risk|(input|prompt) was flagged"
+    ),
     "model_not_found": r"model_not_found|deploymentnotfound|invalid.model",
 }
 _BY_STATUS = {

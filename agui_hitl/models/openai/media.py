@@ -7,6 +7,7 @@ from collections.abc import Callable
 from agui_hitl.core.calls import Content
 from agui_hitl.core.jsontext import Json
 from agui_hitl.models.openai.quirks import string
+from agui_hitl.models.withholding import attachment_note
 
 _AUDIO_FORMATS = {
     "audio/wav": "wav",
@@ -19,14 +20,14 @@ _AUDIO_FORMATS = {
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
 
 
-def chat_content(parts: list[Json], attach: bool) -> Content:
-    """Convert a message's parts for Chat Completions. Without `attach`, only text is sent."""
-    return _content(parts, "text", _chat_part if attach else _nothing)
+def chat_content(parts: list[Json]) -> Content:
+    """Convert a message's parts for Chat Completions."""
+    return _content(parts, "text", _chat_part)
 
 
-def responses_content(parts: list[Json], attach: bool) -> Content:
-    """Convert a message's parts for Responses. Without `attach`, only text is sent."""
-    return _content(parts, "input_text", _responses_part if attach else _nothing)
+def responses_content(parts: list[Json]) -> Content:
+    """Convert a message's parts for Responses."""
+    return _content(parts, "input_text", _responses_part)
 
 
 def _content(parts: list[Json], text_type: str, convert: Callable[[Json], Json | None]) -> Content:
@@ -40,15 +41,10 @@ def _content(parts: list[Json], text_type: str, convert: Callable[[Json], Json |
             if part["text"]:
                 converted.append({"type": text_type, "text": part["text"]})
         else:
-            note = f"[An attachment ({part['type']}) was left out: it cannot be sent to you.]"
-            converted.append(convert(part) or {"type": text_type, "text": note})
+            converted.append(convert(part) or {"type": text_type, "text": attachment_note(part)})
     if all(part["type"] == text_type for part in converted):
         return "\n".join(part["text"] for part in converted)
     return converted
-
-
-def _nothing(part: Json) -> None:
-    return None
 
 
 def _chat_part(part: Json) -> Json | None:

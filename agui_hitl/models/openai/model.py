@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -19,8 +20,10 @@ from agui_hitl.models.openai.errors import ProviderError
 from agui_hitl.models.openai.hosts import provider_at
 from agui_hitl.models.openai.quirks import ProviderQuirks
 from agui_hitl.models.openai.reading import ReplyReader
+from agui_hitl.models.openai.refusals import may_blame_attachments
 from agui_hitl.models.openai.responses import ResponsesReader, responses_body
 from agui_hitl.models.sse import EventSplitter
+from agui_hitl.models.withholding import ATTACHMENTS, Withholding
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -114,6 +117,25 @@ class OpenAIModel:
                 stalled, broke off or was too large. The error's `code` says which.
         """
         connection = await self._connections.get()
+        send, is_refusal = (
+            partial(self._send, connection),
+            partial(may_blame_attachments, self.name),
+        )
+        withholding = Withholding(ATTACHMENTS, self.name, send, is_refusal, request)
+        try:
+            async with aclosing(withholding.stream()) as events:
+                async for event in events:
+                    yield event
+        except ProviderError as error:
+            raise error.to_error(self.name, connection.secrets) from None
+
+    async def aclose(self) -> None:
+        """Close this event loop's connections. A client that you passed in stays open."""
+        await self._connections.aclose()
+
+    async def _send(
+        self, connection: "ProviderConnection", request: ModelRequest
+    ) -> AsyncGenerator[ModelEvent, None]:
         default = "responses" if connection.is_openai else "chat"
         api = _APIS[default if self._api == "auto" else self._api]
         attempts = Attempts(request, self._quirks, partial(self._encode, api))
@@ -141,15 +163,11 @@ class OpenAIModel:
             except ProviderError as error:
                 # A refusal may also come inside the stream. Text that was shown must not repeat.
                 if reader.text.started or not attempts.retry(error):
-                    raise error.to_error(self.name, connection.secrets) from None
+                    raise
         if lessons := attempts.lessons:
             self._quirks = replace(self._quirks, **lessons)
         for event in ending:
             yield event
-
-    async def aclose(self) -> None:
-        """Close this event loop's connections. A client that you passed in stays open."""
-        await self._connections.aclose()
 
     def _connect(self) -> "ProviderConnection":
         from agui_hitl.models.openai.connection import ProviderConnection

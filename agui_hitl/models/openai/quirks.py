@@ -10,7 +10,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -53,7 +53,6 @@ class ProviderQuirks:
         takes_include: Whether encrypted reasoning may be asked for.
         takes_stream_options: Whether token counts may be asked for.
         takes_tool_choice: Whether a tool can be forced.
-        attachments: Which user messages are sent with their attachments.
     """
 
     model: str
@@ -66,7 +65,6 @@ class ProviderQuirks:
     takes_include: bool = True
     takes_stream_options: bool = True
     takes_tool_choice: bool = True
-    attachments: Literal["all", "latest", "none"] = "all"
 
     @classmethod
     def guess(cls, model: str) -> Self:
@@ -95,13 +93,6 @@ class ProviderQuirks:
                 tool_choice=None,
             )
         return request
-
-    def sends_attachments(self, message: Message, history: Sequence[Entry]) -> bool:
-        """Whether this user message is sent with its attachments."""
-        if self.attachments == "latest":
-            users = (e for e in reversed(history) if isinstance(e, Message) and e.role == "user")
-            return message is next(users)
-        return self.attachments == "all"
 
     def usable_echo(self, echo: dict[str, Any]) -> dict[str, Any]:
         """Return the echo if it may be sent to this model, and otherwise an empty one."""

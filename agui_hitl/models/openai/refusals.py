@@ -1,8 +1,7 @@
 """Decides how a request that the provider refused is sent again.
 
 Whatever a provider refuses in a history is stored, and would fail every later request on the
-thread. A guess from the model's name can be wrong, provider data goes stale when a key changes, and
-an image's URL can expire.
+thread. A guess from the model's name can be wrong, and provider data goes stale when a key changes.
 """
 
 import re
@@ -34,7 +33,7 @@ _LESSONS: list[tuple[str, Changes]] = [
     (rf"^{_DEMANDED}.*reasoning_(content|text)", {"needs_reasoning": True}),
     (r"^(?=.*(unsupported|not permitted)).*reasoning_content", {"needs_reasoning": False}),
 ]
-_ABOUT_MEDIA = re.compile(r"image|audio|(\b|_)file|\bpdf|multi.?modal|\bmedia|download|\bvision")
+ABOUT_MEDIA = re.compile(r"image|audio|(\b|_)file|\bpdf|multi.?modal|\bmedia|download|\bvision")
 _ABOUT_ECHO = re.compile(r"signature|reasoning|encrypted|call.?id|\bitem\b")
 # llama.cpp refuses with a 500, and OpenRouter refuses an image for a text model with a 404.
 _REFUSALS = ("model_bad_request", "model_unavailable", "model_not_found", "model_content_filter")
@@ -53,21 +52,23 @@ def remedies(error: ProviderError, quirks: ProviderQuirks) -> Iterator[Remedy]:
     """Yield what may help, the likeliest first. The caller skips any that changes nothing."""
     if error.code not in _REFUSALS:
         return
-    # A quoted URL, or a model's name such as "llama-vision", says nothing about the cause.
-    model = quirks.model.lower()
-    said = error.words[:_MAX_WORDS].split()
-    words = " ".join(w for w in said if "://" not in w and w.strip("'\"`.,:") != model)
+    words = _cause(error, quirks.model)
     is_bad_request = error.code == "model_bad_request"
     for pattern, changes in _LESSONS if is_bad_request else _TEMPLATE_LESSONS:
         if re.search(pattern, words):
             yield Remedy(changes, is_lesson=True)
-    if _ABOUT_MEDIA.search(words):
-        yield from _fewer_attachments(quirks)
     if is_bad_request and _ABOUT_ECHO.search(words):
         yield _without_provider_data(words)
-    if is_bad_request:
+    if is_bad_request and not ABOUT_MEDIA.search(words):
         yield Remedy({"one_system_message": True})
-        yield from _fewer_attachments(quirks)
+
+
+def may_blame_attachments(model: str, error: Exception) -> bool:
+    """Whether the request might have passed without some attachment."""
+    if not isinstance(error, ProviderError) or error.code not in _REFUSALS:
+        return False
+    is_about_content = error.code in ("model_bad_request", "model_content_filter")
+    return is_about_content or bool(ABOUT_MEDIA.search(_cause(error, model)))
 
 
 def with_correction(request: ModelRequest, error: ProviderError) -> ModelRequest:
@@ -79,10 +80,10 @@ def with_correction(request: ModelRequest, error: ProviderError) -> ModelRequest
     return replace(request, history=[*request.history, Message("correction", text)])
 
 
-def _fewer_attachments(quirks: ProviderQuirks) -> Iterator[Remedy]:
-    if quirks.attachments == "all":
-        yield Remedy({"attachments": "latest"})
-    yield Remedy({"attachments": "none"})
+def _cause(error: ProviderError, model: str) -> str:
+    """A quoted URL, or a model's name such as "llama-vision", says nothing about the cause."""
+    said = error.words[:_MAX_WORDS].split()
+    return " ".join(w for w in said if "://" not in w and w.strip("'\"`.,:") != model.lower())
 
 
 def _without_provider_data(words: str) -> Remedy:

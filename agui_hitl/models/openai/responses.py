@@ -108,7 +108,7 @@ def _input(request: ModelRequest, quirks: ProviderQuirks) -> list[PlainMessage |
         if entry.role != "user":
             content = text_of(content)
         elif not isinstance(content, str):
-            content = responses_content(content, quirks.sends_attachments(entry, request.history))
+            content = responses_content(content)
         items.append(PlainMessage(entry.role, content))
     return items
 

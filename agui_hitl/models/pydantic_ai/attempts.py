@@ -1,7 +1,6 @@
 """What one try at a request sends, and what the next leaves out after a refusal.
 
-A signature goes stale, and an attachment may be damaged. Both stay in the thread, so without
-another try they would fail every later request.
+A signature goes stale but stays in the thread. Without another try, every later request would fail.
 """
 
 import re
@@ -13,8 +12,9 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from agui_hitl.core import jsontext
-from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.core.entries import Entry, Turn, is_user
 from agui_hitl.models.base import ModelRequest
+from agui_hitl.models.openai.refusals import ABOUT_MEDIA
 from agui_hitl.models.pydantic_ai.errors import Failure
 from agui_hitl.models.pydantic_ai.history import to_messages
 
@@ -33,11 +33,11 @@ class Attempt:
         self._settings = settings
         self._forced_tool = request.tool_choice
         self._may_think = True
-        # Entries before these positions are sent without their echoes, or their attachments.
-        self._echoes_from = self._attachments_from = 0
+        self._echoes_from = 0
+        """Entries before this position are sent without their echoes."""
 
     def messages(self) -> list[ModelMessage]:
-        return to_messages(self._request, self._model, self._echoes_from, self._attachments_from)
+        return to_messages(self._request, self._model, self._echoes_from)
 
     def parameters(self) -> ModelRequestParameters:
         tools = [
@@ -69,8 +69,6 @@ class Attempt:
 
     def give_way(self, failure: Failure) -> str | None:
         """Leave out what may have been refused, and say what. None means that nothing can help."""
-        if failure.status == 413:
-            return self._drop_attachments()
         if failure.code != "model_bad_request":
             return None
         if self._forced_tool and _ABOUT_FORCING.search(failure.message):
@@ -80,30 +78,20 @@ class Attempt:
         if self._may_think and _WANTS_THINKING.search(failure.message):
             self._may_think = False
             return "without thinking"
-        if _ABOUT_ECHO.search(failure.message):
-            return self._drop_echoes()
+        if ABOUT_MEDIA.search(failure.message.lower()) and not _ABOUT_ECHO.search(failure.message):
+            return None
         # The words may name no cause. Gemini often says only "invalid argument".
-        return self._drop_attachments() or self._drop_echoes()
+        return self._drop_echoes()
 
     def _drop_echoes(self) -> str | None:
-        held = [_has_echo(entry) for entry in self._request.history]
-        if start := self._next_start(held, self._echoes_from):
-            self._echoes_from = start
-            return "with less stored reasoning"
-        return None
-
-    def _drop_attachments(self) -> str | None:
-        held = [_has_attachment(entry) for entry in self._request.history]
-        if start := self._next_start(held, self._attachments_from):
-            self._attachments_from = start
-            return "with fewer attachments"
-        return None
-
-    def _next_start(self, held: list[bool], start: int) -> int | None:
-        """First drop what is before the last user message, and then all."""
+        """First drop those before the last user message, and then all."""
         history = self._request.history
         latest = max((at for at, entry in enumerate(history) if is_user(entry)), default=0)
-        return next((end for end in (latest, len(history)) if any(held[start:end])), None)
+        for end in (latest, len(history)):
+            if any(map(_has_echo, history[self._echoes_from : end])):
+                self._echoes_from = end
+                return "with less stored reasoning"
+        return None
 
 
 def _has_calls(request: ModelRequest) -> bool:
@@ -112,9 +100,3 @@ def _has_calls(request: ModelRequest) -> bool:
 
 def _has_echo(entry: Entry) -> bool:
     return isinstance(entry, Turn) and bool(entry.echo or any(call.echo for call in entry.calls))
-
-
-def _has_attachment(entry: Entry) -> bool:
-    if not isinstance(entry, Message) or isinstance(entry.content, str):
-        return False
-    return any(part["type"] != "text" for part in entry.content)

@@ -16,6 +16,7 @@ from agui_hitl.models.base import ModelEvent, ModelRequest
 from agui_hitl.models.pydantic_ai import errors
 from agui_hitl.models.pydantic_ai.attempts import Attempt
 from agui_hitl.models.pydantic_ai.reading import ReplyReader
+from agui_hitl.models.withholding import ATTACHMENTS, Withholding
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,21 @@ class Connection:
         self._stall_timeout = stall_timeout
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
+        name, is_refusal = self._model.model_name, errors.may_blame_attachments
+        withholding = Withholding(ATTACHMENTS, name, self._ask, is_refusal, request)
+        try:
+            async with aclosing(withholding.stream()) as events:
+                async for event in events:
+                    yield event
+        except errors.Failure as failure:
+            raise failure.to_error(self._model) from None
+
+    async def aclose(self) -> None:
+        if self._is_ours:
+            async with self._model:  # Leaving the model is what closes its client.
+                pass
+
+    async def _ask(self, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
         attempt, has_begun = Attempt(self._model, request, self._settings), False
         while True:
             try:
@@ -46,13 +62,8 @@ class Connection:
             except Exception as error:
                 failure = errors.Failure(error)
                 if has_begun or not (change := attempt.give_way(failure)):
-                    raise failure.to_error(self._model) from None
+                    raise failure from None
                 logger.warning("The provider refused a request. Trying again %s.", change)
-
-    async def aclose(self) -> None:
-        if self._is_ours:
-            async with self._model:  # Leaving the model is what closes its client.
-                pass
 
     async def _send(self, attempt: Attempt) -> AsyncGenerator[ModelEvent, None]:
         reader = ReplyReader(self._model)

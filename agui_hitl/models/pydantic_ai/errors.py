@@ -44,7 +44,7 @@ _ARN = re.compile(r"\barn:aws\S+")
 logger = logging.getLogger(__name__)
 
 
-class Failure:
+class Failure(Exception):
     """A failed request. Its message may hold secrets, so it leaves only through `to_error`."""
 
     def __init__(self, error: Exception) -> None:
@@ -73,6 +73,14 @@ class Failure:
             return ProviderError(self.message, self.status).code
         # The library or the SDK would not send the request.
         return "model_auth" if _ABOUT_CREDENTIALS.search(self.message) else "model_bad_request"
+
+
+def may_blame_attachments(error: Exception) -> bool:
+    """Whether the request might have passed without some attachment."""
+    if isinstance(error, Failure) and error.status == 413:
+        return True
+    codes = ("model_bad_request", "model_content_filter")
+    return isinstance(error, Failure | ModelError) and error.code in codes
 
 
 def setup_error(error: Exception, name: str) -> ModelError:

@@ -16,10 +16,8 @@ _NO_MESSAGE = "(No message.)"
 _NO_OUTPUT = "(No output.)"
 
 
-def to_messages(
-    request: ModelRequest, model: Model, echoes_from: int, attachments_from: int
-) -> list[ai.ModelMessage]:
-    """Convert a history. Entries before the two positions lose their echoes, or attachments."""
+def to_messages(request: ModelRequest, model: Model, echoes_from: int) -> list[ai.ModelMessage]:
+    """Convert a history. Entries before the position `echoes_from` lose their echoes."""
     system, taken = [request.instructions], set[str]()
     messages: list[ai.ModelMessage] = []
     asked: list[ai.ModelRequestPart] = []
@@ -33,7 +31,7 @@ def to_messages(
             messages.append(_response(entry, calls, reader))
             asked = [_result(call, part) for call, part in zip(entry.calls, calls, strict=True)]
         elif entry.role == "user":
-            content = user_content(entry.content, model.system, position >= attachments_from)
+            content = user_content(entry.content, model.system)
             asked.append(ai.UserPromptPart(content or _NO_MESSAGE))
         else:
             system.append(text_of(entry.content))  # These APIs have one system prompt.

@@ -8,6 +8,7 @@ from pydantic_ai.messages import BinaryContent, DocumentUrl, ImageUrl, UserConte
 from agui_hitl.core.calls import Content
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import well_formed
+from agui_hitl.models.withholding import attachment_note
 
 _PDF = "application/pdf"
 _IMAGES_AND_PDF = r"image/(png|jpeg|gif|webp)|application/pdf"
@@ -19,14 +20,13 @@ _TAKEN = {
 _DATA_URL = re.compile(r"data:([^,]*);base64,(.*)", re.S)
 
 
-def user_content(content: Content, system: str, attach: bool) -> list[UserContent]:
+def user_content(content: Content, system: str) -> list[UserContent]:
     """Convert a message, with a note in place of each attachment that is not sent."""
     parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
     converted: list[UserContent] = []
     for part in parts:
         if part["type"] != "text":
-            note = f"[An attachment ({part['type']}) was left out: it cannot be sent to you.]"
-            converted.append((attach and _attachment(part, system)) or note)
+            converted.append(_attachment(part, system) or attachment_note(part))
         elif part["text"].strip():
             converted.append(well_formed(part["text"]))
     return converted
