@@ -123,6 +123,12 @@ _EXTRA = {
     "reasoning_content": THOUGHT,
     "tool_calls": [{"id": "c1", "function": {"name": "stock", "arguments": json.dumps(ARGS)}}],
 }
+_CONVERTED = [
+    {"role": "user", "content": ASKED},
+    {"role": "assistant", "content": _BLOCKS[:2], "tool_calls": _EXTRA["tool_calls"]},
+    {"role": "tool", "content": FOUND, "tool_call_id": "c1"},
+    {"role": "assistant", "content": REPLY},
+]
 
 SAMPLES = {
     "responses items": RESPONSES,
@@ -146,6 +152,22 @@ SAMPLES = {
         LANGCHAIN[0],
         {"type": "ai", "content": SAID, "additional_kwargs": _EXTRA},
         *LANGCHAIN[2:],
+    ],
+    "langchain.js content blocks": [
+        *_CONSTRUCTORS[:3],
+        _CONSTRUCTORS[3] | {"kwargs": {"content_blocks": [text(REPLY)]}},
+    ],
+    "langchain non-standard blocks": [
+        LANGCHAIN[0],
+        LANGCHAIN[1] | {"content": [{"type": "non_standard", "value": b} for b in _BLOCKS]},
+        *LANGCHAIN[2:],
+    ],
+    "langchain pairs": {"messages": [["user", ASKED], *LANGCHAIN[1:3], ["ai", REPLY]]},
+    "langchain roles": [{"role": "human", "content": ASKED}, *_CONVERTED[1:]],
+    "langchain as openai": _CONVERTED,
+    "langgraph checkpoint tuple": [
+        {"configurable": {}},
+        {"channel_values": {"messages": LANGCHAIN}},
     ],
     "langgraph state": {"values": {"messages": LANGCHAIN}, "next": []},
     "langgraph tuple": [{"messages": LANGCHAIN}, [], {"configurable": {"thread_id": "t"}}],

@@ -111,6 +111,13 @@ _FAILED = {"type": "tool_result", "tool_use_id": "c1", "content": "Why.", "is_er
 _DENIED = {"output": {"type": "execution-denied", "reason": "Why."}}
 
 
+def _denied_by_answer(with_result):
+    _, turn, results, _ = model_messages({}, {"output": {"type": "error-text", "value": "Why."}})
+    turn["content"].append({"type": "tool-approval-request", "approvalId": "a", "toolCallId": "c1"})
+    no = {"type": "tool-approval-response", "approvalId": "a", "approved": False, "reason": "Why."}
+    return [turn, {"role": "tool", "content": [no]}, *([results] if with_result else [])]
+
+
 @pytest.mark.parametrize(
     ("saved", "status"),
     [
@@ -118,6 +125,8 @@ _DENIED = {"output": {"type": "execution-denied", "reason": "Why."}}
         (ui_messages(state="output-denied", approval={"reason": "Why."}), "rejected"),
         (model_messages({}, {"output": {"type": "error-text", "value": "Why."}}), "failed"),
         (model_messages({}, _DENIED), "rejected"),
+        (_denied_by_answer(with_result=False), "rejected"),
+        (_denied_by_answer(with_result=True), "rejected"),
         ([ANTHROPIC[1], {"role": "user", "content": [_FAILED]}], "failed"),
         ([LANGCHAIN[1], LANGCHAIN[2] | {"status": "error", "content": "Why."}], "failed"),
     ],
@@ -126,6 +135,7 @@ def test_a_failure_or_a_refusal_stays_one(saved, status):
     [result] = [each for each in fixed(saved) if each["role"] == "tool"]
     assert result["metadata"] == {"status": status}
     assert "Why." in result["content"]
+    assert "valid" in check(saved).out
 
 
 def test_version_4_without_parts():
@@ -149,6 +159,7 @@ _SOURCE = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
         {"content": [{"type": "input_image", "image_url": _URL, "detail": "low"}]},
         {"content": [{"type": "image", "source": _SOURCE}]},
         {"content": [{"type": "image", "image": "AAAA", "mediaType": "image/png"}]},
+        {"content": [{"type": "input_image", "image": _URL}]},
         {"parts": [{"type": "file", "url": _URL, "mediaType": "image/png"}]},
         {"content": "", "experimental_attachments": [{"url": _URL, "contentType": "image/png"}]},
         {"type": "human", "content": [{"type": "image_url", "image_url": {"url": _URL}}]},
@@ -163,6 +174,31 @@ def test_a_picture_is_kept(fields):
     source = {"type": "data", "value": "AAAA", "mimeType": "image/png"}
     assert fixed(saved)[0]["content"] == [{"type": "image", "source": source}]
     assert "Left out" not in check(saved).err
+
+
+_JPEG = [0xFF, 0xD8, 0xFF]
+
+
+@pytest.mark.parametrize(
+    "image", ["/9j/", {"type": "Buffer", "data": _JPEG}, dict(enumerate(_JPEG))], ids=str
+)
+def test_a_picture_without_a_type_as_javascript_saves_it(image):
+    [part] = fixed(_said(content=[{"type": "image", "image": image}]))[0]["content"]
+    assert part["source"] == {"type": "data", "value": "/9j/", "mimeType": "image/jpeg"}
+
+
+@pytest.mark.parametrize(
+    ("part", "kind", "source"),
+    [
+        ({"type": "input_image", "image": {"id": "file-1"}}, "image", "file"),
+        ({"type": "input_file", "file": {"id": "file-1"}}, "document", "file"),
+        ({"type": "input_file", "file": {"url": "https://files.invalid/a"}}, "document", "url"),
+        ({"type": "input_file", "file": "data:application/pdf;base64,AAAA"}, "document", "data"),
+    ],
+)
+def test_the_attachments_of_the_agents_sdk_for_javascript(part, kind, source):
+    [read] = fixed(_said(content=[part]))[0]["content"]
+    assert (read["type"], read["source"]["type"]) == (kind, source)
 
 
 @pytest.mark.parametrize(
@@ -193,11 +229,14 @@ def _said(**fields):
         ([{"kind": "request", "parts": [{"part_kind": "user-prompt"}]}], "Pydantic AI"),
         (_said(parts=[{"kind": "text", "text": "Hi"}]), "A2A"),
         (_said(parts=[{"type": "text", "content": "Hi"}]), "OpenTelemetry"),
-        (_said(blocks=[{"block_type": "text", "text": "Hi"}]), "LlamaIndex"),
+        (_said(blocks=[{"block_type": "text", "text": "Hi"}], additional_kwargs={}), "LlamaIndex"),
         (_said(contents=[{"$type": "text", "text": "Hi"}]), "Microsoft.Extensions.AI"),
         ({"conversations": [{"from": "human", "value": "Hi"}]}, "ShareGPT"),
         ([{"title": "A", "mapping": {}}], "ChatGPT export"),
         ([{"values": {"messages": LANGCHAIN}}] * 2, "several LangGraph states"),
+        ([[{"messages": LANGCHAIN}, []]] * 2, "several LangGraph states"),
+        ([{"tools": {"messages": LANGCHAIN[2:]}}], "updates of a LangGraph stream"),
+        ({"messages": ["content='Hi' additional_kwargs={}"]}, "as Python prints them"),
         ([{"type": "response.created"}], "Responses event stream"),
         ({"input": RESPONSES[4:], "previous_response_id": "resp_1"}, "previous_response_id"),
         ([{"type": "item_reference", "id": "msg_1"}], "the provider holds"),

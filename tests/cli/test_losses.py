@@ -29,12 +29,16 @@ def containers(value):
             yield from containers(inner)
 
 
+def is_whole(part, sample):
+    said = {text for text in TEXTS if text in str(sample)}
+    return isinstance(part, list) and all(text in str(part) for text in said)
+
+
 def damaged(sample, chance):
     """Drop, repeat and move messages and parts, add fields, and make each text unique."""
     sample, numbers = copy.deepcopy(sample), itertools.count()
-    while isinstance(sample, dict) or "messages" in sample[0] or isinstance(sample[0], list):
-        holders = sample.values() if isinstance(sample, dict) else sample
-        sample = next(each for each in holders if isinstance(each, dict | list))
+    # The messages are the innermost list that holds the first question and the last reply.
+    *_, sample = (each for each in containers(sample) if is_whole(each, sample))
     for _ in range(chance.randrange(4)):
         target = chance.choice(list(containers(sample)))
         if isinstance(target, dict):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from agui_hitl.cli.history.conversion import is_openai
 from agui_hitl.cli.history.formats import anthropic, langchain, others, responses, vercel
 from agui_hitl.cli.history.formats.builder import Builder
 from agui_hitl.cli.history.saved import History
@@ -31,11 +32,11 @@ _THREAD_FIELDS = ("threadId", "thread_id", "state")
 
 def translated(history: History) -> History:
     """Return the history in AG-UI's format, unless it is in that one or in OpenAI's already."""
-    items, envelope = history.messages, history.envelope or {}
+    items, envelope = [*map(langchain.from_pair, history.messages)], history.envelope or {}
     if len(items) == 1 and isinstance(items[0], list):
         # LangChain's callbacks and traces hold a batch of conversations, usually of one.
         return translated(replace(history, messages=items[0], size=len(items[0])))
-    found = _recognise(history)
+    found = _recognise(replace(history, messages=items))
     if found is not _LANGCHAIN:
         others.refuse(items)
     if found is None:
@@ -76,7 +77,8 @@ def _recognise(history: History) -> _Format | None:
     if any(map(langchain.recognises, messages)):
         return _LANGCHAIN
     if any(map(_pairs_as_chat_does, messages)):
-        return None
+        is_converted = is_openai(messages) and any(map(langchain.keeps_reasoning, messages))
+        return _LANGCHAIN if is_converted else None
     for candidate in (_VERCEL, _ANTHROPIC, _RESPONSES):
         if any(map(candidate.recognises, messages)):
             return candidate

@@ -7,6 +7,15 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 
+# Several formats save a file without its type, and providers take none without it.
+_BASE64_STARTS = {
+    "iVBORw0KGg": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+    "JVBERi": "application/pdf",
+}
+
 
 class Builder:
     """Joins the pieces of an assistant's turn, and remembers where each message came from."""
@@ -18,6 +27,9 @@ class Builder:
         """The messages to which the file's current message has added."""
         self.skipped: list[str] = []
         """The things in the file's current message that an AG-UI history has no place for."""
+        self.approvals: dict[str, Any] = {}
+        """The id of the call that each request for approval is about."""
+        self._declined: dict[str, Json] = {}
         self._origin: int | str = 0
         self._id = ""
         self._ids: set[str] = set()
@@ -77,6 +89,7 @@ class Builder:
 
     def call(self, id: Any, name: Any, arguments: Any) -> None:
         turn = self._open_turn()
+        self._declined.pop(str(id), None)
         if "toolCalls" not in turn:
             # A turn's faults are those of its calls, so a report should point at them.
             turn["toolCalls"], self.origins[-1] = [], self._origin
@@ -86,10 +99,16 @@ class Builder:
     def result(self, call_id: Any, content: str | list[Json], status: str | None = None) -> None:
         """Add a call's result. `status` is for a call that did not simply succeed."""
         self._turn = self._said = None
+        if status and (refusal := self._declined.pop(str(call_id), None)):
+            # A refusal may be saved twice: as the person's answer, and as the result.
+            self.touched.append(refusal)
+            return
         if isinstance(content, list) and all(part["type"] == "text" for part in content):
             content = "\n".join(part["text"] for part in content)
         ending = {"metadata": {"status": status}} if status else {}
-        self._add({"role": "tool", "toolCallId": call_id, "content": content, **ending})
+        message = self._add({"role": "tool", "toolCallId": call_id, "content": content, **ending})
+        if status == "rejected":
+            self._declined[str(call_id)] = message
 
     def _is_touched(self, message: Json | None) -> bool:
         return any(each is message for each in self.touched)
@@ -139,7 +158,9 @@ def attachment(location: str, media_type: Any, filename: Any = None, kind: str =
     if media_type:
         source.setdefault("mimeType", media_type)
     elif source["type"] == "data":
-        source.setdefault("mimeType", "image/*" if kind == "image" else "application/octet-stream")
+        known = (name for start, name in _BASE64_STARTS.items() if location.startswith(start))
+        vague = "image/*" if kind == "image" else "application/octet-stream"
+        source.setdefault("mimeType", next(known, vague))
     family = kind or str(source.get("mimeType")).partition("/")[0]
     part = {"type": family if family in ("image", "audio", "video") else "document"}
     return part | {"source": source} | ({"metadata": {"filename": filename}} if filename else {})

@@ -8,6 +8,7 @@ from agui_hitl.cli.history.formats.builder import (
     Builder,
     as_text,
     attachment,
+    part_types,
     parts_of,
     stored_file,
 )
@@ -16,6 +17,7 @@ from agui_hitl.core.jsontext import Json
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 _KINDS = {*_ROLES, "chat", "function", "remove"}
+_CONTENT_FIELDS = ("content", "content_blocks", "contentBlocks")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 _PARTS = ("text", "image", "audio", "video", "file", "document", "image_url", "search_result")
 
@@ -29,6 +31,8 @@ def graph_state(value: Any) -> Json | None:
             | {"checkpoint": {"channel_values": {"messages": _} as values}}
             # `json.dumps` writes a `StateSnapshot`, which is a named tuple, as an array.
             | [{"messages": _} as values, list(), *_]
+            # A `CheckpointTuple` is one too.
+            | [{"configurable": _}, {"channel_values": {"messages": _} as values}, *_]
         ):
             state = {key: each for key, each in values.items() if key != "messages"}
             known = {"threadId": _thread_id(value), "state": state}
@@ -42,14 +46,30 @@ def _thread_id(dump: Any) -> str | None:
             {"thread_id": str(id)}
             | {"checkpoint": {"thread_id": str(id)}}
             | {"config": {"configurable": {"thread_id": str(id)}}}
+            | [{"configurable": {"thread_id": str(id)}}, *_]
             | [_, _, {"configurable": {"thread_id": str(id)}}, *_]
         ):
             return id
     return None
 
 
+def from_pair(item: Any) -> Any:
+    """LangChain takes `("user", "Hi")` for a message. Anything else is returned as it is."""
+    match item:
+        case ["system" | "developer" | "human" | "user" | "ai" | "assistant" as role, content]:
+            return {"type": "chat", "role": role, "content": content, "additional_kwargs": {}}
+    return item
+
+
+def keeps_reasoning(message: Json) -> bool:
+    """`convert_to_openai_messages` leaves reasoning blocks in Chat Completions messages."""
+    return not {"thinking", "reasoning"}.isdisjoint(part_types(message.get("content")))
+
+
 def recognises(message: Json) -> bool:
     match message:
+        case {"role": "human" | "ai", "content": _}:
+            return True
         case {"lc": _, "kwargs": dict()} | {"tool_calls": [{"args": _}, *_]}:
             return True
         case {"role": _} if "additional_kwargs" not in message:
@@ -81,12 +101,19 @@ def _read(name: Any, fields: Json, builder: Builder) -> Json:
     builder.end_turn()
     if role == "tool":
         status = "failed" if fields.get("status") == "error" else None
-        builder.result(fields["tool_call_id"], _result(fields["content"]), status)
+        builder.result(
+            fields["tool_call_id"],
+            _result(fields.get("content_blocks") or fields["content"]),
+            status,
+        )
         return fields
     builder.reasoning(extra.get("reasoning_content") or "")
     listed = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
-    blocks = parts_of(fields.get("content"))
-    unread = [None if _add_block(role, block, builder) else block for block in blocks]
+    # JavaScript saves a message under the name of the field that it was made with.
+    key = next(filter(fields.get, _CONTENT_FIELDS), "content")
+    saved = parts_of(fields.get(key))
+    blocks = [_unwrapped(block) for block in saved]
+    unread = [None if _add_block(role, _unwrapped(block), builder) else block for block in saved]
     # The same call may also be in the provider's own form, as a block or among the extra fields.
     copies = [*(b for b in blocks if b["type"] in _CALL_BLOCKS), *(extra.get("tool_calls") or ())]
     ids = [call.get("id") for call in listed]
@@ -98,7 +125,14 @@ def _read(name: Any, fields: Json, builder: Builder) -> Json:
         function = call.get("function") or call
         given = (function[key] for key in ("args", "arguments", "input") if key in function)
         builder.call(call.get("id"), function.get("name"), next(given, None))
-    return fields | {"content": unread}
+    return fields | {key: unread}
+
+
+def _unwrapped(block: Json) -> Json:
+    match block:
+        case {"type": "non_standard", "value": {"type": _} as providers}:
+            return dict(providers)
+    return block
 
 
 def _add_block(role: str, block: Json, builder: Builder) -> bool:

@@ -55,8 +55,12 @@ def _name(item: Any) -> str | None:
             return "a page of an OpenAI list, whose order is not recorded"
         case {"choices": list()}:
             return "a Chat Completions reply without its request"
-        case {"values": {"messages": _}}:
+        case {"values": {"messages": _}} | [{"messages": _}, list(), *_]:
             return "several LangGraph states, where one is needed"
+        case str() if item.startswith("content=") and " additional_kwargs=" in item:
+            return "LangChain messages as Python prints them"
+        case dict() if len(item) == 1 and _is_update(*item.values()):
+            return "the updates of a LangGraph stream"
         case {"type": "message_start" | "content_block_delta"}:
             return "an Anthropic event stream"
         case {"type": "start-step" | "text-delta" | "tool-input-available"}:
@@ -64,6 +68,10 @@ def _name(item: Any) -> str | None:
         case {"type": str(kind)} if kind.startswith("response."):
             return "a Responses event stream"
     return None
+
+
+def _is_update(value: Any) -> bool:
+    return isinstance(value, dict) and "messages" in value
 
 
 _BEDROCK_BLOCKS = {"text", "toolUse", "toolResult", "image", "document", "reasoningContent"}

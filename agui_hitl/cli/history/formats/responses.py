@@ -102,10 +102,16 @@ def content_part(part: Json) -> Json:
             return {"type": "text", "text": text}
         case {"type": "refusal", "refusal": str(text)}:
             return {"type": "text", "text": text}
-        case {"type": "input_image", "image_url": str(url)}:
+        case {"type": "input_image", "image_url": str(url)} | {"image": str(url)}:
             return attachment(url, None, kind="image")
-        case {"type": "input_file", "file_data": str(at)} | {"file_url": str(at)}:
+        case (
+            {"type": "input_file", "file_data": str(at)} | {"file_url": str(at)} | {"file": str(at)}
+        ):
             return attachment(at, None, part.get("filename"), "document")
         case {"type": "input_image" | "input_file" as kind, "file_id": str(file_id)}:
             return stored_file("image" if kind == "input_image" else "document", file_id)
+        case {"image": {"id": str(file_id)}} | {"file": {"id": str(file_id)}}:
+            return stored_file("image" if "image" in part else "document", file_id)
+        case {"file": {"url": str(url)}}:
+            return attachment(url, None, part.get("filename"), "document")
     raise unknown(part)

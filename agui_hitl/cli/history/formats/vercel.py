@@ -1,5 +1,6 @@
 """Reads the UI and model messages of the Vercel AI SDK from version 4 on, and those of Mastra."""
 
+import base64
 from typing import Any
 
 from agui_hitl.approvals.waiting import declined
@@ -15,14 +16,7 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
 
 _OWN_PARTS = {"tool-call", "tool-result", "reasoning", "redacted-reasoning"}
-_NEVER_SENT = (
-    "source",
-    "data-",
-    "redacted-reasoning",
-    "tool-approval-",
-    "reasoning-file",
-    "custom",
-)
+_NEVER_SENT = ("source", "data-", "redacted-reasoning", "reasoning-file", "custom")
 
 _Result = tuple[Any, str | list[Json], str | None]
 """A call's id, the content of its result, and its status unless it simply succeeded."""
@@ -121,6 +115,12 @@ def _add_part(role: str, part: Json, builder: Builder) -> _Result | None:
             builder.reasoning(part.get("text") or part.get("reasoning") or details)
         case "tool-invocation" if "toolInvocation" in part:
             return _add_call(part["toolInvocation"], part["toolInvocation"]["toolName"], builder)
+        case "tool-approval-request" if "approvalId" in part:
+            builder.approvals[part["approvalId"]] = part["toolCallId"]
+        case "tool-approval-response" if "approvalId" in part:
+            id = builder.approvals.get(part["approvalId"])
+            if id and part.get("approved") is False:
+                return id, declined(part.get("reason")), "rejected"
         # A UI part of a tool named `call` or `result` has a state, and no `toolName`.
         case "tool-result" if "toolName" in part or "state" not in part:
             return _model_result(part)
@@ -170,7 +170,23 @@ def _content_part(part: Json) -> Json:
             return {"type": "text", "text": text}
         case {"type": "image" | "image-data" | "image-url"}:
             location = part.get("image") or part.get("url") or part["data"]
-            return attachment(location, media_type, kind="image")
+            return attachment(_encoded(location), media_type, kind="image")
         case {"type": "file" | "media" | "file-data" | "file-url"}:
-            return attachment(part.get("url") or part["data"], media_type, part.get("filename"))
+            location = part.get("url") or part["data"]
+            return attachment(_encoded(location), media_type, part.get("filename"))
     raise unknown(part)
+
+
+def _encoded(location: Any) -> Any:
+    """`JSON.stringify` writes a Buffer, or a Uint8Array, as an object of numbers."""
+    match location:
+        case {"type": "Buffer", "data": list(numbers)}:
+            pass
+        case {"0": int()}:
+            numbers = [location[str(index)] for index in range(len(location))]
+        case _:
+            return location
+    try:
+        return base64.b64encode(bytes(numbers)).decode()
+    except ValueError:
+        raise TypeError from None
