@@ -25,8 +25,8 @@ _OUTCOMES = {
     "unknown": "The call may or may not have taken effect. Check before repeating it.",
 }
 _FILTERED = "model_content_filter"
-# A gateway's firewall refuses text that looks like an attack with a 403.
-_REFUSALS = (_FILTERED, "model_bad_request", "model_auth")
+# A gateway's firewall refuses suspicious text with a 403, and a lost file gets a 404.
+_REFUSALS = (_FILTERED, "model_bad_request", "model_auth", "model_not_found")
 
 _with = msgspec.structs.replace
 

@@ -170,6 +170,14 @@ async def test_a_change_that_did_not_help_is_not_remembered(canned, model):
     assert canned.bodies[3] == canned.bodies[0]
 
 
+async def test_an_item_that_the_provider_no_longer_finds_is_sent_without_its_id(canned, make_model):
+    canned.refuses(404, "Item with id 'fc_old' not found. Items are not persisted.")
+    answers(canned, "responses")
+    turn = Turn("t", calls=[done(echo={"model": "m", "item": "fc_old"})])
+    await ask(make_model(api="responses"), HELLO, turn)
+    assert ["fc_old" in json.dumps(body) for body in canned.bodies] == [True, False]
+
+
 async def test_one_threads_stale_signature_does_not_cost_another_its_own(canned, model):
     history = [HELLO, Turn("t", calls=[done(echo={"model": "m", "signature": "theirs"})])]
     canned.refuses(400, "Corrupted thought signature.")

@@ -179,8 +179,14 @@ def refusing(refusal, before=()):
 @pytest.mark.parametrize("role", ["user", "assistant", "system"])
 @pytest.mark.parametrize(
     ("refusal", "before", "failures"),
-    [(REFUSED, [], 1), (FILTERED, [], 1), (FILTERED, ["Well,"], 2)],
-    ids=["refused", "filtered", "stopped midway"],
+    [
+        (REFUSED, [], 1),
+        (ModelError("Blocked.", code="model_auth"), [], 1),
+        (ModelError("Gone.", code="model_not_found"), [], 1),
+        (FILTERED, [], 1),
+        (FILTERED, ["Well,"], 2),
+    ],
+    ids=["400", "403", "404", "filtered", "stopped midway"],
 )
 async def test_something_old_is_found(worker, role, refusal, before, failures):
     model = refusing(refusal, before)

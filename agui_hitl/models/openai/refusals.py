@@ -57,7 +57,8 @@ def remedies(error: ProviderError, quirks: ProviderQuirks) -> Iterator[Remedy]:
     for pattern, changes in _LESSONS if is_bad_request else _TEMPLATE_LESSONS:
         if re.search(pattern, words):
             yield Remedy(changes, is_lesson=True)
-    if is_bad_request and _ABOUT_ECHO.search(words):
+    # An item's id that the provider does not know is refused with a 404.
+    if (is_bad_request or error.status == 404) and _ABOUT_ECHO.search(words):
         yield _without_provider_data(words)
     if is_bad_request and not ABOUT_MEDIA.search(words):
         yield Remedy({"one_system_message": True})
