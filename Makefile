@@ -9,13 +9,17 @@ export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
 export SCARF_ANALYTICS := false
 
-.PHONY: demo example quick lowest test lint conformance benchmark chaos live programs
+.PHONY: demo example payments quick lowest test lint conformance benchmark chaos live programs
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
 
 example: .venv/.product examples/copilotkit/dist
 	$(BIN)/python examples/copilotkit/server.py
+
+# An open inbox holds a stream, which would otherwise keep Ctrl-C waiting.
+payments: .venv/.payments
+	$(BIN)/uvicorn app:app --app-dir examples/payments --no-access-log --timeout-graceful-shutdown 2 $(ARGS)
 
 # The tests that need only Python and are fast. tests/conftest.py says which those are.
 # They often wait for a socket or a timer, so three processes suit two cores.
@@ -61,6 +65,10 @@ $(BIN)/python:
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing agui-hitl into .venv"
 	@$(PIP) --editable .
+	@touch $@
+
+.venv/.payments: .venv/.product
+	@$(PIP) 'sqlalchemy[asyncio]' aiosqlite
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python

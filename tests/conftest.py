@@ -26,7 +26,7 @@ PATHS = {
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
     ),
     "slow": (
-        *("access", "cli", "conformance", "limits", "models", "notify"),
+        *("access", "cli", "conformance", "examples", "limits", "models", "notify"),
         *("service/test_background.py", "service/test_bad_requests.py"),
         *("service/test_deploys.py", "service/test_runs_in_progress.py"),
         *("project/test_docs.py", "storage/test_saved_answers.py"),
