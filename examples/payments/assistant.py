@@ -58,6 +58,7 @@ async def pay(
     # A retry after a crash has the same key, so it cannot add a second row.
     payment = Payment(ctx.idempotency_key, company.id, centre, payee, amount, signers)
     await ctx.deps.session.merge(payment)
+    await ctx.deps.session.flush()  # An error here fails the call. One in the commit is `unknown`.
     return f"Paid {amount} {company.currency} to {payee}."
 
 

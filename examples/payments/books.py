@@ -22,7 +22,10 @@ STAFF = {
     "director": ["director"],
 }
 
-engine = create_async_engine(f"sqlite+aiosqlite:///{DATA / 'books.db'}")
+# SQLite has one writer at a time, so a worker's requests queue for a single connection.
+engine = create_async_engine(
+    f"sqlite+aiosqlite:///{DATA / 'books.db'}", pool_size=1, max_overflow=0
+)
 sessions = async_sessionmaker(engine)
 
 
