@@ -1,4 +1,4 @@
-"""A secret cannot be shown on a card, so a tool that offers the model one is refused at once."""
+"""A secret cannot be shown on a card, so a tool that offers the model one hears of it at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -65,23 +65,33 @@ def taking(kind, *default):
 @pytest.mark.parametrize(
     ("declared", "path"),
     [
-        ((SecretStr, SecretStr("a")), ""),
-        ((SecretStr | None, None), ""),
         ((int | SecretBytes,), ""),
         ((Annotated[SecretStr, Field(min_length=8)],), ""),
         ((dict[str, Sequence[SecretStr]],), ""),
         ((Secret[int],), ""),
         ((Pin,), ""),
         ((Pair,), ".*"),
-        ((Login,), ".metadata"),
-        ((Chain,), ".login.metadata"),
-        ((Annotated[Chain | Login, Field(discriminator="type")],), ".*metadata"),
         ((list[Key],), ".value"),
         ((Headers,), ".default"),
     ],
 )
 def test_a_secret_is_refused_wherever_it_is(declared, path):
     with pytest.raises(TypeError, match=f"parameter given{path} is a secret.*functools.partial"):
+        taking(*declared)
+
+
+@pytest.mark.parametrize(
+    ("declared", "path"),
+    [
+        ((SecretStr, SecretStr("a")), ""),
+        ((SecretStr | None, None), ""),
+        ((Login,), ".metadata"),
+        ((Chain,), ".login.metadata"),
+        ((Annotated[Chain | Login, Field(discriminator="type")],), ".*metadata"),
+    ],
+)
+def test_one_that_may_be_left_out_gets_a_warning(declared, path):
+    with pytest.warns(UserWarning, match=f"parameter given{path} is a secret.*functools.partial"):
         taking(*declared)
 
 
