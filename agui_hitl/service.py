@@ -20,7 +20,7 @@ from agui_hitl.operations import direct
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend, Settings
 from agui_hitl.operations.direct import AnswerCallback
-from agui_hitl.runner.deps import DepsFactory, checked_factory
+from agui_hitl.runner.deps import DepsFactory, check_factory
 from agui_hitl.storage import Store
 from agui_hitl.web import build_router
 
@@ -86,6 +86,8 @@ class Service:
             raise ValueError("Give each agent its own name: Agent(..., name=...).")
         if notify is not None and on_approval is not None:
             raise TypeError("on_approval is the earlier name of notify. Pass only notify.")
+        if deps is not None:
+            check_factory(deps)
         self._backend = Backend(
             Settings(
                 agents=by_name,
@@ -98,7 +100,7 @@ class Service:
                 lease=seconds(lease),
                 retention=None if retention is None else seconds(retention),
                 operator_role=operator_role,
-                deps=None if deps is None else checked_factory(deps),
+                deps=deps,
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )

@@ -217,6 +217,7 @@ def _apply_edit(call: Call, edit: Edit) -> None:
     request.description, request.preview = judged.description, judged.preview
     request.why, request.parameters = judged.why, judged.parameters
     call.arguments, call.schema_hash, request.votes = edit.arguments, edit.schema_hash, ()
+    request.lacks_own_rule = judged.lacks_own_rule
     # Under the same rules, an escalation or a reassignment stands, and the clock runs on.
     if judged.rules != request.first_rules:
         request.roles, request.users = judged.roles, judged.users

@@ -10,6 +10,7 @@ from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import Caller
 
 
 def fire_timers(thread: Thread, now: float) -> None:
@@ -23,7 +24,7 @@ def fire_timers(thread: Thread, now: float) -> None:
             thread.audit("reminder", call)
         if timers.escalate_at is not None and timers.escalate_at <= now:
             request.timers = replace(timers, escalate_at=None)
-            owner, added = thread.head.owner, timers.escalate_to
+            owner, added = thread.owner, timers.escalate_to
             _set_rules(request, [_widened(rule, added, owner) for rule in request.rules])
             thread.audit("escalation", call, roles=list(added))
 
@@ -67,9 +68,10 @@ def reassign(
     )
 
 
-def _widened(rule: Approvers, roles: Sequence[str], requester: str) -> Approvers:
-    all_roles = tuple(dict.fromkeys([*rule.roles, *roles]))
-    return replace(rule, roles=all_roles, users=rule.named_users(requester))
+def _widened(rule: Approvers, roles: Sequence[str], requester: Caller) -> Approvers:
+    """A requester who could not approve does not become able to by waiting."""
+    all_roles, users = tuple(dict.fromkeys([*rule.roles, *roles])), rule.named_users(requester.id)
+    return Approvers(all_roles, users, rule.include(requester, requester.id), rule.quorum)
 
 
 def _set_rules(request: ApprovalRequest, rules: Sequence[Approvers]) -> None:

@@ -105,6 +105,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     """The rules, if there is more to them than the tool's own demand for one yes."""
     replaced_rules: tuple[Approvers, ...] = ()
     """The rules as they were before an escalation or a reassignment."""
+    lacks_own_rule: bool = False
+    """No rule asked for the tool's own approvers. One may by the time that the call starts."""
     timers: Timers | None = None
     edited: Edited | None = None
 

@@ -165,6 +165,7 @@ def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> Appr
         decisions=tuple(rules.decisions),
         can_remember=rules.remember and votes.one_is_enough(asked),
         agent=agent,
+        lacks_own_rule=all(each.chooses_approvers for each in ruling.asks),
     )
     if rules.quorum > 1 or any(each.chooses_approvers for each in ruling.asks):
         request.listed_rules = asked

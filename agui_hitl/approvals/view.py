@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from agui_hitl.approvals import votes
-from agui_hitl.approvals.access import Approvers, Viewer, owns
+from agui_hitl.approvals.access import Approvers, Viewer, owns, why_not
 from agui_hitl.approvals.request import ApprovalRequest, Choice
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, Status, approval_of, text_of
@@ -360,19 +360,15 @@ def _rule_records(request: ApprovalRequest, requester: str) -> list[RuleRecord]:
 def _set_say(approval: ApprovalRecord, caller: Caller) -> None:
     """Set whether the caller has a yes to give, or has given it."""
     rules = [
-        (each.roles, each.users, each.self_approval, each.signed_by) for each in approval.rules
+        Approvers((*each.roles,), (*each.users,), each.self_approval) for each in approval.rules
     ]
-    lone = approval.approver_roles, approval.approver_users, approval.self_approval, list[str]()
-    signed = [
-        caller.id in signed_by
-        for roles, users, self_approval, signed_by in rules or [lone]
-        if Approvers(tuple(roles), tuple(users), self_approval).include(
-            caller, approval.requested_by
-        )
-    ]
+    lone = Approvers(
+        (*approval.approver_roles,), (*approval.approver_users,), approval.self_approval
+    )
     is_pending = approval.status == "pending"
-    approval.can_decide = is_pending and not all(signed)
-    approval.has_voted = is_pending and any(signed)
+    is_asked = is_pending and why_not(rules or [lone], caller, approval.requested_by) is None
+    approval.has_voted = is_pending and any(caller.id in each.signed_by for each in approval.rules)
+    approval.can_decide = is_asked and not approval.has_voted
 
 
 def _moment(at: float) -> datetime:

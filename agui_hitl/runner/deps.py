@@ -1,8 +1,10 @@
 """Building a caller's dependencies with the user's factory, and closing them again."""
 
 import asyncio
+import contextvars
 import inspect
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -10,10 +12,10 @@ from contextlib import (
     asynccontextmanager,
     contextmanager,
 )
-from typing import Any
+from typing import Any, Self
 
 from agui_hitl.approvals.rules import check_parameters
-from agui_hitl.callbacks import CALLBACK_SECONDS, invoke
+from agui_hitl.callbacks import CALLBACK_SECONDS
 from agui_hitl.core.errors import StrayExit
 from agui_hitl.core.values import Caller
 
@@ -23,14 +25,14 @@ DepsFactory = Callable[[Caller], Any]
 _holders: set[asyncio.Task[None]] = set()
 
 
-def checked_factory(factory: DepsFactory) -> DepsFactory:
-    """Refuse what cannot be a factory, and take one that yields as FastAPI would."""
+def check_factory(factory: DepsFactory) -> None:
     if not callable(factory):
         raise TypeError("deps takes a function of the caller, such as lambda caller: database.")
     check_parameters("deps", factory, "caller")
-    if inspect.isasyncgenfunction(factory):
-        return asynccontextmanager(factory)
-    return contextmanager(factory) if inspect.isgeneratorfunction(factory) else factory
+    parameters = inspect.signature(factory).parameters if inspect.isfunction(factory) else {}
+    for name, parameter in parameters.items():
+        if type(parameter.default).__name__ == "Depends":
+            raise TypeError(f"deps runs outside any request, so FastAPI cannot fill in {name}.")
 
 
 class OpenDeps:
@@ -92,33 +94,60 @@ class OpenDeps:
 
 @asynccontextmanager
 async def _opened(factory: DepsFactory, caller: Caller) -> AsyncIterator[Any]:
-    # In a tuple, since `invoke` would await a value that can also be awaited, such as a pool's.
-    (made,) = await invoke(_making(factory), caller, timeout=None)
+    with _OwnThread() as thread:
+        inner = inspect.unwrap(factory)
+        may_block = not (inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner))
+        made = await thread.call(factory, caller) if may_block else factory(caller)
+        async with _as_manager(made, thread) as value:
+            yield value
+
+
+def _as_manager(made: Any, thread: "_OwnThread") -> AbstractAsyncContextManager[Any]:
+    if inspect.isasyncgen(made):
+        return asynccontextmanager(lambda: made)()
     if isinstance(made, AbstractAsyncContextManager):
-        async with made as value:
-            yield value
-    elif isinstance(made, ContextDecorator) and isinstance(made, AbstractContextManager):
-        value = await invoke(made.__enter__, timeout=None)
-        try:
-            yield value
-        except BaseException as error:
-            await invoke(made.__exit__, type(error), error, error.__traceback__, timeout=None)
-            raise
-        await invoke(made.__exit__, None, None, None, timeout=None)
-    else:
-        yield await made if inspect.isawaitable(made) else made
+        return made
+    manager = contextmanager(lambda: made)() if inspect.isgenerator(made) else made
+    # Not any object with `__enter__`: that may be a client which is shared, or a lock.
+    if isinstance(manager, ContextDecorator) and isinstance(manager, AbstractContextManager):
+        return _entered_on(thread, manager)
+    return _awaited(made)
 
 
-def _making(factory: DepsFactory) -> Callable[[Caller], Any]:
-    """Only a factory that may block is given a thread."""
+@asynccontextmanager
+async def _entered_on(
+    thread: "_OwnThread", manager: AbstractContextManager[Any]
+) -> AsyncIterator[Any]:
+    value = await thread.call(manager.__enter__)
+    try:
+        yield value
+    except BaseException as error:
+        await thread.call(manager.__exit__, type(error), error, error.__traceback__)
+        raise
+    await thread.call(manager.__exit__, None, None, None)
 
-    async def at_once(caller: Caller) -> tuple[Any]:
-        return (factory(caller),)
 
-    inner = inspect.unwrap(factory)
-    if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
-        return at_once
-    return lambda caller: (factory(caller),)
+@asynccontextmanager
+async def _awaited(made: Any) -> AsyncIterator[Any]:
+    yield await made if inspect.isawaitable(made) else made
+
+
+class _OwnThread:
+    """Runs a sync factory, and enters and leaves what it makes, in one thread and one context."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, "agui-hitl-deps")
+        self._context = contextvars.copy_context()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._executor.shutdown(wait=False)
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        job = self._executor.submit(self._context.run, function, *args)
+        return await asyncio.wrap_future(job)
 
 
 def _contained(error: BaseException | None) -> Exception:

@@ -98,7 +98,7 @@ async def judge_start(thread: Thread, config: WorkerConfig, call: Call) -> Judge
             arguments = toolbox.restore_arguments(tool, call.arguments)
             if not await toolbox.is_enabled(scope, tool):
                 ruling = Ruling.of(deny(_DISABLED))
-            elif _has_a_persons_yes(call):
+            elif _has_met_own_rule(call):
                 ruling = Ruling.of(*await _policy_verdicts(scope, tool, arguments))
             else:
                 ruling = await _ruling(scope, tool, arguments)
@@ -117,7 +117,7 @@ def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnab
         return Unrunnable(call.id, error)
     if (agent and agent.policies) or tool.enabled is not True:
         return None
-    if callable(tool.approval.when) and not call.decision:
+    if callable(tool.approval.when) and not _has_met_own_rule(call):
         return None
     return Judgement(call.id, tool, Ruling.of(ask() if tool.approval.when else allow()))
 
@@ -132,8 +132,10 @@ def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> 
     if decision.grant_id:
         request = request_for(own_rules, ruling, thread.head.agent, now)
         return None if grants.covering(thread, call, request) else _NOW_GATED
-    # The approvers that a policy chooses may follow from a state that has changed since the yes.
-    chosen = approvers_for(own_rules, [each for each in ruling.asks if each.chooses_approvers])
+    # Who is asked may follow from a state that has changed since the yes.
+    is_exempt = _has_met_own_rule(call)
+    asks = [each for each in ruling.asks if each.chooses_approvers or not is_exempt]
+    chosen = approvers_for(own_rules, asks)
     are_met = all(votes.meet(approval_of(call), rule, thread.head.owner) for rule in chosen)
     return None if are_met or decision.by_service else _OTHER_APPROVERS
 
@@ -142,8 +144,10 @@ def audit_verdict(thread: Thread, call: Call, ruling: Ruling) -> None:
     thread.audit("verdict", call, action=ruling.action, reason=ruling.reason)
 
 
-def _has_a_persons_yes(call: Call) -> bool:
-    return call.decision is not None and call.decision.grant_id is None
+def _has_met_own_rule(call: Call) -> bool:
+    """Whether the tool's own approvers said yes. That stands even if a deploy has named others."""
+    decision = call.decision
+    return bool(decision and not decision.grant_id and not approval_of(call).lacks_own_rule)
 
 
 async def _judge_valid_call(

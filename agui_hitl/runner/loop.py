@@ -184,7 +184,7 @@ class Loop:
         if not isinstance(error, Error):
             telemetry.log_exception(self._thread, "The model", error)
             error = Error(f"The model raised {type(error).__name__}. See the server's log.")
-        telemetry.log(logging.WARNING, self._thread, "The model call failed: %s.", error.code)
+        telemetry.log(logging.WARNING, self._thread, "The turn failed: %s.", error.code)
         code, message = as_text(error.code), shorten(as_text(error), 10_000)
         return lambda thread, now: steps.end_run(thread, "failed", now, code, message)
 

@@ -141,14 +141,12 @@ class ToolAttempt:
 
     async def _ended(self) -> ToolResult:
         error = self._invocation.error
-        # Closing may be what commits the tool's work, so it comes before the result is believed.
-        is_closed = await self._scope.close(error)
-        if error is None and not is_closed:
-            return ToolResult(
-                "unknown", f"The tool returned, but closing its dependencies failed. {_MAYBE}"
-            )
         if error is None:
-            return self._returned(result_text(self._invocation.value))
+            # The value may need its session to be read, and closing may be what commits the work.
+            result = self._returned(result_text(self._invocation.value))
+            unsure = f"The tool returned, but closing its dependencies failed. {_MAYBE}"
+            return result if await self._scope.close() else ToolResult("unknown", unsure)
+        await self._scope.close(error)
         if isinstance(error, OutcomeUnknown):
             return ToolResult(
                 "unknown", f"The call's outcome is unknown: {as_text(error)}\n{_MAYBE}"

@@ -46,8 +46,7 @@ async def offer(scope: Scope, agent: Agent) -> Offer:
     """List the tools for the next turn. Of two with one name, the agent's own comes first."""
     found = Offer(dict(agent.tools))
     if agent.toolsets:
-        listings = (_listed(scope, agent, name) for name in agent.toolsets)
-        for name, tools in zip(agent.toolsets, await asyncio.gather(*listings), strict=True):
+        for name, tools in zip(agent.toolsets, await _all_listed(scope, agent), strict=True):
             found.is_complete &= tools is not None
             for tool in tools or ():
                 if tool.name not in found.tools:
@@ -144,6 +143,13 @@ def _problem(agent: Agent, approval: ApprovalRecord) -> str | None:
 
 def _missing(name: str) -> ToolUnavailable:
     return ToolUnavailable(f"This call cannot run: the server has no tool {name}. {_ADVICE}")
+
+
+async def _all_listed(scope: Scope, agent: Agent) -> list[list[AnyTool] | None]:
+    if await scope.deps() is None:
+        return await asyncio.gather(*(_listed(scope, agent, name) for name in agent.toolsets))
+    # One after another, since a database session serves one task at a time.
+    return [await _listed(scope, agent, name) for name in agent.toolsets]
 
 
 async def _listed(scope: Scope, agent: Agent, name: str) -> list[AnyTool] | None:

@@ -1,12 +1,15 @@
 """What `Service(deps=...)` builds, for whom, for how long, and what happens when it fails."""
 
 import asyncio
+import sqlite3
 import threading
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
+from contextvars import ContextVar
 
 import pytest
+from fastapi import Depends
 
-from agui_hitl import Agent, Approval, Service, Tool, ToolContext, policy, tool
+from agui_hitl import Agent, Approval, Service, Tool, ToolContext, Toolset, policy, tool
 from agui_hitl.errors import Unavailable
 from agui_hitl.testing import ScriptedModel, call
 from tests.company.firm import LARGE, ask, ended, person, reply, say, tiers
@@ -100,7 +103,17 @@ class Called:
         return caller.id
 
 
-FACTORIES = [plain, awaited, yielding, yielding_async, Entered, Called()]
+class Yields:
+    def __call__(self, caller):
+        """A connection can be closed only by its own thread, and a variable in its own context."""
+        with closing(sqlite3.connect(":memory:")):
+            token = VARIABLE.set(caller.id)
+            yield caller.id
+            VARIABLE.reset(token)
+
+
+VARIABLE = ContextVar("caller")
+FACTORIES = [plain, awaited, yielding, yielding_async, Entered, Called(), Yields()]
 
 
 @pytest.mark.parametrize(
@@ -181,6 +194,36 @@ async def test_a_tools_exception_reaches_the_context_manager(pool):
     assert (messages[2]["error"], pool.exits) == ("failed", [LookupError])
 
 
+async def test_a_result_is_read_before_they_close(pool):
+    class Row:
+        def __str__(self):
+            return f"{pool.open} open"
+
+    async def pay(amount: int, ctx: ToolContext):
+        return Row()
+
+    _, messages = await run(Agent(ScriptedModel(reply), tools=[pay]), deps=pool.session)
+    assert "1 open" in messages[2]["content"]
+
+
+async def test_toolsets_take_turns_with_them():
+    class Listed(Toolset):
+        def __init__(self, name):
+            self.name = name
+
+        async def list_tools(self, context):
+            assert not context.deps.locked()
+            async with context.deps:
+                await asyncio.sleep(0.01)
+            return [Tool(awaited, name=self.name)]
+
+    async def lock(caller):
+        return asyncio.Lock()
+
+    await run(agent := Agent(ScriptedModel("Hi."), tools=map(Listed, "ab")), deps=lock)
+    assert [each.name for each in agent.model.requests[0].tools] == ["a", "b"]
+
+
 async def test_a_commit_that_fails_after_the_tool_is_no_success(start, pool):
     service = await start(policies=(), rules=Approval(), deps=pool.session)
     approval = await ask(service, 5)
@@ -208,10 +251,11 @@ async def test_a_tool_that_overruns_keeps_them_until_it_ends(pool):
 
 
 def test_what_cannot_be_called_so_is_refused_when_declared():
-    agent = Agent("model")
+    agent, injected = Agent("model"), Depends(plain)
     for declare, problem in [
         (lambda: Service(agent, deps=object()), "function of the caller"),
         (lambda: Service(agent, deps=lambda: None), r"deps must take \(caller\)"),
+        (lambda: Service(agent, deps=lambda caller, db=injected: db), "cannot fill in db"),
         (lambda: Agent("model", instructions=lambda: ""), r"instructions must take \(context\)"),
         (lambda: tool(enabled="admin")(plain), "enabled takes"),
         (lambda: tool(enabled=lambda: True)(plain), r"enabled must take \(context\)"),

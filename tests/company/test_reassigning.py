@@ -105,8 +105,37 @@ async def test_a_reassignment_never_completes_a_call_by_itself(start, firm):
         await service.approvals.reassign(approval.id, roles=["legal"], caller=OPERATOR)
     await service.approvals.reassign(approval.id, roles=["legal"], rule=1, caller=OPERATOR)
     seen = await service.approvals.get(approval.id, caller=person("both"))
-    assert (seen.status, seen.can_decide, seen.has_voted) == ("pending", True, True)
-    await say(service, approval, "both")
+    assert (seen.status, seen.can_decide, seen.has_voted) == ("pending", False, True)
+    assert (await say(service, approval, "both")).status == "pending"
+    await say(service, approval, "counsel")
+    assert (await ended(service, approval)).status == "done"
+
+
+async def test_two_rules_still_take_two_people_and_never_the_requester(start, firm, hours_pass):
+    asks = [lambda _: policy.ask(roles=["finance"]), lambda _: policy.ask(roles=["legal"])]
+    service = await start(policies=asks, rules=TIMED)
+    own, others = await ask(service, 5, "director", thread_id="own"), await ask(service, 6)
+    hours_pass(4)
+    with pytest.raises(Forbidden, match="someone else"):
+        await say(service, own, "director")
+    await eventually(lambda: escalated(service, others))
+    for _ in range(2):
+        assert standing(await say(service, others, "director")) == [(["director"], 0), ([], 1)]
+    await say(service, others, "counsel")
+    await ended(service, others)
+    assert firm.paid == [6]
+
+
+async def escalated(service, approval):
+    return (await service.approvals.get(approval.id)).escalated
+
+
+async def test_a_deputys_yes_stands_though_the_policy_has_found_a_successor(start):
+    owners = ["has-left"]
+    approval = await ask(service := await start(policies=lambda _: policy.ask(users=owners)), 5)
+    await service.approvals.reassign(approval.id, users=["counsel"], caller=OPERATOR)
+    owners[0] = "successor"
+    await say(service, approval, "counsel")
     assert (await ended(service, approval)).status == "done"
 
 

@@ -137,13 +137,18 @@ async def test_a_grant_never_lifts_a_quorum(start, firm):
     assert firm.paid == [5, 6]
 
 
-async def test_a_call_is_cancelled_if_the_policy_now_names_others(start, firm):
-    def by_total(proposal):
-        if sum(firm.paid) + proposal.args["amount"] > 10_000:
-            return policy.ask(roles=["finance"], quorum=2)
-        return policy.ask(users=["requester"])
+@pytest.mark.parametrize("asker", ["a policy, by name", "a policy", "the tool"])
+async def test_a_call_is_cancelled_if_a_rule_now_asks_for_others(start, firm, asker):
+    def is_too_much(args, caller=None):
+        return sum(firm.paid) + args["amount"] > 10_000
 
-    service = await start(policies=by_total)
+    def by_total(proposal):
+        if asker == "the tool" or not is_too_much(proposal.args):
+            return policy.ask(users=["requester"])
+        return policy.ask() if asker == "a policy" else policy.ask(roles=["legal"])
+
+    rules = Approval(when=asker == "the tool" and is_too_much, roles=["finance"])
+    service = await start(policies=by_total, rules=rules)
     await ask(service, "6000 6001")
     for approval in (approvals := (await service.approvals.list()).items):
         await say(service, approval, "requester")

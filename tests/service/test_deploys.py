@@ -147,7 +147,8 @@ async def test_an_edit_needs_the_approvers_of_the_new_deploy(chat_with, serve, a
     tightened = version(ran, roles=["finance"], self_approval=False)
     chat.http = await serve(agent_with("After.", tools=[tightened]))
     await chat.answer(YES | {"editedArgs": {"delta": 5000}})
-    assert ("someone else" in chat.cards[0]["problem"], ran) == (True, [])
+    [card] = chat.cards
+    assert (card["approverRoles"], card["canDecide"], ran) == (["finance"], False, [])
 
 
 @pytest.fixture

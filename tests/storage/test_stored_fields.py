@@ -24,7 +24,7 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 
 ADDED = {
     "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
-    | {"replaced_rules": [], "timers": None, "edited": None},
+    | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None},
     "Decision": {"by_service": False},
     "Head": {"tenant": None, "claims": {}},
     "JournalLine": {"update": None},
