@@ -110,7 +110,8 @@ class Office:
         how.setdefault("thread_id", uuid4().hex)
         async for _ in self.service.run(says, **how):
             pass
-        return (await self.service.approvals.list(thread_id=how["thread_id"])).items[0]
+        of_thread = {name: how[name] for name in ("thread_id", "caller") if name in how}
+        return (await self.service.approvals.list(**of_thread)).items[0]
 
     async def refund(self, order="A-1", amount=120, **how):
         return await self.propose(call("refund", order=order, amount=amount), **how)

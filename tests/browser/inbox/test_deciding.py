@@ -45,7 +45,7 @@ async def test_a_request_arrives_live_with_its_context_and_is_approved(office):
     await button(page, "Approve").dblclick()
     await shows(page, "Refunded 120 on A-1")
     await expect(rows(page)).to_have_count(0)
-    assert office.decisions == [{"approved": True, "remember": False}]
+    assert office.decisions == [{"approved": True, "remember": False, "revision": 0}]
     assert office.ran == [("A-1", 120)]
 
 

@@ -18,9 +18,10 @@ export const credentials = new EventTarget();
 
 /** A request that failed. `status` is 0 if no answer came. */
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -35,9 +36,9 @@ export async function send(path, { headers, ...options }) {
   if (response.ok) return response;
   if (response.status === 401) credentials.dispatchEvent(new Event("refused"));
   // A proxy or an auth dependency may answer in a shape of its own.
-  const detail = (await response.json().catch(() => null))?.detail;
+  const { detail, code } = (await response.json().catch(() => null)) ?? {};
   const message = typeof detail === "string" ? detail : `The service answered ${response.status}.`;
-  throw new ApiError(response.status, message);
+  throw new ApiError(response.status, message, code);
 }
 
 async function request(method, path, body) {
@@ -63,6 +64,8 @@ export const api = {
   get: (id) => request("GET", approval(id)),
   conversation: (id) => request("GET", `${approval(id)}/conversation`),
   decide: (id, decision) => request("POST", `${approval(id)}/decision`, decision),
+  reassign: (id, approvers) => request("POST", `${approval(id)}/reassign`, approvers),
+  cancel: (id, why) => request("POST", `${approval(id)}/cancel`, why),
   resolve: (id, outcome) => request("POST", `${approval(id)}/outcome`, outcome),
   revoke: (id) => request("DELETE", `${approval(id)}/grant`),
 };

@@ -33,8 +33,11 @@ export function argumentsEditor(record, attempt) {
 
   function showChanges() {
     try {
-      const table = changesView(record.args, read(), "Your change");
-      const note = "Approving runs your version. The title and any preview describe the proposal.";
+      const before = record.editedBy ? "Now" : "Proposed";
+      const table = changesView(record.args, read(), "Your change", before);
+      const note =
+        "Your version is judged afresh, and may need other approvers. Earlier signatures do not " +
+        "count for it. The title and any preview do not show your change.";
       fill(changes, table && [table, h("small", note)]);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;

@@ -5,15 +5,21 @@ import { InputError, textArea } from "./controls.js";
 import { button, h, labelFor, newId, notice, section } from "./dom.js";
 import { argumentsEditor } from "./editor.js";
 import { literal, prose } from "./text.js";
-import { valueView } from "./values.js";
+import { changesView, valueView } from "./values.js";
 
-/** The form that a request calls for, if any. Each gives `{body, buttons}`. */
+/**
+ * The form that a request calls for, if any. Each gives `{body, buttons}`, and may give `update`
+ * for news that leaves the arguments as they are.
+ */
 export function formFor(record) {
   if (record.canResolve) return outcomeForm;
   if (record.status !== "pending") return null;
-  if (!record.canDecide) return onlookerForm;
+  if (!record.canDecide && !record.hasVoted) return onlookerForm;
   return record.kind === "question" ? questionForm : approvalForm;
 }
+
+export const canWithdraw = (record, me) =>
+  formFor(record) === onlookerForm && record.requestedBy === me.id;
 
 export const argumentsView = (record) =>
   record.kind !== "question" && section("Arguments", valueView(record.args));
@@ -30,8 +36,24 @@ function approvalForm(record, { attempt, submit }) {
   const remember = h("input", { type: "checkbox" });
   const decide = (decision) =>
     api.decide(record.id, { ...decision, reason: reason.value.trim() || undefined });
-  const approve = () =>
-    decide({ approved: true, editedArgs: editor?.edits(), remember: remember.checked });
+  const approveButton = action("primary", "Approve", () => submit(approve));
+  let hasSigned;
+
+  function approve() {
+    const editedArgs = editor?.edits();
+    if (hasSigned && !editedArgs) throw new Error("You have signed already. Change a value first.");
+    // The revision is that of the arguments in this form, whatever has arrived since.
+    const { revision } = record;
+    return decide({ approved: true, editedArgs, remember: remember.checked, revision });
+  }
+
+  function update({ canDecide }) {
+    hasSigned = !canDecide;
+    approveButton.textContent = hasSigned ? "Sign my changes" : "Approve";
+    approveButton.className = hasSigned ? "plain" : "primary";
+    approveButton.hidden = hasSigned && !editor;
+  }
+
   const grant = ["Allow ", h("code", record.toolName), " for the rest of this conversation"];
   return {
     body: [
@@ -46,8 +68,23 @@ function approvalForm(record, { attempt, submit }) {
     buttons: [
       allows("reject") &&
         action("danger", "Reject", () => submit(() => decide({ approved: false }))),
-      action("primary", "Approve", () => submit(approve)),
+      approveButton,
     ],
+    update,
+  };
+}
+
+/** Stands in for the form after someone's edit, so that a click on its way decides nothing. */
+export function editedForm(record, { seen, review }) {
+  const warning = [
+    prose(record.editedBy),
+    " edited this call while you had it open. Check the new arguments before you decide.",
+  ];
+  const changes = changesView(seen.args, record.args, "Now", "You saw");
+  return {
+    body: argumentsView(record),
+    warning: [notice("warn", warning), changes],
+    buttons: [action("plain", "Review the new arguments", review)],
   };
 }
 
@@ -71,20 +108,10 @@ function questionForm(record, { submit }) {
 }
 
 function onlookerForm(record, { me, submit }) {
-  const isMine = record.requestedBy === me.id;
-  const approvers = [
-    ...record.approverRoles.map((role) => `the role ${role}`),
-    ...record.approverUsers,
-  ];
-  const names = new Intl.ListFormat("en", { type: "disjunction" }).format(approvers);
-  const why =
-    isMine && !record.selfApproval
-      ? `You asked for this call, so someone else has to approve it: ${names}.`
-      : `Only ${names || record.requestedBy} may decide this.`;
   const withdraw = () => submit(() => api.decide(record.id, { approved: false }));
   return {
-    body: [argumentsView(record), h("section", notice("plain", prose(why)))],
-    buttons: [isMine && action("danger", "Withdraw request", withdraw)],
+    body: argumentsView(record),
+    buttons: [canWithdraw(record, me) && action("danger", "Withdraw request", withdraw)],
   };
 }
 
@@ -101,7 +128,8 @@ function outcomeForm(record, { submit }) {
   };
 }
 
-const row = (name, control) => h("div.field", h("div.name", labelFor(control, name)), control);
+export const row = (name, control) =>
+  h("div.field", h("div.name", labelFor(control, name)), control);
 
 function requiredText(name, placeholder) {
   const input = textArea("", { placeholder, required: true });

@@ -1,6 +1,5 @@
 // The list beside the open request. The address alone says which is open; no event changes it.
 
-import { api } from "./api.js";
 import { Detail } from "./detail.js";
 import { announce, byId, fill, h, notice } from "./dom.js";
 import { focusRow, linkTo, showQueue } from "./queue.js";
@@ -9,6 +8,13 @@ import { follow } from "./stream.js";
 import { prose } from "./text.js";
 
 const SIDE_BY_SIDE = matchMedia("(width >= 48rem)");
+const NEWS = {
+  approval_required: "New request",
+  approval_vote: "Signed",
+  approval_reminder: "Still waiting",
+  approval_escalated: "Escalated",
+  approval_reassigned: "Reassigned",
+};
 
 function currentPlace() {
   const [, list, id = null] = location.hash.match(/^#(\w+)(?:\/([\w-]+))?/) ?? [];
@@ -36,9 +42,10 @@ export class Inbox {
       signal,
       onStart: () => this.#load(),
       onApproval: (record, event) => {
-        this.#records.put(record);
+        this.#records.hear(record);
         if (event === "approval_outcome") this.#records.recheckQueued(record.threadId);
-        if (event === "approval_required") announce("New request: ", prose(record.description));
+        const news = event === "approval_required" && record.editedBy ? "Edited" : NEWS[event];
+        if (news) announce(`${news}: `, prose(record.description));
       },
       onLive: (isLive) => {
         const [state, text] = isLive ? ["live", "Live"] : ["lost", "Reconnecting…"];
@@ -87,10 +94,11 @@ export class Inbox {
     if (moveFocus) this.#details.get(place.id)?.focus();
     // Even a known one is fetched again: the stream does not tell of a revoked grant.
     try {
-      this.#records.put(await api.get(place.id));
+      await this.#records.fetch(place.id);
     } catch (error) {
       const missing = "There is no such request, or it is not meant for you.";
       place.problem = error.status === 404 ? missing : error.message;
+      if (error.status === 404) this.#records.forget(place.id);
     }
     this.#show();
     if (moveFocus && !isKnown) this.#details.get(place.id)?.focus();

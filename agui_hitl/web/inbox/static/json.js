@@ -15,6 +15,9 @@ export function typeOf(value) {
   return Array.isArray(value) ? "array" : typeof value;
 }
 
+/** For the service's own counts, which are small. */
+export const numberOf = (value) => Number(value.rawJSON);
+
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** Unlike `object[key]`, it finds nothing under a name such as "constructor". */

@@ -24,7 +24,7 @@ async function enter() {
     return setTimeout(enter, RETRY_MS);
   }
   // Drafts outlast an expired token, but one person's requests are never shown to the next.
-  if (inbox && inbox.me.id !== me.id) return location.reload();
+  if (inbox && (inbox.me.id !== me.id || inbox.me.tenant !== me.tenant)) return location.reload();
   inbox ??= new Inbox(me);
   showSignedIn(me);
   following?.abort();
@@ -35,7 +35,8 @@ async function enter() {
 function showSignedIn(me) {
   for (const id of ["trouble", "refusal", "connection"]) fill(byId(id)).className = "";
   const roles = me?.roles.length > 0 && h("span.muted", prose(me.roles.join(", ")));
-  fill(byId("identity"), me?.auth && [h("strong", prose(me.id)), " ", roles]);
+  const tenant = me?.tenant && [" at ", h("strong", { title: "Tenant" }, prose(me.tenant))];
+  fill(byId("identity"), me?.auth && [h("strong", prose(me.id)), tenant, " ", roles]);
   byId("sign-out").hidden = !me || !token.get();
   byId("inbox").hidden = !me;
   byId("sign-in").hidden = Boolean(me);

@@ -2,7 +2,8 @@
 
 import { byId, fill, h } from "./dom.js";
 import { LISTS } from "./records.js";
-import { decider, decisionBadge, outcomeBadge } from "./status.js";
+import { tally } from "./signatures.js";
+import { decider, decisionBadge, outcomeBadge, waitingBadges } from "./status.js";
 import { prose } from "./text.js";
 import { countdown, moment } from "./time.js";
 
@@ -64,9 +65,12 @@ function summary(record) {
     ];
   }
   const kind = record.kind === "question" ? "Question" : h("code", record.toolName);
+  const standing = record.hasVoted ? "You have signed" : "Waiting for someone else";
+  const badges = [...waitingBadges(record), tally(record) && h("span.badge.warn", tally(record))];
   return [
     title,
     line([kind, " · ", prose(record.requestedBy)], record.expiresAt && countdown(record.expiresAt)),
-    !record.canDecide && line("Waiting for someone else"),
+    (!record.canDecide || badges.some(Boolean)) &&
+      line(!record.canDecide && standing, h("span.badges", badges)),
   ];
 }

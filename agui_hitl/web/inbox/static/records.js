@@ -1,14 +1,15 @@
 // The approvals that the page knows of. Lists, events and replies arrive in any order.
 
 import { api } from "./api.js";
-import { same } from "./json.js";
+import { numberOf, same } from "./json.js";
+import { isOutOfSight } from "./signatures.js";
 
 /** By the `status` filter that fetches each. */
 export const LISTS = {
   pending: {
     title: "Pending",
     empty: "Nothing is waiting. New requests appear here as they arrive.",
-    holds: (record) => record.status === "pending",
+    holds: (record) => record.status === "pending" && !isOutOfSight(record),
   },
   unknown: {
     title: "To check",
@@ -24,9 +25,14 @@ export const LISTS = {
 
 const STAGES = { waiting: 0, ready: 1, running: 2, unknown: 3 };
 const stage = (record) => STAGES[record.outcome?.status ?? "waiting"] ?? 4;
+/** Above zero if `record` is further on than `known`. Votes can go too, so they tell no order. */
+const lead = (record, known) =>
+  stage(record) - stage(known) || numberOf(record.revision) - numberOf(known.revision);
 
 export class Records {
   #known = new Map();
+  /** The latest record that the stream brought, by id. */
+  #heard = new Map();
   #cursors = {};
   #onChange;
 
@@ -44,8 +50,24 @@ export class Records {
     return [...this.#known.values()].filter(LISTS[name].holds).sort(newest);
   }
 
-  put(record) {
+  /** Takes a record from the stream. */
+  hear(record) {
+    this.#heard.set(record.id, record);
     this.#merge(record);
+    this.#onChange();
+  }
+
+  /** Takes the reply to a request, unless the stream has overtaken it. */
+  async fetch(id, request = () => api.get(id)) {
+    const before = this.#heard.get(id);
+    const record = await request();
+    const heard = this.#heard.get(id);
+    if (heard === before || record.outcome || lead(record, heard) > 0) this.#merge(record);
+    this.#onChange();
+  }
+
+  forget(id) {
+    this.#known.delete(id);
     this.#onChange();
   }
 
@@ -54,10 +76,7 @@ export class Records {
     for (const record of this.#known.values()) {
       if (record.threadId !== threadId || record.outcome?.status !== "ready") continue;
       // If this fails, the stream still brings the outcome.
-      api.get(record.id).then(
-        (fresh) => this.put(fresh),
-        () => {},
-      );
+      this.fetch(record.id).catch(() => {});
     }
   }
 
@@ -83,7 +102,7 @@ export class Records {
   #merge(record) {
     const known = this.#known.get(record.id);
     if (known?.outcome && !known.remember) record.remember = false;
-    if (known && (stage(record) < stage(known) || same(record, known))) return;
+    if (known && (lead(record, known) < 0 || same(record, known))) return;
     this.#known.set(record.id, record);
   }
 }

@@ -1,6 +1,7 @@
 // The words and colours for where a request stands.
 
 import { h } from "./dom.js";
+import { allOf } from "./signatures.js";
 import { prose } from "./text.js";
 
 const DECISIONS = {
@@ -27,8 +28,18 @@ export const decisionText = (record) => DECISIONS[record.status][0];
 export const decisionBadge = (record) => badge(DECISIONS[record.status]);
 
 /** Under a grant, `decidedBy` made the grant and never saw this call. */
-export const decider = ({ decidedBy, grantId }) =>
-  decidedBy && [grantId ? " under a standing grant by " : " by ", prose(decidedBy)];
+export function decider({ status, votes, decidedBy, grantId }) {
+  if (status === "approved" && votes.length > 1) {
+    return [" by ", prose(allOf(votes.map((vote) => vote.by)))];
+  }
+  return decidedBy && [grantId ? " under a standing grant by " : " by ", prose(decidedBy)];
+}
+
+export const waitingBadges = (record) =>
+  record.status === "pending" && [
+    record.editedBy && badge(["Edited", "plain"]),
+    record.escalated && badge(["Escalated", "bad"]),
+  ];
 
 /** Only a call that was let through has an outcome apart from its decision. */
 export const outcomeBadge = (record) =>

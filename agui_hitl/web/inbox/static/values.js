@@ -43,11 +43,12 @@ export function previewView(preview) {
 }
 
 /** The arguments that differ, or null if none does. */
-export function changesView(proposed, edited, heading) {
+export function changesView(proposed, edited, heading, headingBefore = "Proposed") {
   const keys = keysOf(proposed, edited).filter(
     (key) => !same(own(proposed, key), own(edited, key)),
   );
-  return keys.length ? comparison(["Argument", "Proposed", heading], proposed, edited, keys) : null;
+  const headings = ["Argument", headingBefore, heading];
+  return keys.length ? comparison(headings, proposed, edited, keys) : null;
 }
 
 function comparison(headings, before, after, keys) {

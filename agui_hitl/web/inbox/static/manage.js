@@ -1,0 +1,106 @@
+// Reassigning and cancelling a waiting call. Each takes two steps, so a stray click does neither.
+
+import { api } from "./api.js";
+import { InputError, textArea, textControl } from "./controls.js";
+import { button, fill, h } from "./dom.js";
+import { action, canWithdraw, row } from "./forms.js";
+import { same } from "./json.js";
+import { peopleOf } from "./signatures.js";
+import { escapeHidden } from "./text.js";
+
+export class Management {
+  element = h("div.management");
+  #offer;
+  #record;
+  #me;
+  #submit;
+
+  constructor(me, submit) {
+    this.#me = me;
+    this.#submit = submit;
+  }
+
+  /** An open form stays, unless the approvers that it was opened for have changed. */
+  update(record) {
+    this.#record = record;
+    const offer = {
+      reassign: record.canReassign && namedIn(record),
+      cancel: record.canCancel && !canWithdraw(record, this.#me),
+    };
+    if (same(offer, this.#offer)) return;
+    this.#offer = offer;
+    this.#close();
+  }
+
+  #close() {
+    const { reassign, cancel } = this.#offer;
+    fill(
+      this.element,
+      reassign && button("quiet", "Reassign…", () => this.#open(reassignForm)),
+      cancel && button("quiet", "Cancel the call…", () => this.#open(cancelForm)),
+    );
+  }
+
+  #open(form) {
+    const { title, fields, tone, request } = form(this.#record);
+    const back = () => {
+      this.#close();
+      this.element.querySelector("button")?.focus();
+    };
+    const send = async () => (await this.#submit(request)) && this.#close();
+    const buttons = h("div.buttons", action("plain", "Back", back), action(tone, title, send));
+    fill(this.element, h("section.fields", h("h3", title), fields, buttons));
+    this.element.querySelector("select, textarea").focus();
+  }
+}
+
+function namedIn({ rules, approverRoles, approverUsers }) {
+  if (rules.length === 0) return [{ roles: approverRoles, users: approverUsers }];
+  return rules.map(({ roles, users }) => ({ roles, users }));
+}
+
+function reassignForm(record) {
+  const rules = namedIn(record);
+  const options = rules.map((rule) => h("option", escapeHidden(peopleOf(rule))));
+  const which = h("select", { onchange: showNames }, options);
+  const names = h("div.fields");
+  const reason = textArea("", { placeholder: "Optional. It goes in the audit trail." });
+  let roles, users;
+
+  function showNames() {
+    const rule = rules[which.selectedIndex];
+    [roles, users] = [rule.roles, rule.users].map(namesControl);
+    fill(names, row("Roles", roles.element), row("Users", users.element));
+  }
+
+  function request() {
+    const named = { roles: roles.read(), users: users.read() };
+    if (named.roles.length + named.users.length === 0) {
+      throw new InputError(roles.element, "Name at least one role or user.");
+    }
+    const why = reason.value.trim() || undefined;
+    return api.reassign(record.id, { ...named, rule: which.selectedIndex, reason: why });
+  }
+
+  showNames();
+  const hint = h("small.indented", "One name on each line. They replace the present approvers.");
+  const fields = [rules.length > 1 && row("Rule", which), names, hint, row("Why reassign", reason)];
+  return { title: "Reassign", tone: "primary", fields, request };
+}
+
+/** One name on each line, since a name may hold spaces and commas. */
+function namesControl(names) {
+  const { element, read } = textControl(names.join("\n"));
+  const lines = () => read().split("\n");
+  return { element, read: () => lines().flatMap((line) => line.trim() || []) };
+}
+
+function cancelForm(record) {
+  const reason = textArea("", { placeholder: "Optional. The agent and the requester read it." });
+  return {
+    title: "Cancel the call",
+    tone: "danger",
+    fields: row("Why cancel", reason),
+    request: () => api.cancel(record.id, { reason: reason.value.trim() || undefined }),
+  };
+}
