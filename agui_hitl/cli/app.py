@@ -47,6 +47,8 @@ class ServeOptions:
     jwt_roles_claim: str | None
     jwt_id_claim: str | None
     jwt_audience_claim: str | None
+    jwt_tenant_claim: str | None
+    jwt_claim: Sequence[str]
     allow_unauthenticated: bool
     log_level: str
 
@@ -56,6 +58,8 @@ class _KeyHolder(msgspec.Struct, forbid_unknown_fields=True):
 
     id: str
     roles: tuple[str, ...] = ()
+    tenant: str | None = None
+    claims: dict[str, Any] = {}
 
 
 def configured_service(options: ServeOptions) -> Service:
@@ -121,9 +125,12 @@ def _auth(options: ServeOptions) -> Callable[..., Any] | None:
             roles_claim=options.jwt_roles_claim or "roles",
             id_claim=options.jwt_id_claim or "sub",
             audience_claim=options.jwt_audience_claim or "aud",
+            tenant_claim=options.jwt_tenant_claim,
+            claims=options.jwt_claim,
         )
     claims = (options.jwt_roles_claim, options.jwt_id_claim, options.jwt_audience_claim)
-    if options.jwt_issuer or options.jwt_audience or any(claims):
+    copied = (options.jwt_tenant_claim, *options.jwt_claim)
+    if options.jwt_issuer or options.jwt_audience or any(claims + copied):
         raise ValueError("The --jwt options need AGUI_HITL_JWT_SECRET or --jwks-url.")
     if keys:
         return _api_keys(keys.encode(errors="replace"), given[0])
@@ -142,7 +149,7 @@ def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
     except msgspec.DecodeError as error:
         shape = '{"KEY": {"id": "...", "roles": ["..."]}}'
         raise ValueError(f"{source} must hold {shape}. {error}") from None
-    return ApiKeys({key: Caller(holder.id, holder.roles) for key, holder in holders.items()})
+    return ApiKeys({key: Caller(**msgspec.structs.asdict(each)) for key, each in holders.items()})
 
 
 def load_service(target: str) -> Service:

@@ -1,14 +1,24 @@
 """`agui-hitl approvals`, which lists, decides and watches approvals."""
 
+import shlex
 from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
-from agui_hitl.cli import cards, options
-from agui_hitl.cli.client import ServiceClient, follow, segment
-from agui_hitl.cli.terminal import age, fitted, note, one_line, print_json, print_table
+from agui_hitl.cli import cards, options, signatures
+from agui_hitl.cli.client import Outdated, ServiceClient, follow, segment
+from agui_hitl.cli.terminal import Failed, age, fitted, note, one_line, print_json, print_table
+from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
 from agui_hitl.types import ApprovalEvent, ApprovalFilter, ApprovalRecord
+
+_FLAGS = {"--remember": "remember", "--json": "as_json"}
+_HAPPENINGS = {
+    "approval_reminder": "Reminder.",
+    "approval_escalated": "Escalated.",
+    "approval_reassigned": "Reassigned.",
+}
 
 
 @click.group()
@@ -59,11 +69,36 @@ def show(client: ServiceClient, id: str, as_json: bool) -> None:
 @click.option("--context", metavar="JSON", callback=options.json_value, help="For the tool only.")
 @click.option("--remember", is_flag=True, help="Allow the tool for the rest of the thread.")
 @click.option("--reason", help="For the audit trail.")
+@click.option(
+    "--revision",
+    type=click.IntRange(0, 10**9),
+    metavar="N",
+    help="The revision that you have read. A call that was edited needs it.",
+)
 @options.as_json
 @options.url
-def approve(client: ServiceClient, id: str, args: Json | None, as_json: bool, **more: Any) -> None:
-    """Approve a call. The run goes on at the server."""
-    _decide(client, id, {"approved": True, "editedArgs": args, **more}, as_json)
+def approve(
+    client: ServiceClient,
+    id: str,
+    args: Json | None,
+    revision: int | None,
+    as_json: bool,
+    **more: Any,
+) -> None:
+    """Approve a call. Once all its approvers have, the run goes on at the server."""
+    body = {"approved": True, "editedArgs": args, **more}
+    approval = client.call("GET", _path(id), ApprovalRecord)
+    if approval.status == "pending":
+        revision = revision or 0
+        if revision != approval.revision:
+            raise _unseen_arguments(approval)
+    # A service of the first release has no revisions, and would refuse the field.
+    if "revision" in approval.model_fields_set:
+        body["revision"] = revision
+    try:
+        _decide(client, id, body, as_json)
+    except Outdated:
+        raise _unseen_arguments(client.call("GET", _path(id), ApprovalRecord)) from None
 
 
 @approvals.command()
@@ -84,6 +119,33 @@ def reject(client: ServiceClient, id: str, reason: str | None, as_json: bool) ->
 def answer(client: ServiceClient, id: str, text: str, as_json: bool) -> None:
     """Answer a question."""
     _decide(client, id, {"answer": text}, as_json)
+
+
+@approvals.command()
+@click.argument("id")
+@click.option("--role", "roles", multiple=True, metavar="NAME", help="May decide. Repeatable.")
+@click.option("--user", "users", multiple=True, metavar="ID", help="May decide. Repeatable.")
+@click.option(
+    "--rule", type=click.IntRange(0, 10**9), metavar="N", help="Which rule, if show lists several."
+)
+@click.option("--reason", help="For the audit trail.")
+@options.as_json
+@options.url
+def reassign(client: ServiceClient, id: str, as_json: bool, **body: Any) -> None:
+    """Replace a waiting call's approvers, as an operator."""
+    if not (body["roles"] or body["users"]):
+        raise click.UsageError("Name the new approvers with --role or --user.")
+    _print(client.call("POST", f"{_path(id)}/reassign", ApprovalRecord, body), as_json)
+
+
+@approvals.command()
+@click.argument("id")
+@click.option("--reason", help="The model is told.")
+@options.as_json
+@options.url
+def cancel(client: ServiceClient, id: str, as_json: bool, **body: Any) -> None:
+    """Take back a waiting call, as its requester or an operator."""
+    _print(client.call("POST", f"{_path(id)}/cancel", ApprovalRecord, body), as_json)
 
 
 @approvals.command()
@@ -113,7 +175,7 @@ def revoke(client: ServiceClient, id: str, as_json: bool) -> None:
 @options.as_json_lines
 @options.url
 def watch(client: ServiceClient, thread: str | None, after: str | None, as_json: bool) -> None:
-    """Print requests, decisions and outcomes as they happen."""
+    """Print requests, signatures, decisions and outcomes as they happen."""
     for event in follow(client, "/approvals/stream", ApprovalEvent, after, threadId=thread):
         if as_json:
             print_json(event, indent=None)
@@ -123,26 +185,71 @@ def watch(client: ServiceClient, thread: str | None, after: str | None, as_json:
             f"{one_line(event.at)}  {one_line(approval.id)}  {cards.status_text(approval):<16}  "
         )
         click.echo(start + fitted(cards.summary(approval), len(start)))
+        if news := _news(event):
+            click.echo(f"  {news}")
 
 
 def print_approvals(found: list[ApprovalRecord]) -> None:
-    print_table(
-        ["ID", "STATUS", "AGE", "BY", "CALL"],
-        (
-            [
-                each.id,
-                cards.status_text(each),
-                age(each.requested_at),
-                each.requested_by,
-                cards.summary(each),
-            ]
-            for each in found
-        ),
+    has_quorum = any(map(signatures.tally, found))
+
+    def row(approval: ApprovalRecord) -> list[object]:
+        missing = signatures.awaited(approval) if approval.status == "pending" else None
+        return [
+            approval.id,
+            cards.status_text(approval),
+            age(approval.requested_at),
+            approval.requested_by,
+            *([signatures.signers(approval), missing] if has_quorum else []),
+            cards.summary(approval),
+        ]
+
+    people = ["SIGNED", "MISSING"] if has_quorum else []
+    print_table(["ID", "STATUS", "AGE", "BY", *people, "CALL"], map(row, found))
+
+
+def _news(event: ApprovalEvent) -> str | None:
+    """Say who has signed and who is missing, unless it is a plain request for one yes."""
+    approval = event.approval
+    signers = signatures.signers(approval)
+    signed = [f"Signed by {signers}."] if signers else []
+    if approval.status != "pending":
+        return signed[0] if signed and event.type == "approval_decision" else None
+    happened = _HAPPENINGS.get(event.type)
+    if event.type == "approval_required" and approval.edited_by:
+        happened = f"Edited by {one_line(approval.edited_by)} (revision {approval.revision})."
+    if not (happened or approval.rules):
+        return None
+    waits = f"Waits for {signatures.awaited(approval)}."
+    return " ".join(filter(None, [happened, *signed, waits]))
+
+
+def _unseen_arguments(approval: ApprovalRecord) -> Failed:
+    """Refuse a yes to arguments that the person may not know, and say how to give it anew."""
+    context = click.get_current_context()
+    given, words = context.params, cards.approve_command(approval)
+    for name in ("args", "context"):
+        if given[name] is not None:
+            words += [f"--{name}", jsontext.dumps(given[name])]
+    if given["reason"] is not None:
+        words += ["--reason", given["reason"]]
+    words += [flag for flag, name in _FLAGS.items() if given[name]]
+    if context.get_parameter_source("client") is ParameterSource.COMMANDLINE:
+        words += ["--url", given["client"].url]
+    cause = "This call has not been edited, so it has no such revision."
+    if approval.edited_by:
+        cause = f"{one_line(approval.edited_by)} has edited this call."
+    aim = "approve these" if given["args"] is None else "replace these with yours"
+    return Failed(
+        f"Nothing was approved. {cause} Its arguments are now:\n  {one_line(approval.args)}\n"
+        f"To {aim}, run:\n  {one_line(shlex.join(words))}"
     )
 
 
 def _decide(client: ServiceClient, id: str, body: Json, as_json: bool) -> None:
-    _print(client.call("POST", f"{_path(id)}/decision", ApprovalRecord, body), as_json)
+    approval = client.call("POST", f"{_path(id)}/decision", ApprovalRecord, body)
+    _print(approval, as_json)
+    if approval.status == "pending":
+        note(f"The call has not run. It still waits for {signatures.awaited(approval)}.")
 
 
 def _print(approval: ApprovalRecord, as_json: bool) -> None:

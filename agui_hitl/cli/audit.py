@@ -27,4 +27,5 @@ def audit(client: ServiceClient, thread: str | None, as_json: bool) -> None:
 def _row(entry: AuditEntry) -> list[object]:
     given = {name: value for name, value in entry.detail.items() if value is not None}
     detail = " ".join(f"{name}={one_line(value)}" for name, value in given.items())
-    return [entry.at, entry.type, entry.actor, entry.tool_name, entry.tool_call_id, detail or None]
+    actor = "(service)" if given.get("byService") else entry.actor
+    return [entry.at, entry.type, actor, entry.tool_name, entry.tool_call_id, detail or None]

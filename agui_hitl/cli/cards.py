@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from agui_hitl.cli import signatures
 from agui_hitl.cli.terminal import Failed, note, one_line, print_fields
 from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
@@ -19,7 +20,10 @@ def summary(approval: ApprovalRecord) -> str:
 
 
 def status_text(approval: ApprovalRecord) -> str:
-    """Return the approval's status, followed by the call's outcome if that differs."""
+    """Return the approval's status, followed by how far it has got or by the call's outcome."""
+    if approval.status == "pending":
+        marks = [approval.edited_by and "edited", approval.escalated and "escalated"]
+        return ", ".join(each for each in ["pending", signatures.tally(approval), *marks] if each)
     outcome = approval.outcome.status if approval.outcome else approval.status
     return approval.status if outcome == approval.status else f"{approval.status}, {outcome}"
 
@@ -27,7 +31,8 @@ def status_text(approval: ApprovalRecord) -> str:
 def print_card(approval: ApprovalRecord) -> None:
     """Print what a person needs to know in order to decide."""
     _print_heading(approval)
-    print_fields(_request(approval) | {"refused": approval.problem})
+    rules = signatures.rule_fields(approval) if signatures.tally(approval) else {}
+    print_fields(_request(approval) | _edit(approval) | rules | {"refused": approval.problem})
 
 
 def print_record(approval: ApprovalRecord) -> None:
@@ -35,12 +40,15 @@ def print_record(approval: ApprovalRecord) -> None:
     _print_heading(approval)
     is_pending, outcome = approval.status == "pending", approval.outcome
     record = {
-        "proposed": approval.original_args,
+        **_edit(approval),
         "id": approval.id,
+        "tenant": approval.tenant and one_line(approval.tenant),
         "thread": one_line(approval.thread_id),
         "status": status_text(approval),
         "requested": f"{one_line(approval.requested_at)} by {one_line(approval.requested_by)}",
-        "approvers": approvers(approval) if is_pending else None,
+        **signatures.rule_fields(approval),
+        "you": "have signed, and may still reject or edit" if approval.has_voted else None,
+        "problem": approval.problem if is_pending else None,
         "decisions": ", ".join(approval.decisions) if is_pending else None,
         "expires": approval.expires_at if is_pending else None,
         "decided": approval.decided_at
@@ -53,10 +61,10 @@ def print_record(approval: ApprovalRecord) -> None:
     print_fields(_request(approval) | record)
 
 
-def approvers(approval: ApprovalRecord) -> str:
-    """Name the roles and people who may decide."""
-    named = [*(f"the role {role}" for role in approval.approver_roles), *approval.approver_users]
-    return one_line(" or ".join(named) or approval.requested_by)
+def approve_command(approval: ApprovalRecord) -> list[str]:
+    """The words of the command that approves the call with its present arguments."""
+    revision = ["--revision", str(approval.revision)] if approval.revision else []
+    return ["agui-hitl", "approvals", "approve", approval.id, *revision]
 
 
 def ask(approval: ApprovalRecord) -> Json:
@@ -140,6 +148,12 @@ def _request(approval: ApprovalRecord) -> dict[str, object]:
         "why": approval.why,
         "preview": _preview(approval.preview),
     }
+
+
+def _edit(approval: ApprovalRecord) -> dict[str, object]:
+    by = approval.edited_by
+    edited = by and f"by {one_line(by)} (revision {approval.revision})"
+    return {"proposed": approval.original_args, "edited": edited}
 
 
 def _choices(approval: ApprovalRecord) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """`agui-hitl chat`, which talks to a service and asks for approvals at the terminal."""
 
+import shlex
 import sys
 import time
 from contextlib import suppress
@@ -7,9 +8,9 @@ from contextlib import suppress
 import click
 
 from agui_hitl.agui import dialects
-from agui_hitl.cli import cards, options
+from agui_hitl.cli import cards, options, signatures
 from agui_hitl.cli.client import RemoteThread, ServiceClient, segment, user_message
-from agui_hitl.cli.terminal import PAUSED, Failed, note
+from agui_hitl.cli.terminal import PAUSED, Failed, note, one_line
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.operations.schemas import Identity
 from agui_hitl.types import ApprovalRecord
@@ -45,6 +46,8 @@ class _Chat:
         self._remote = RemoteThread(client, self._transcript.event, thread_id, agent)
         self._is_resumed = thread_id is not None
         self._is_paused = False
+        self._answered: str | None = None
+        """The id of the card that the user answered last."""
 
     def talk(self) -> None:
         """Read and send messages until the input ends."""
@@ -113,21 +116,40 @@ class _Chat:
         click.echo()
         resume = []
         if mine := next((approval for approval in waiting if approval.can_decide), None):
-            card_id = dialects.interrupt_id(mine)
+            self._answered = card_id = dialects.interrupt_id(mine)
             resume = [{"interruptId": card_id, "status": "resolved", "payload": cards.ask(mine)}]
         else:
-            self._wait_for(waiting[0])
+            self._wait_for(waiting[0], waiting[1:])
         self._is_paused = False
         click.echo()
         self._remote.run(self._remote.messages if resume else [], resume=resume)
 
-    def _wait_for(self, approval: ApprovalRecord) -> None:
-        cards.print_card(approval)
-        note(f"Waiting for {cards.approvers(approval)}: agui-hitl approvals approve {approval.id}")
+    def _wait_for(self, approval: ApprovalRecord, others: list[ApprovalRecord]) -> None:
+        """Report on an approval until it is decided, or until the user has a say in any."""
+        # Whoever has just signed has the card on the screen already.
+        if dialects.interrupt_id(approval) != self._answered or not approval.has_voted:
+            cards.print_card(approval)
+        told = None
         while approval.status == "pending":
+            if (standing := _standing(approval)) != told:
+                note(told := standing)
             time.sleep(_POLL_SECONDS)
-            approval = self._client.call(
-                "GET", f"/approvals/{segment(approval.id)}", ApprovalRecord
-            )
-        by = f" by {approval.decided_by}" if approval.decided_by else ""
-        note(f"{approval.status.capitalize()}{by}.")
+            revision, approval = approval.revision, self._fetch(approval)
+            # An edit clears the user's yes, and a reassignment may name them.
+            if approval.can_decide or any(self._fetch(other).can_decide for other in others):
+                return
+            if approval.status == "pending" and approval.revision != revision:
+                cards.print_card(approval)
+        signers = signatures.signers(approval) if approval.status == "approved" else None
+        by = signers or approval.decided_by
+        note(f"{approval.status.capitalize()}{f' by {one_line(by)}' if by else ''}.")
+
+    def _fetch(self, approval: ApprovalRecord) -> ApprovalRecord:
+        return self._client.call("GET", f"/approvals/{segment(approval.id)}", ApprovalRecord)
+
+
+def _standing(approval: ApprovalRecord) -> str:
+    signers = signatures.signers(approval)
+    signed = f"Signed by {signers}. " if signers else ""
+    command = shlex.join(cards.approve_command(approval))
+    return f"{signed}Waiting for {signatures.awaited(approval)}: {command}"

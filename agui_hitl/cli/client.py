@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from agui_hitl.cli.sse import Frame, read_frames
 from agui_hitl.cli.terminal import Failed, Unreachable, note
 from agui_hitl.core import jsontext
-from agui_hitl.core.errors import NotFound
+from agui_hitl.core.errors import ArgumentsChanged, NotFound
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import new_id
 from agui_hitl.models.digits import dumps_exact
@@ -31,6 +31,10 @@ _TIMEOUT = httpx2.Timeout(60, connect=10)
 _PAGE_SIZE = 200
 _WORTH_RETRYING = (429, 502, 503, 504)
 _RETRY_SECONDS = 1.0
+
+
+class Outdated(Failed):
+    """The service refused a yes, because the call has been edited since the person saw it."""
 
 
 class ServiceClient:
@@ -127,6 +131,8 @@ class ServiceClient:
         try:
             problem = Problem.model_validate_json(response.read())
             message = f"{problem.detail} ({problem.code})"
+            if problem.code == ArgumentsChanged.code:
+                return Outdated(message)
         except ValidationError:
             message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
             if response.has_redirect_location:

@@ -32,6 +32,8 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--jwt-roles-claim", help="The claim that holds the caller's roles.")
 @_option("--jwt-id-claim", help="The claim that holds the caller's id, if not sub.")
 @_option("--jwt-audience-claim", help="The claim that holds the audience if a JWT has no aud.")
+@_option("--jwt-tenant-claim", help="The claim that holds the caller's tenant.")
+@_option("--jwt-claim", multiple=True, help="A claim to copy to the caller. Repeatable.")
 @_option("--allow-unauthenticated", is_flag=True, help="Serve any host without auth.")
 @_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def serve(**options: Any) -> None:

@@ -25,6 +25,7 @@ HOSTILE = "a\x1b[2J\x1b]0;title\x07\x9b31m\u202eb\rc"
 KEYS = {
     "requester-key": {"id": "requester"},
     "approver-key": {"id": "approver", "roles": ["finance", "operator"]},
+    "clerk-key": {"id": "clerk", "roles": ["finance"]},
 }
 
 

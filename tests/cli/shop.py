@@ -4,7 +4,7 @@ import asyncio
 import json
 from pathlib import Path
 
-from agui_hitl import Agent, Approval, Service, ToolContext, ask_user, tool
+from agui_hitl import Agent, Approval, Service, ToolContext, ask_user, policy, tool
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
@@ -34,6 +34,42 @@ async def pay(amount: float, ctx: ToolContext) -> str:
     return f"paid {amount:g}"
 
 
+@tool
+async def wire(amount: int, ctx: ToolContext, memo: str = "") -> str:
+    """Takes two people from finance, and from 1000 up the owner as well."""
+    write_down(ctx, amount)
+    return f"wired {amount}"
+
+
+def two_from_finance(proposal):
+    return policy.ask(roles=["finance"], quorum=2) if proposal.tool == "wire" else policy.allow()
+
+
+def the_owner_too(proposal):
+    is_large = proposal.tool == "wire" and proposal.args["amount"] >= 1000
+    return policy.ask(users=["owner"]) if is_large else policy.allow()
+
+
+@tool(
+    approval=Approval(roles=["buyers"], remind_after=0.1, escalate_after=0.2, escalate_to=["board"])
+)
+async def buy() -> str:
+    """Is escalated almost at once."""
+    return "bought"
+
+
+@tool
+async def settle(approval_id: str) -> str:
+    """Approve a call as the service itself."""
+    return (await service.approvals.decide(approval_id, approved=True)).status
+
+
+@tool
+async def whoami(ctx: ToolContext) -> str:
+    """Tell the caller's tenant and claims."""
+    return json.dumps([ctx.caller.tenant, ctx.caller.claims])
+
+
 @tool(approval=True, timeout=300)
 async def ship(ctx: ToolContext) -> str:
     """Takes until a file named `arrived` exists."""
@@ -59,6 +95,10 @@ async def reply(request):
     return f"Echo: {last.content}"
 
 
-agent = Agent(ScriptedModel(reply, keep=0), tools=[refund, pay, ship, ask_user])
+agent = Agent(
+    ScriptedModel(reply, keep=0),
+    tools=[refund, pay, wire, buy, settle, whoami, ship, ask_user],
+    policy=[two_from_finance, the_owner_too],
+)
 slow = Agent(ScriptedModel(reply, keep=0, delay=0.05), name="slow")
 service = Service(agent, slow)
