@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from shop import list_orders, refund
 from shop_script import reply
 
-from agui_hitl import Agent, Caller, Service, ask_user, tool
+from agui_hitl import Agent, Caller, Service, ask_user, policy, tool
 from agui_hitl.auth import ApiKeys
 from agui_hitl.testing import ScriptedModel
 
@@ -23,7 +23,16 @@ Never ask for confirmation yourself: a person approves each refund when you call
 TEAM = {
     "requester-key": Caller("requester"),
     "finance-key": Caller("finance-lead", roles=["finance"]),
+    "controller-key": Caller("controller", roles=["finance"]),
 }
+
+
+def finance_signs(proposal: policy.Proposal) -> policy.Verdict:
+    if proposal.tool != "refund":
+        return policy.allow()
+    if proposal.args["amount"] > 100:
+        return policy.ask("A refund above $100 takes two people.", roles=["finance"], quorum=2)
+    return policy.ask(roles=["finance"])
 
 
 def create_app(service: Service) -> FastAPI:
@@ -44,14 +53,18 @@ def main() -> None:
         parser.error(f"the page is not built: run `npm ci && npm run build` in {HERE}")
 
     model = options.model if os.environ.get("OPENAI_API_KEY") else ScriptedModel(reply, delay=0.03)
-    approval = replace(refund.approval, roles=["finance"] if options.team else [])
+    # In a team, the policy asks instead of the tool.
+    approval = replace(refund.approval, when=not options.team)
     gated_refund = tool(approval=approval)(refund.function)
-    agent = Agent(model, instructions=INSTRUCTIONS, tools=[list_orders, gated_refund, ask_user])
+    tools = [list_orders, gated_refund, ask_user]
+    policies = [finance_signs] if options.team else []
+    agent = Agent(model, instructions=INSTRUCTIONS, tools=tools, policy=policies)
     auth = ApiKeys(TEAM) if options.team else None
     app = create_app(Service(agent, store=options.store, auth=auth))
     print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {agent.model.name}")
     if options.team:
         print("Sign in to the chat with requester-key, and to /inbox with finance-key.")
+        print("A refund of more than $100 also needs controller-key.")
     # An open page holds a stream, which would otherwise keep Ctrl-C waiting.
     uvicorn.run(app, port=options.port, log_level="warning", timeout_graceful_shutdown=2)
 

@@ -1,6 +1,6 @@
 """The example's server, with a ledger of executions and with faults that a test can switch on.
 
-python rigged_server.py PORT STORE_URL SWITCH_DIRECTORY [team]
+python rigged_server.py PORT STORE_URL SWITCH_DIRECTORY [team | quorum]
 """
 
 import asyncio
@@ -16,13 +16,13 @@ import shop_script
 import uvicorn
 from server import create_app
 
-from agui_hitl import Agent, Approval, Caller, Service, ask_user, tool
+from agui_hitl import Agent, Approval, Caller, Service, ask_user, policy, tool
 from agui_hitl.auth import ApiKeys
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
 
-port, store, directory, *team = sys.argv[1:]
+port, store, directory, *mode = sys.argv[1:]
 switches = Path(directory)
 
 
@@ -76,15 +76,24 @@ class RiggedModel(ScriptedModel):
                         raise ModelError("The provider is down.")
 
 
-approval, auth = shop.refund.approval, None
-if team:
+def two_from_finance(proposal):
+    return policy.ask(roles=["finance"], quorum=2)
+
+
+approval, auth, policies = shop.refund.approval, None, []
+if mode == ["quorum"]:
+    approval, policies = replace(approval, when=False), [two_from_finance]
+if mode == ["team"]:
     approval = replace(approval, roles=["finance"], users=["controller"], self_approval=False)
+if mode:
     auth = ApiKeys(
         {
             "key-of-the-requester": Caller("requester", roles=["finance"]),
             "key-of-the-approver": Caller("finance-lead", roles=["finance"]),
+            "key-of-the-auditor": Caller("auditor", roles=["finance"]),
         }
     )
 tools = [shop.list_orders, tool(approval=approval)(recorded_refund), wire, ask_user]
-service = Service(Agent(RiggedModel(reply, delay=0.005), tools=tools), store=store, auth=auth)
+agent = Agent(RiggedModel(reply, delay=0.005), tools=tools, policy=policies)
+service = Service(agent, store=store, auth=auth)
 uvicorn.run(create_app(service), port=int(port), log_level="warning")

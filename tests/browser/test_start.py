@@ -44,6 +44,20 @@ async def test_with_team_only_finance_is_offered_approve(example, open_tab):
         await expect(desk.total).to_have_text("$68.00")
 
 
+async def test_with_team_a_large_refund_takes_two(example, open_tab):
+    with example("--team") as server:
+        desk = Desk(await open_tab(server.url))
+        await sign_in(desk.page, "requester-key")
+        await desk.say("Refund order 1044")
+        for key, count in (("finance-key", "0 of 2"), ("controller-key", "1 of 2")):
+            await expect(desk.card("1044")).to_contain_text(count)
+            inbox = await open_tab(f"{server.url}/inbox")
+            await sign_in(inbox, key)
+            await inbox.get_by_role("button", name="Approve").click()
+        await expect(desk.receipts).to_contain_text("Approved by finance-lead and controller")
+        await expect(desk.total).to_have_text("$149.00")
+
+
 async def test_with_a_key_it_calls_the_provider(example, open_tab, monkeypatch):
     def reply(request):
         if "copilotkitSuggest" in request.tools:

@@ -2,38 +2,33 @@ import { useState } from "react";
 
 import { runtimeUrl } from "../session";
 import { ArgumentField } from "./ArgumentField";
+import { EditNotice, same, useDraft } from "./edits";
 import { asJson, hasRounded, Visible } from "./exact";
 import { Problem } from "./Problem";
-import type { Approval, Args, CardProps } from "./types";
-
-// By approval id. A refused edit comes back as a new card, which must not show the old values.
-const drafts = new Map<string, Args>();
+import { Signatures, turn } from "./Signatures";
+import type { Approval, CardProps } from "./types";
 
 /** What will happen, in words and as a form, with Approve and Reject. It fits any tool. */
 export function ApprovalCard({ approval, onAnswer }: CardProps) {
-  const { id, args, decisions, parameters, canDecide } = approval;
-  const [draft, setDraft] = useState(drafts.get(id) ?? args);
+  const { id, args, decisions, parameters, canDecide, hasVoted } = approval;
+  const { draft, setDraft, outdated, review } = useDraft(approval);
   const [remember, setRemember] = useState(false);
   const [isRejecting, setIsRejecting] = useState(false);
   const [reason, setReason] = useState("");
 
-  const isEdited = JSON.stringify(draft) !== JSON.stringify(args);
+  const isEdited = !same(draft, args);
   const isExact = !hasRounded([args, approval.preview]);
   const isDraftExact = isExact && !hasRounded(draft);
   const mayApprove = canDecide && isExact && decisions.includes("approve");
-  const mayEdit = canDecide && isExact && decisions.includes("edit");
+  const isApprover = canDecide || hasVoted;
+  const mayEdit = isApprover && isExact && decisions.includes("edit");
   // Whoever may not decide their own request can still take it back.
-  const mayReject = !canDecide || decisions.includes("reject");
-  const rejectLabel = canDecide ? "Reject" : "Withdraw";
+  const mayReject = !isApprover || decisions.includes("reject");
+  const rejectLabel = isApprover ? "Reject" : "Withdraw";
 
-  function edit(name: string, value: unknown) {
-    const edited = { ...draft, [name]: value };
-    drafts.set(id, edited);
-    setDraft(edited);
-  }
-
-  function approve({ currentTarget }: React.MouseEvent<HTMLButtonElement>) {
-    if (!currentTarget.form?.reportValidity()) return;
+  function approve({ currentTarget, detail }: React.MouseEvent<HTMLButtonElement>) {
+    // The second click of a double click was aimed at whatever was on screen before.
+    if (detail > 1 || !currentTarget.form?.reportValidity()) return;
     onAnswer?.({ approved: true, editedArgs: isEdited ? draft : undefined, remember });
   }
 
@@ -46,7 +41,10 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
   return (
     <form className="card" aria-label={approval.description} onSubmit={submit}>
       <header>
-        <span className="badge">{canDecide ? "Needs your approval" : waitingFor(approval)}</span>
+        <span className="badge">
+          <Visible text={turn(approval)} />
+        </span>
+        {approval.escalated && <span className="badge">Escalated</span>}
         <code>{approval.toolName}</code>
       </header>
       <h3>
@@ -57,19 +55,25 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
           <Visible text={approval.why} />
         </p>
       )}
+      <Signatures rules={approval.rules} />
       <Preview preview={approval.preview} isStale={isEdited} />
 
-      <fieldset className="fields" disabled={!onAnswer || !mayEdit || isRejecting}>
+      <fieldset className="fields" disabled={!onAnswer || !mayEdit || isRejecting || !!outdated}>
         {Object.keys(args).map((name) => (
           <ArgumentField
             key={name}
             name={name}
             schema={parameters.properties?.[name] ?? {}}
             value={draft[name]}
-            onChange={(value) => edit(name, value)}
+            onChange={(value) => setDraft({ ...draft, [name]: value })}
           />
         ))}
       </fieldset>
+      {approval.editedBy && (
+        <small>
+          Edited by <Visible text={approval.editedBy} />
+        </small>
+      )}
 
       {!isDraftExact && (
         <p className="problem" role="alert">
@@ -79,7 +83,11 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
           </a>
         </p>
       )}
-      <Problem text={approval.problem} />
+      {outdated ? (
+        <EditNotice approval={approval} seen={outdated} />
+      ) : (
+        <Problem text={approval.problem} />
+      )}
       {isRejecting && (
         <label className="field">
           <span>Tell the agent why (optional)</span>
@@ -88,7 +96,14 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
       )}
 
       {!onAnswer ? (
-        <footer>Answer the card above first.</footer>
+        <footer>One moment…</footer>
+      ) : outdated ? (
+        // No button here decides, so a click that was on its way cannot approve the new values.
+        <footer key="review">
+          <button type="button" onClick={review}>
+            Review the new values
+          </button>
+        </footer>
       ) : isRejecting ? (
         <footer key="reject">
           <button type="button" onClick={() => setIsRejecting(false)}>
@@ -109,7 +124,7 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
               {rejectLabel}…
             </button>
           )}
-          {(mayApprove || mayEdit) && (
+          {(mayApprove || (mayEdit && (canDecide || isEdited))) && (
             <button
               type="button"
               className="primary"
@@ -123,11 +138,6 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
       )}
     </form>
   );
-}
-
-function waitingFor({ approverRoles, approverUsers }: Approval): string {
-  const roles = approverRoles.map((role) => `someone else in ${role}`);
-  return `Waiting for ${[...roles, ...approverUsers].join(" or ")}`;
 }
 
 function Preview({ preview, isStale }: { preview: Approval["preview"]; isStale: boolean }) {

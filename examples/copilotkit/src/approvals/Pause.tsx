@@ -3,7 +3,7 @@ import "./approvals.css";
 import { useEffect, useState } from "react";
 
 import { ApprovalCard } from "./ApprovalCard";
-import { hasSeveralCards, useDecision } from "./decisions";
+import { revisionOf, useDecision, useHasSeveralCards } from "./decisions";
 import { Visible } from "./exact";
 import { QuestionCard } from "./QuestionCard";
 import { verdict } from "./Receipt";
@@ -11,10 +11,11 @@ import type { Answer, Approval, CardProps } from "./types";
 
 /** One open approval or question, until it is answered here or anywhere else. */
 export function Pause({ approval, onAnswer }: CardProps) {
-  const { decision, isGone, problem, decide } = useDecision(approval.id);
-  // A refused answer brings the same id back in a new object, which opens the card again.
+  const { present, decision, isGone, problem, decide } = useDecision(approval);
+  // An answer that leaves the call waiting brings a new object, which opens the card again.
   const [answered, setAnswered] = useState<Approval>();
   const isSent = answered === approval;
+  const hasSeveralCards = useHasSeveralCards();
 
   function answerHook(answer: Answer) {
     setAnswered(approval);
@@ -22,7 +23,9 @@ export function Pause({ approval, onAnswer }: CardProps) {
   }
 
   // CopilotKit holds answers back until every card has one, and a held "no" would stop nothing.
-  const send = (answer: Answer) => (hasSeveralCards() ? decide(answer) : answerHook(answer));
+  // It also keeps a card from being answered while the one above waits for other people.
+  // And the hook's answer counts for the revision that the hook was given, not for a later one.
+  const skipsHook = hasSeveralCards || revisionOf(present) !== revisionOf(approval);
 
   // CopilotKit waits for the hook's answer even when the decision was made outside it.
   // The first decision stands, so this late one only releases the hook and fetches the result.
@@ -38,16 +41,19 @@ export function Pause({ approval, onAnswer }: CardProps) {
   if (ending) {
     return (
       <p className="card settled">
-        <Visible text={approval.description} />
-        <small>{ending}</small>
+        <Visible text={present.description} />
+        <small>
+          <Visible text={ending} />
+        </small>
       </p>
     );
   }
   const Card = approval.kind === "question" ? QuestionCard : ApprovalCard;
   return (
     <Card
-      approval={{ ...approval, problem: problem ?? approval.problem }}
-      onAnswer={onAnswer && send}
+      key={revisionOf(present)}
+      approval={{ ...present, problem: problem ?? present.problem }}
+      onAnswer={skipsHook ? decide : onAnswer && answerHook}
     />
   );
 }

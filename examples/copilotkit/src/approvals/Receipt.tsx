@@ -1,6 +1,7 @@
 import { useAgent } from "@copilotkit/react-core/v2";
 
 import { asJson, Visible } from "./exact";
+import { allOf } from "./Signatures";
 import type { Args, Decision } from "./types";
 
 interface Props {
@@ -31,7 +32,11 @@ export function Receipt({ name, toolCallId, parameters, result }: Props) {
         <span>
           <Visible text={told ?? ""} />
         </span>
-        {approval && <small>{verdict(approval)}</small>}
+        {approval && (
+          <small>
+            <Visible text={verdict(approval)} />
+          </small>
+        )}
       </summary>
       <pre>{asJson(parameters)}</pre>
     </details>
@@ -39,12 +44,16 @@ export function Receipt({ name, toolCallId, parameters, result }: Props) {
 }
 
 /** For example "Approved with changes by finance-lead, 14:05". */
-export function verdict({ status, edited, decidedBy, decidedAt }: Decision): string {
+export function verdict({ status, edited, decidedBy, decidedAt, signedBy }: Decision): string {
+  const signers = signedBy && allOf(signedBy);
+  const isApproved = status === "approved";
+  const by = (isApproved && signers) || decidedBy;
   const time = decidedAt && new Date(decidedAt).toLocaleTimeString([], { timeStyle: "short" });
   return [
     status.charAt(0).toUpperCase() + status.slice(1),
-    edited && " with changes",
-    decidedBy && ` by ${decidedBy}`,
+    isApproved && edited && " with changes",
+    by && ` by ${by}`,
+    signers && by !== signers && ` after ${signers} had signed`,
     time && `, ${time}`,
   ]
     .filter(Boolean)

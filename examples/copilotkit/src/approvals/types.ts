@@ -8,6 +8,15 @@ export interface Schema {
   properties?: Record<string, Schema>;
 }
 
+/** A number of yeses that the call needs from these people. */
+export interface Rule {
+  roles: string[];
+  users: string[];
+  quorum: number;
+  signedBy: string[];
+  missing: number;
+}
+
 /** What the service asks. It is the same object under both hooks. */
 export interface Approval {
   id: string;
@@ -27,6 +36,13 @@ export interface Approval {
   canDecide: boolean;
   approverRoles: string[];
   approverUsers: string[];
+  rules?: Rule[];
+  /** Whether the person in the chat has said yes. They may still reject or edit. */
+  hasVoted?: boolean;
+  /** How often the call was edited and went on waiting. */
+  revision?: number;
+  editedBy?: string;
+  escalated?: boolean;
 }
 
 export type Answer =
@@ -41,10 +57,12 @@ export interface Decision {
   decidedAt?: string;
   reason?: string;
   edited?: boolean;
+  /** Everyone who said yes, if several did. */
+  signedBy?: string[];
 }
 
 export interface CardProps {
   approval: Approval;
-  /** Missing while it is another card's turn. */
+  /** Missing until the card can be answered. */
   onAnswer?: (answer: Answer) => void;
 }
