@@ -56,9 +56,12 @@ def main() -> None:
     # In a team, the policy asks instead of the tool.
     approval = replace(refund.approval, when=not options.team)
     gated_refund = tool(approval=approval)(refund.function)
-    tools = [list_orders, gated_refund, ask_user]
-    policies = [finance_signs] if options.team else []
-    agent = Agent(model, instructions=INSTRUCTIONS, tools=tools, policy=policies)
+    agent = Agent(
+        model,
+        instructions=INSTRUCTIONS,
+        tools=[list_orders, gated_refund, ask_user],
+        policy=[finance_signs] if options.team else [],
+    )
     auth = ApiKeys(TEAM) if options.team else None
     app = create_app(Service(agent, store=options.store, auth=auth))
     print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {agent.model.name}")

@@ -102,7 +102,7 @@ async def test_only_the_allowed_decisions_are_offered(office):
     await office.start(decisions=["approve"], timeout=None)
     await office.refund()
     article = (await office.open()).get_by_role("article")
-    await expect(article.get_by_role("button")).to_have_text(["Approve"])
+    await expect(article.get_by_role("button")).to_have_text(["Approve", "Cancel the call…"])
     await expect(article.get_by_role("definition").first).to_have_text("A-1")
     await expect(field(article, "amount")).to_have_count(0)
     await expect(article.get_by_role("checkbox")).to_have_count(0)

@@ -24,7 +24,8 @@ export class Management {
   update(record) {
     this.#record = record;
     const offer = {
-      reassign: record.canReassign && namedIn(record),
+      // Without auth there is one user, and so nobody else to name.
+      reassign: this.#me.auth && record.canReassign && namedIn(record),
       cancel: record.canCancel && !canWithdraw(record, this.#me),
     };
     if (same(offer, this.#offer)) return;

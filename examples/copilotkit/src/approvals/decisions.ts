@@ -30,7 +30,8 @@ function onCountChange(listener: () => void) {
   return () => void counters.delete(listener);
 }
 
-export const useHasSeveralCards = () => useSyncExternalStore(onCountChange, () => watchers.size > 1);
+export const useHasSeveralCards = () =>
+  useSyncExternalStore(onCountChange, () => watchers.size > 1);
 
 export const revisionOf = (approval: Approval) => approval.revision ?? 0;
 
