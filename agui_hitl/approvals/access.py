@@ -43,6 +43,11 @@ class Approvers(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
         is_named = caller.id in (LOCAL.id, *self.named_users(requester))
         return is_named or any(role in self.roles for role in caller.roles)
 
+    def imply(self, other: "Approvers") -> bool:
+        """Whether the other rule asks the same people for no more than this one does."""
+        is_as_strict = self.quorum >= other.quorum and self.self_approval <= other.self_approval
+        return is_as_strict and set(self.principals) == set(other.principals)
+
     def are_too_few(self, requester: str) -> bool:
         """Whether the quorum is out of reach. Nobody here knows how many people hold a role."""
         barred = () if self.self_approval else (requester,)

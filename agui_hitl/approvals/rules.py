@@ -179,7 +179,12 @@ def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> Appr
 
 
 def approvers_for(rules: Approval, asks: Sequence[Verdict]) -> tuple[Approvers, ...]:
-    return tuple(dict.fromkeys(_approvers(rules, each) for each in asks))
+    """One rule for each that asks, except for any that a stricter one makes redundant."""
+    kept: list[Approvers] = []
+    for asked in (_approvers(rules, each) for each in asks):
+        if not any(each.imply(asked) for each in kept):
+            kept = [*(each for each in kept if not asked.imply(each)), asked]
+    return tuple(kept)
 
 
 def names(what: str, given: Collection[str]) -> tuple[str, ...]:

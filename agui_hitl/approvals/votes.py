@@ -28,7 +28,7 @@ def add(request: ApprovalRequest, vote: Vote) -> bool:
     """Record a yes, unless it counts for nothing or repeats one, and return whether it was new."""
     if not vote.rules or any(other.by == vote.by for other in request.votes):
         return False
-    request.votes += (vote,)
+    request.votes, request.problem = (*request.votes, vote), None
     return True
 
 

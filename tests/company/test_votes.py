@@ -91,7 +91,7 @@ async def test_an_ask_that_names_nobody_only_tightens_the_tools_rule(start):
     asks = [lambda _: policy.ask(quorum=3), lambda _: policy.ask(self_approval=True)]
     approval = await ask(await start(policies=asks, rules=rules), 5)
     found = [(rule.roles, rule.quorum, rule.self_approval) for rule in approval.rules]
-    assert found == [(["finance"], 3, False), (["finance"], 2, False)]
+    assert found == [(["finance"], 3, False)]
 
 
 async def test_a_vote_in_the_chat_brings_the_card_back_with_the_signers(serve, firm, dialect):
