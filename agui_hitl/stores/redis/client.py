@@ -10,9 +10,10 @@ from redis import exceptions
 
 from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.base import TIMEOUT
-from agui_hitl.stores.redis.connection import Command, LoopTimer, SharedConnections
+from agui_hitl.stores.redis.connection import Command, SharedConnections
 from agui_hitl.stores.redis.topology import Topology
 from agui_hitl.stores.redis.url import RedisUrl
+from agui_hitl.stores.timer import LoopTimer
 
 _RETRY_FOR = 1.0
 """The seconds after a first fault during which a command is sent again."""
