@@ -26,10 +26,9 @@ def at_lower_bound(requirement: str) -> str:
 
 def main(folder: Path) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    direct = [at_lower_bound(line) for line in project["dependencies"]]
-    tools = [
-        line for line in project["optional-dependencies"]["dev"] if name_of(line) not in UNUSED
-    ]
+    extras = project["optional-dependencies"]
+    direct = [at_lower_bound(line) for line in (*project["dependencies"], *extras["postgres"])]
+    tools = [line for line in extras["dev"] if name_of(line) not in UNUSED]
     # Indirect dependencies are left to pip, since an old release may refuse their pins.
     # OpenTelemetry's SDK must have the version of its API.
     pinned = set(map(name_of, tools)) - {"opentelemetry-sdk"}

@@ -37,7 +37,7 @@ class Service:
 
     Args:
         agents: The agents to serve. The first is the default.
-        store: Where threads are kept: a Redis or SQLite URL, `memory://`, or a `Store`. If it is
+        store: Where threads are kept: a database's URL, `memory://`, or a `Store`. If it is
             left out, the variable `AGUI_HITL_STORE` is read, and then the file `agui-hitl.db` used.
         pause: The dialect of a pause. `auto` goes by what each request shows of its client.
         auth: A FastAPI dependency that returns a `Caller`. Without it, there is one user.

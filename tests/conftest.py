@@ -7,6 +7,7 @@ from uuid import uuid4
 import fastapi.routing
 import pytest
 
+from tests.support.postgres_servers import PgBouncer, PostgresServer
 from tests.support.redis_servers import RedisServer
 
 # No test may reach a real provider, whatever the shell has set.
@@ -24,6 +25,7 @@ PATHS = {
         *("models/test_aimock.py", "stores/test_failover.py", "stores/test_redis.py"),
         *("models/test_pydantic_ai_aimock.py", "stores/test_replication.py", "stores/test_tls.py"),
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
+        "stores/postgres",
     ),
     "slow": (
         *("access", "cli", "conformance", "examples", "limits", "models", "notify"),
@@ -33,8 +35,8 @@ PATHS = {
         *("storage/test_saved_threads.py", "stores"),
     ),
 }
-REDIS_FIXTURES = {"shared_redis", "redis_url"}
-REDIS_PARAMETERS = ("redis", "cluster", "sentinel")
+SERVER_FIXTURES = {"shared_redis", "shared_postgres"}
+SERVER_PARAMETERS = ("redis", "cluster", "sentinel", "postgres", "pgbouncer")
 
 
 def pytest_configure(config):
@@ -52,7 +54,7 @@ def pytest_collection_modifyitems(items):
             if any(map(path.is_relative_to, paths)):
                 item.add_marker(marker)
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if _needs_redis(item, parameters.values()):
+        if _needs_server(item, parameters.values()):
             item.add_marker("programs")
         # A test that runs in both dialects is quick in one. The state machine uses both.
         if parameters.get("dialect") == "interrupt":
@@ -63,14 +65,26 @@ def pytest_collection_finish():
     gc.freeze()  # Or else each full collection walks all that has been imported.
 
 
-def _needs_redis(item, parameters):
-    named = any(isinstance(each, str) and each in REDIS_PARAMETERS for each in parameters)
-    return named or not REDIS_FIXTURES.isdisjoint(item.fixturenames)
+def _needs_server(item, parameters):
+    named = any(isinstance(each, str) and each in SERVER_PARAMETERS for each in parameters)
+    return named or not SERVER_FIXTURES.isdisjoint(item.fixturenames)
 
 
 @pytest.fixture(scope="session")
 def shared_redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_pgbouncer(shared_postgres):
+    with PgBouncer(shared_postgres) as server:
         yield server
 
 
@@ -84,7 +98,17 @@ def redis_url(shared_redis):
     return f"{shared_redis.url}?prefix={uuid4().hex}"
 
 
+@pytest.fixture
+def postgres_url(shared_postgres):
+    return f"{shared_postgres.url}&schema=s{uuid4().hex}"
+
+
+@pytest.fixture
+def pgbouncer_url(shared_pgbouncer):
+    return f"{shared_pgbouncer.url}&schema=s{uuid4().hex}"
+
+
 @pytest.fixture(params=["sqlite", "redis"])
 def store_url(request):
-    """An empty store of each kind."""
+    """An empty store of each kind that the first release has too."""
     return request.getfixturevalue(f"{request.param}_url")

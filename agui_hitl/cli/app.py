@@ -75,7 +75,7 @@ def configured_service(options: ServeOptions) -> Service:
             auth=_auth(options),
         )
         if options.workers > 1 and service._backend.settings.is_in_memory:
-            raise ValueError("Workers cannot share the store memory://. Use SQLite or Redis.")
+            raise ValueError("Workers cannot share the store memory://. Use a database.")
     except (Error, ValueError) as error:
         raise Failed(str(error)) from None
     return service

@@ -20,7 +20,7 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--host", default="127.0.0.1", help="The address to listen on.")
 @_option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0: any.")
 @_option("--workers", type=click.IntRange(min=1), default=1, metavar="N", help="Processes.")
-@_option("--store", metavar="URL", help="A Redis or SQLite URL.")
+@_option("--store", metavar="URL", help="A PostgreSQL, Redis or SQLite URL.")
 @_option("--pause", type=click.Choice(["auto", "confirm_changes", "interrupt"]))
 @_option("--cors", multiple=True, metavar="ORIGIN", help="Let in pages from here. Repeatable.")
 @_option("--lease", type=_SECONDS, metavar="SECONDS", help="Until a silent worker is replaced.")

@@ -46,10 +46,25 @@ def open_store(url: Store | str | None) -> Store:
         from agui_hitl.stores.redis.store import RedisStore
 
         return RedisStore(parse_url(url))
-    known = ", ".join(f"{name}://" for name in SCHEMES)
+    if separator and scheme in ("postgresql", "postgres"):
+        return _postgres_store(url)
+    known = ", ".join(f"{name}://" for name in ("postgresql", *SCHEMES))
     raise InvalidInput(
         f"The store URL must start with one of sqlite:///, {known}, or be memory://."
     )
+
+
+def _postgres_store(url: str) -> Store:
+    try:
+        import psycopg  # noqa: F401
+    except ImportError as error:
+        raise InvalidInput(
+            "A PostgreSQL store needs psycopg. Install it with: pip install 'agui-hitl[postgres]'"
+        ) from error
+    from agui_hitl.stores.postgres.store import PostgresStore
+    from agui_hitl.stores.postgres.url import PostgresUrl
+
+    return PostgresStore(PostgresUrl.parse(url))
 
 
 def _sqlite_path(rest: str) -> Path:

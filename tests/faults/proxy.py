@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback, between one worker and its Redis."""
+"""A TCP proxy on loopback, between one worker and its store."""
 
 import asyncio
 from contextlib import suppress
@@ -13,13 +13,16 @@ class Proxy:
         self.down = False
         """While true, new connections are closed at once."""
         self.lost_replies = 0
+        self.requests = 0
+        """How many times a worker has written. A short request is written at once."""
         self._port = port
         self._trap = None
         self._writers = set()
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._relay, HOST, 0)
-        self.url = f"redis://{HOST}:{self._server.sockets[0].getsockname()[1]}/0"
+        self.port = self._server.sockets[0].getsockname()[1]
+        self.url = f"redis://{HOST}:{self.port}/0"
         return self
 
     async def __aexit__(self, *_):
@@ -40,12 +43,12 @@ class Proxy:
         writers, sprung = {to_worker}, asyncio.Event()
         with suppress(OSError):
             if not self.down:
-                from_redis, to_redis = await asyncio.open_connection(HOST, self._port)
-                writers.add(to_redis)
+                from_store, to_store = await asyncio.open_connection(HOST, self._port)
+                writers.add(to_store)
                 self._writers |= writers
                 pumps = [
-                    asyncio.create_task(self._commands(from_worker, to_redis, sprung)),
-                    asyncio.create_task(self._replies(from_redis, to_worker, sprung)),
+                    asyncio.create_task(self._commands(from_worker, to_store, sprung)),
+                    asyncio.create_task(self._replies(from_store, to_worker, sprung)),
                 ]
                 await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
                 for pump in pumps:
@@ -59,6 +62,7 @@ class Proxy:
             if self._trap and self._trap[0] in data:
                 (_, self.down), self._trap = self._trap, None
                 sprung.set()
+            self.requests += 1
             writer.write(data)
 
     async def _replies(self, reader, writer, sprung):

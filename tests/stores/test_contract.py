@@ -30,17 +30,22 @@ AWKWARD = [
         "\ud800",
         "\ud801",
     ),
-    *("version", "journal", "x" * 5000),
+    *("version", "journal", "x" * 5000, "\\x61", '"', "a,b", "NULL"),
+    # Too long for the entry of an index, even if compressed, and the same but for the end.
+    *(random.Random(0).randbytes(5000).hex() + end for end in "ab"),
 ]
 
 
-@pytest.fixture(scope="module", params=["memory", "sqlite", *SERVERS])
+@pytest.fixture(scope="module", params=["memory", "sqlite", "postgres", "pgbouncer", *SERVERS])
 def backend(request, tmp_path_factory):
     """Makes an empty store."""
     if request.param == "memory":
         yield MemoryStore
     elif request.param == "sqlite":
         yield lambda: open_store(f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/store.db")
+    elif request.param in ("postgres", "pgbouncer"):
+        url = request.getfixturevalue(f"shared_{request.param}").url
+        yield lambda: open_store(with_parameters(url, schema=f"s{secrets.token_hex(4)}"))
     else:
         replicas = 0 if request.param == "redis" else 1
         with SERVERS[request.param](tmp_path_factory.mktemp(request.param)) as server:

@@ -35,9 +35,9 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "redis"])
-async def test_no_write_is_lost_or_doubled(kind, request, tmp_path, connect):
-    url = request.getfixturevalue("server").url if kind == "redis" else f"sqlite:///{tmp_path}/db"
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "postgres", "pgbouncer"])
+async def test_no_write_is_lost_or_doubled(kind, request, connect):
+    url = request.getfixturevalue(f"{kind}_url")
     with ExitStack() as stack:
         writers = []
         for name in "abcd":

@@ -73,6 +73,10 @@ class RedisServer:
     def url(self):
         return _url("", [self], "/0")
 
+    def url_at(self, port):
+        """The URL of a proxy to it."""
+        return f"redis://{HOST}:{port}/0"
+
     @property
     def alive(self):
         return self.process is not None and self.process.poll() is None

@@ -1,0 +1,167 @@
+"""The `Store` interface on PostgreSQL.
+
+Each operation is one call of a routine in the sql folder, and so one round trip. The server keeps
+the plans of a routine, which spares the prepared statements that PgBouncer cannot follow.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any
+
+from agui_hitl.stores.base import (
+    MAX_POSITION,
+    Commit,
+    Document,
+    JournalEntry,
+    VersionConflict,
+    bad_cursor,
+    decode,
+    encode,
+)
+from agui_hitl.stores.postgres import setup
+from agui_hitl.stores.postgres.batches import Batches
+from agui_hitl.stores.postgres.columns import columns_of, fitting
+from agui_hitl.stores.postgres.pool import Pool
+from agui_hitl.stores.postgres.url import PostgresUrl
+
+
+class PostgresStore:
+    """A `Store` in one schema of a PostgreSQL database, which it creates on first use."""
+
+    def __init__(self, url: PostgresUrl) -> None:
+        self._url = url
+        self._pool = Pool(url)
+        self._prepared = False
+        self._commits = Batches(self._apply_commits, fitting)
+        self._loads = Batches(self._load_all, most=32)
+        self._versions = Batches(self._versions_of_all)
+        self._records = Batches(self._records_of_all)
+
+    async def open(self) -> None:
+        await self.ping()
+
+    async def close(self) -> None:
+        for batches in (self._commits, self._loads, self._versions, self._records):
+            await batches.finish()
+        await self._pool.close()
+        self._prepared = False
+
+    async def ping(self) -> None:
+        await self._select("journal_end")
+
+    async def load(self, key: str) -> Document | None:
+        return await self._loads.ask(key)
+
+    async def versions(self, keys: Sequence[str]) -> list[str | None]:
+        return await self._versions.ask(keys)
+
+    async def commit(self, commit: Commit) -> None:
+        if not await self._commits.ask(commit):
+            raise VersionConflict
+
+    async def replicate(self, key: str, version: str) -> None:
+        """Return at once: a commit has already waited for the server's synchronous standbys."""
+
+    async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
+        if not await self._call("delete_document", encode(key), encode(expected), list(journal)):
+            raise VersionConflict
+
+    async def events(self, key: str, after: int, limit: int) -> list[bytes]:
+        rows = await self._select("read_events", encode(key), min(after, MAX_POSITION), limit)
+        return [body for (body,) in rows]
+
+    async def record(self, record_id: str) -> bytes | None:
+        return await self._records.ask(record_id)
+
+    async def find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[bytes]:
+        bound = b"\xff" if before is None else encode(before)
+        rows = await self._select("find_records", _encoded(tags), bound, limit, _encoded(also))
+        return [body for (body,) in rows]
+
+    async def journal(
+        self,
+        after: str | None,
+        limit: int,
+        key: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> list[JournalEntry]:
+        name = None if key is None else encode(key)
+        rows = await self._select("read_journal", position_of(after), limit, name, _encoded(tags))
+        return [JournalEntry(cursor_at(position), body) for position, _, body in rows]
+
+    async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
+        batch = await self._select("unindexed_entries", limit)
+        if not batch:
+            return 0
+        rows = [(encode(tag), position) for position, body in batch for tag in set(tags_of(body))]
+        tags, positions = [tag for tag, _ in rows], [position for _, position in rows]
+        stored = await self._call("index_entries", batch[0][0], batch[-1][0], tags, positions)
+        return len(batch) if stored else 0
+
+    async def journal_end(self) -> str:
+        [(position,)] = await self._select("journal_end")
+        return cursor_at(position)
+
+    async def due(self, now: float, limit: int) -> list[str]:
+        return [decode(key) for (key,) in await self._select("due_keys", float(now), limit)]
+
+    async def _apply_commits(self, commits: Sequence[Commit]) -> list[bool]:
+        return list(await self._call("commit_documents", *columns_of(commits)))
+
+    async def _load_all(self, keys: Sequence[str]) -> list[Document | None]:
+        rows = await self._select("load_documents", _encoded(keys))
+        return [
+            None if version is None else Document(decode(version), head, parts)
+            for version, head, parts in rows
+        ]
+
+    async def _versions_of_all(self, requests: Sequence[Sequence[str]]) -> list[list[str | None]]:
+        rows = await self._select("versions_of", [encode(key) for keys in requests for key in keys])
+        versions = (None if version is None else decode(version) for (version,) in rows)
+        return [list(islice(versions, len(keys))) for keys in requests]
+
+    async def _records_of_all(self, ids: Sequence[str]) -> list[bytes | None]:
+        return [body for (body,) in await self._select("read_records", _encoded(ids))]
+
+    async def _select(self, function: str, *values: object) -> list[Any]:
+        """Return the rows of a function that reads."""
+        marks = ",".join(_marks(values))
+        return await self._rows(f'SELECT * FROM "{self._url.schema}".{function}({marks})', *values)
+
+    async def _call(self, procedure: str, *values: object) -> Any:
+        """Run a procedure that writes, and return its last parameter, which is its result."""
+        marks = ",".join([*_marks(values), "NULL"])
+        [(result,)] = await self._rows(f'CALL "{self._url.schema}".{procedure}({marks})', *values)
+        return result
+
+    async def _rows(self, statement: str, *values: object) -> list[Any]:
+        if not self._prepared:
+            await setup.prepare(self._pool, self._url.schema)
+            if not self._prepared:
+                self._prepared = True
+                await self._pool.run(setup.warn_of_risks)
+        return await self._pool.run(lambda connection: connection.rows(statement, *values))
+
+
+def cursor_at(position: int) -> str:
+    """Make a cursor. Its letter makes other kinds of store refuse it, rather than misread it."""
+    return f"p{position}"
+
+
+def position_of(cursor: str | None) -> int:
+    if cursor is None:
+        return 0
+    if not re.fullmatch(r"p[0-9]{1,18}", cursor):
+        raise bad_cursor()
+    return int(cursor[1:])
+
+
+def _encoded(texts: Sequence[str] | None) -> list[bytes] | None:
+    return None if texts is None else [encode(text) for text in texts]
+
+
+def _marks(values: Sequence[object]) -> list[str]:
+    return [f"${number}" for number in range(1, len(values) + 1)]
