@@ -17,8 +17,9 @@ WAIVED = "AGUI207"
 
 
 @pytest.mark.timeout(900)
-async def test_every_scenario_passes_in_both_dialects(store_url, subtests):
-    ours = launch("agui-hitl")
+@pytest.mark.parametrize("store", ["sqlite", "redis", "pgbouncer"])
+async def test_every_scenario_passes_in_both_dialects(store, request, subtests):
+    ours, store_url = launch("agui-hitl"), request.getfixturevalue(f"{store}_url")
     async with stage(Launch(ours.command, {**ours.env, "CONFORMANCE_STORE": store_url})) as ready:
         results = await ready.run(SCENARIOS, list(Dialect))
 

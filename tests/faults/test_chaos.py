@@ -3,13 +3,15 @@
 import pytest
 
 from tests.faults.chaos.checker import PROMISES, violations
+from tests.faults.chaos.fleet import STORES
 from tests.faults.chaos.report import report, totals
 from tests.faults.chaos.run import run
 
 
 @pytest.mark.timeout(900)
-async def test_a_short_chaos_run_breaks_no_promise(ledger):
-    await run(ledger, approvals=60, seed=1)
+@pytest.mark.parametrize("store", STORES)
+async def test_a_short_chaos_run_breaks_no_promise(ledger, store):
+    await run(ledger, approvals=60, seed=1, store=store)
     lines = ledger.read()
     assert violations(lines) == [], report(lines)
     counted = totals(lines)
@@ -19,8 +21,8 @@ async def test_a_short_chaos_run_breaks_no_promise(ledger):
         "kill -9",
         "SIGTERM",
         "worker frozen past its lease",
-        "Redis killed and restarted",
-        "connections to Redis cut",
+        "store killed and restarted",
+        "connections to the store cut",
         "duplicate answers",
         "conflicting answers",
     }

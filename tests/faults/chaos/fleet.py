@@ -1,29 +1,31 @@
-"""Three workers on one Redis, and what is done to them."""
+"""Three workers on one store, and what is done to them."""
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from tests.faults.proxy import Proxy
 from tests.faults.worker import Worker, start_together
+from tests.support.postgres_servers import PostgresServer
 from tests.support.redis_servers import RedisServer
 
 LEASE_SECONDS = 3
+STORES = {"redis": RedisServer, "postgres": lambda folder: PostgresServer()}
 
 
 class Fleet:
-    def __init__(self, ledger, redis, proxies, workers):
+    def __init__(self, ledger, server, proxies, workers):
         self.workers = workers
         self.in_rotation = list(workers)
         """Those that a load balancer would send new requests to."""
         self._ledger = ledger
-        self._redis = redis
+        self._server = server
         self._proxies = proxies
 
     async def harm_workers(self, random, done):
         await self._harm([self._kill, self._freeze, self._terminate], random, done)
 
-    async def harm_redis(self, random, done):
-        faults = [self._restart_redis, self._cut, self._partition, self._lose_reply]
+    async def harm_store(self, random, done):
+        faults = [self._restart_store, self._cut, self._partition, self._lose_reply]
         await self._harm(faults, random, done)
 
     async def _harm(self, faults, random, done):
@@ -60,16 +62,16 @@ class Fleet:
             await worker.restart()
         return "SIGTERM"
 
-    async def _restart_redis(self, random):
-        self._redis.kill()
+    async def _restart_store(self, random):
+        await asyncio.to_thread(self._server.kill)
         await asyncio.sleep(random.uniform(0, 1))
-        await asyncio.to_thread(self._redis.start)
-        return "Redis killed and restarted"
+        await asyncio.to_thread(self._server.start)
+        return "store killed and restarted"
 
     async def _cut(self, random):
         for proxy in self._proxies:
             proxy.cut()
-        return "connections to Redis cut"
+        return "connections to the store cut"
 
     async def _partition(self, random):
         proxy = random.choice(self._proxies)
@@ -77,7 +79,7 @@ class Fleet:
         proxy.cut()
         await asyncio.sleep(random.uniform(0.5, LEASE_SECONDS + 1))
         proxy.down = False
-        return "worker cut off from Redis"
+        return "worker cut off from the store"
 
     async def _lose_reply(self, random):
         for proxy in self._proxies:
@@ -86,15 +88,15 @@ class Fleet:
 
 
 @asynccontextmanager
-async def running_fleet(ledger, provider_url):
+async def running_fleet(ledger, provider_url, store):
     env = {"LEDGER": ledger.folder, "OPENAI_BASE_URL": provider_url, "OPENAI_API_KEY": "test"}
     async with AsyncExitStack() as stack:
-        redis = stack.enter_context(RedisServer(ledger.folder / "redis"))
-        proxies = [await stack.enter_async_context(Proxy(redis.port)) for _ in range(3)]
+        server = stack.enter_context(STORES[store](ledger.folder / store))
+        proxies = [await stack.enter_async_context(Proxy(server.port)) for _ in range(3)]
         options = ["--lease", LEASE_SECONDS, "--log-level", "error"]
         workers = [
-            Worker("tests.faults.chaos.app:service", "--store", proxy.url, *options, env=env)
-            for proxy in proxies
+            Worker("tests.faults.chaos.app:service", "--store", url, *options, env=env)
+            for url in (server.url_at(proxy.port) for proxy in proxies)
         ]
         await start_together(workers, stack)
-        yield Fleet(ledger, redis, proxies, workers)
+        yield Fleet(ledger, server, proxies, workers)

@@ -14,11 +14,11 @@ CLIENTS = 16
 STUCK_SECONDS = 180
 
 
-async def run(ledger, approvals, seed):
+async def run(ledger, approvals, seed, store):
     """The seed fixes every plan. How the plans interleave is up to the machine."""
     script = Script(ledger, Random(f"{seed}/provider"))
     with StrictProvider(script.reply, delay=0.005, keep=0) as provider:
-        async with running_fleet(ledger, provider.base_url) as fleet:
+        async with running_fleet(ledger, provider.base_url, store) as fleet:
             conversations = await _storm(fleet, ledger, approvals, seed)
             script.faulty = False
             await _write_finals(fleet.workers[0], ledger)
@@ -49,7 +49,7 @@ async def _storm(fleet, ledger, approvals, seed):
     async with asyncio.TaskGroup() as group:
         harms = [
             group.create_task(fleet.harm_workers(Random(f"{seed}/workers"), done)),
-            group.create_task(fleet.harm_redis(Random(f"{seed}/redis"), done)),
+            group.create_task(fleet.harm_store(Random(f"{seed}/redis"), done)),
         ]
         for _ in range(CLIENTS):
             group.create_task(client(harms))
