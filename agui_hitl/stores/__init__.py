@@ -13,7 +13,9 @@ from agui_hitl.stores.base import (
     VersionConflict,
 )
 from agui_hitl.stores.memory import MemoryStore
+from agui_hitl.stores.movable import Movable
 from agui_hitl.stores.redis.url import SCHEMES, parse_url
+from agui_hitl.stores.sqlite.moving import MovableSQLite
 from agui_hitl.stores.sqlite.store import SQLiteStore
 
 __all__ = [
@@ -24,8 +26,11 @@ __all__ = [
     "Record",
     "Store",
     "VersionConflict",
+    "open_movable",
     "open_store",
 ]
+
+_POSTGRES_SCHEMES = ("postgresql", "postgres")
 
 
 def open_store(url: Store | str | None) -> Store:
@@ -46,12 +51,29 @@ def open_store(url: Store | str | None) -> Store:
         from agui_hitl.stores.redis.store import RedisStore
 
         return RedisStore(parse_url(url))
-    if separator and scheme in ("postgresql", "postgres"):
+    if separator and scheme in _POSTGRES_SCHEMES:
         return _postgres_store(url)
     known = ", ".join(f"{name}://" for name in ("postgresql", *SCHEMES))
     raise InvalidInput(
         f"The store URL must start with one of sqlite:///, {known}, or be memory://."
     )
+
+
+def open_movable(url: str) -> Movable:
+    """Make the store that a URL names, with the methods that a move needs."""
+    if isinstance(open_store(url), MemoryStore):  # This also refuses a bad URL.
+        raise InvalidInput("The store memory:// ends with its process, so it cannot be in a move.")
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite":
+        return MovableSQLite(_sqlite_path(rest))
+    if scheme in _POSTGRES_SCHEMES:
+        from agui_hitl.stores.postgres.moving import MovablePostgres
+        from agui_hitl.stores.postgres.url import PostgresUrl
+
+        return MovablePostgres(PostgresUrl.parse(url))
+    from agui_hitl.stores.redis.moving import MovableRedis
+
+    return MovableRedis(parse_url(url))
 
 
 def _postgres_store(url: str) -> Store:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
-from agui_hitl.core.errors import Error, InvalidInput
+from agui_hitl.core.errors import Error, InvalidInput, Unavailable
 
 FORMAT = 1
 """The number of the stored layout, stamped on each database. A store refuses a higher stamp."""
@@ -26,6 +26,9 @@ TIMEOUT = 4.0
 
 MAX_POSITION = 2**62
 """A position that is past the end of any log, yet fits in a database's integers."""
+
+CLOSED = "closed by agui-hitl migrate, because its data has moved away or has not all arrived"
+"""Ends the message of each error that a move causes."""
 
 
 class VersionConflict(Exception):
@@ -223,6 +226,18 @@ def encode(text: str) -> bytes:
 def decode(data: bytes) -> str:
     """Turn the result of `encode` back into text."""
     return data.decode("utf-8", "surrogatepass")
+
+
+def size_of(commit: Commit) -> int:
+    """Count the bytes of a commit's payloads."""
+    records = (record.body for record in commit.records)
+    payloads = (commit.head, *commit.parts.values(), *commit.events, *records, *commit.journal)
+    return sum(map(len, payloads))
+
+
+def closed_for_move() -> Unavailable:
+    """Make the error with which a closed store refuses to open, so that no worker starts on it."""
+    return Unavailable(f"The store is {CLOSED}.", code="store_closed")
 
 
 def check_format(stamp: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agui_hitl.stores.base import Commit, encode
+from agui_hitl.stores.base import Commit, encode, size_of
 
 _BATCH_BYTES = 4 * 2**20
 
@@ -18,13 +18,6 @@ def fitting(commits: Sequence[Commit]) -> int:
         keys.add(commit.key)
         size += size_of(commit)
     return len(keys)
-
-
-def size_of(commit: Commit) -> int:
-    """Count the bytes of a commit's payloads."""
-    records = (record.body for record in commit.records)
-    payloads = (commit.head, *commit.parts.values(), *commit.events, *records, *commit.journal)
-    return sum(map(len, payloads))
 
 
 def columns_of(commits: Sequence[Commit]) -> list[list[Any]]:

@@ -11,7 +11,7 @@ from importlib.resources import files
 from psycopg import errors
 
 from agui_hitl.core.errors import Error
-from agui_hitl.stores.base import FORMAT, check_format
+from agui_hitl.stores.base import CLOSED, FORMAT, check_format
 from agui_hitl.stores.postgres.pool import Connection, Pool
 
 logger = logging.getLogger("agui_hitl")
@@ -22,7 +22,7 @@ def _sql(name: str) -> str:
 
 
 STEPS = [_sql("step_1")]
-_ROUTINES = [_sql("reading"), _sql("writing"), _sql("planning")]
+_ROUTINES = [_sql("reading"), _sql("writing"), _sql("moving"), _sql("planning")]
 
 _OLDEST_MAJOR = 14
 _INSTALL_SECONDS = 120.0
@@ -120,6 +120,7 @@ async def _install(connection: Connection, schema: str) -> None:
     if not await _is_current(connection, schema):
         step, _ = await _state(connection, schema)
         script = "\n".join([*STEPS[step:], *_ROUTINES]).replace(":schema", f'"{schema}"')
+        script = script.replace(":closed", CLOSED)
         # Even with IF NOT EXISTS, this would need the right to create a schema.
         if not await connection.rows("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
             script = f'CREATE SCHEMA "{schema}";\n{script}'

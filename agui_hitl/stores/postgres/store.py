@@ -9,13 +9,17 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
+from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.base import (
+    CLOSED,
     MAX_POSITION,
+    TIMEOUT,
     Commit,
     Document,
     JournalEntry,
     VersionConflict,
     bad_cursor,
+    closed_for_move,
     decode,
     encode,
 )
@@ -29,7 +33,10 @@ from agui_hitl.stores.postgres.url import PostgresUrl
 class PostgresStore:
     """A `Store` in one schema of a PostgreSQL database, which it creates on first use."""
 
+    _seconds = TIMEOUT
+
     def __init__(self, url: PostgresUrl) -> None:
+        self.location = url.location
         self._url = url
         self._pool = Pool(url)
         self._prepared = False
@@ -39,7 +46,8 @@ class PostgresStore:
         self._records = Batches(self._records_of_all)
 
     async def open(self) -> None:
-        await self.ping()
+        if await self._select("is_closed") == [(True,)]:
+            raise closed_for_move()
 
     async def close(self) -> None:
         for batches in (self._commits, self._loads, self._versions, self._records):
@@ -48,7 +56,8 @@ class PostgresStore:
         self._prepared = False
 
     async def ping(self) -> None:
-        await self._select("journal_end")
+        if await self._select("is_closed") == [(True,)]:
+            raise StoreError(f"The store is {CLOSED}.")
 
     async def load(self, key: str) -> Document | None:
         return await self._loads.ask(key)
@@ -143,7 +152,9 @@ class PostgresStore:
             if not self._prepared:
                 self._prepared = True
                 await self._pool.run(setup.warn_of_risks)
-        return await self._pool.run(lambda connection: connection.rows(statement, *values))
+        return await self._pool.run(
+            lambda connection: connection.rows(statement, *values), self._seconds
+        )
 
 
 def cursor_at(position: int) -> str:

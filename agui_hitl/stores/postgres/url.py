@@ -33,6 +33,12 @@ class PostgresUrl:
     libpq: dict[str, Any] = field(repr=False)
     """The parameters of a connection, by libpq's names."""
 
+    @property
+    def location(self) -> str:
+        """Names the store, without any password."""
+        host, port, database = (self.libpq.get(name, "") for name in ("host", "port", "dbname"))
+        return f"postgresql://{host}{port and ':'}{port}/{database}?schema={self.schema}"
+
     @classmethod
     def parse(cls, url: str) -> Self:
         """Parse a URL, or raise InvalidInput to say what is wrong."""

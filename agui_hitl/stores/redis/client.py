@@ -9,7 +9,7 @@ from typing import Any
 from redis import exceptions
 
 from agui_hitl.core.errors import StoreError
-from agui_hitl.stores.base import TIMEOUT
+from agui_hitl.stores.base import CLOSED, TIMEOUT
 from agui_hitl.stores.redis.connection import Command, SharedConnections
 from agui_hitl.stores.redis.topology import Topology
 from agui_hitl.stores.redis.url import RedisUrl
@@ -90,6 +90,8 @@ class RedisClient:
             return "This Redis is a cluster: start the store URL with redis+cluster://."
         if isinstance(error, exceptions.AskError | exceptions.TryAgainError):
             return "The Redis cluster is moving this data to another node."
+        if "WRONGTYPE" in str(error):
+            return f"A Redis key has the wrong type (WRONGTYPE), as when the store is {CLOSED}."
         # Redis quotes the start of an unknown command's arguments, which may be part of a token.
         cause = str(error).partition(", with args beginning")[0].rstrip(".")
         for secret in self._connections.secrets:

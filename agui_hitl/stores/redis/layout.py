@@ -10,7 +10,7 @@ from itertools import count
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from agui_hitl.stores.base import encode
+from agui_hitl.stores.base import decode, encode
 from agui_hitl.stores.redis.url import RedisUrl
 
 CLUSTER_SHARDS = 16
@@ -30,6 +30,7 @@ class Shard:
         self.journal = base + b"journal"
         self.journal_index = base + b"journal-index"
         self.journal_tags = base + b"journal-tags"
+        self.move_note = base + b"move-note"
 
     def document(self, key: bytes) -> bytes:
         return self._base + b"document:" + key
@@ -37,12 +38,19 @@ class Shard:
     def events(self, key: bytes) -> bytes:
         return self._base + b"events:" + key
 
+    def set_aside(self, name: bytes) -> bytes:
+        """Return where a key of this shard is kept while the store is closed for a move."""
+        return self._base + b"closed:" + name.removeprefix(self._base)
+
+    def tags(self, key: bytes) -> bytes:
+        return self._base + b"tags:" + key
+
     def written_keys(self, key: bytes) -> tuple[bytes, ...]:
         """Return the keys that a write to a document may touch, as lua/write.lua's KEYS."""
         return (
             self.document(key),
             self.events(key),
-            self._base + b"tags:" + key,
+            self.tags(key),
             self.records,
             self.index,
             self.schedule,
@@ -69,6 +77,12 @@ def index_prefix(text: str) -> bytes:
     """
     data = encode(text)
     return b"%d:%b" % (len(data), data)
+
+
+def split_member(member: bytes) -> tuple[str, bytes]:
+    """Return the text of the `index_prefix` that a member starts with, and what follows it."""
+    length, _, rest = member.partition(b":")
+    return decode(rest[: int(length)]), rest[int(length) :]
 
 
 def _cluster_tag(shard: int) -> str:

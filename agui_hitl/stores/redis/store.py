@@ -23,6 +23,7 @@ from agui_hitl.stores.base import (
     JournalEntry,
     VersionConflict,
     check_format,
+    closed_for_move,
     decode,
     encode,
 )
@@ -55,27 +56,17 @@ class RedisStore:
     """A `Store` on one Redis server, on a master that Sentinel watches, or on a cluster."""
 
     def __init__(self, url: RedisUrl) -> None:
+        self.location = url.location
         self._url = url
         self._layout = KeyLayout(url)
         self._client = RedisClient(url, [shard.slot for shard in self._layout.shards])
         self._opened = False
 
     async def open(self) -> None:
+        await self._connect()
         first = self._layout.shards[0]
-        # Read before writing, so that a worker can start on a server that is out of memory.
-        (stamp,) = await self._client.send(0, ("GET", first.format))
-        if not self._opened:
-            await check_version(self._client)
-        if stamp is None:
-            _, stamp = await self._client.send(
-                0, ("SET", first.format, FORMAT, "NX"), ("GET", first.format)
-            )
-        if not stamp.isdigit():
-            raise Error("Another program uses the store's Redis prefix.", code="store_format")
-        check_format(int(stamp))
-        if not self._opened:
-            self._opened = True
-            await _warn_of_risks(self._client, self._url)
+        if await self._call(first, ("TYPE", first.schedule)) == b"string":
+            raise closed_for_move()
 
     async def close(self) -> None:
         self._opened = False
@@ -83,7 +74,8 @@ class RedisStore:
 
     async def ping(self) -> None:
         # Unlike PING, a command with a key shows that the node serves the shard.
-        await self._call_all(lambda shard: ("EXISTS", shard.format))
+        # This one also fails on a store that is closed for a move.
+        await self._call_all(lambda shard: ("ZCARD", shard.schedule))
 
     async def load(self, key: str) -> Document | None:
         name = encode(key)
@@ -110,38 +102,16 @@ class RedisStore:
         return [None if found[name] is None else decode(found[name]) for name in names]
 
     async def commit(self, commit: Commit) -> None:
-        wake_at = "" if commit.wake_at is None else commit.wake_at
-        arguments: list[Argument] = [encode(commit.version), wake_at, commit.head]
-        arguments.append(2 * len(commit.parts))
-        for position_and_body in commit.parts.items():
-            arguments += position_and_body
-        arguments += (len(commit.events), *commit.events, len(commit.journal), *commit.journal)
-        for record in {record.id: record for record in commit.records}.values():
-            tags = dict.fromkeys(record.tags)
-            arguments += (encode(record.id), record.order, record.body, len(tags))
-            arguments += map(index_prefix, tags)
-        await self._write(_COMMIT, commit.key, commit.expected or "", arguments)
+        await self._write(_COMMIT, commit.key, commit.expected or "", commit_arguments(commit))
 
     async def replicate(self, key: str, version: str) -> None:
-        wanted = self._url.replicas
-        if not wanted:
+        if not self._url.replicas:
             return
-        if not self._opened:
-            await self.open()
         name = encode(key)
         shard = self._layout.shard_of(name)
-        current, confirmed = await self._client.send(
-            shard.number,
-            ("EVALSHA", _TOUCH, 1, shard.document(name), encode(version)),
-            ("WAIT", wanted, _REPLICA_WAIT_MS),
-            blocking=True,
-        )
-        if not current:
+        touch = ("EVALSHA", _TOUCH, 1, shard.document(name), encode(version))
+        if not await self._call_confirmed(shard, touch):
             raise VersionConflict
-        if confirmed < wanted:
-            # The replicas may have left for a new master, so look the master up again.
-            self._client.topology.forget()
-            raise StoreError(f"Only {confirmed} of {wanted} Redis replicas confirmed the write.")
 
     async def delete(self, key: str, expected: str, journal: Sequence[bytes] = ()) -> None:
         await self._write(_DELETE, key, expected, (len(journal), *journal))
@@ -212,6 +182,23 @@ class RedisStore:
         waking = zip(map(float, flat[1::2]), flat[::2], strict=True)
         return [decode(key) for _, key in nsmallest(limit, waking)]
 
+    async def _connect(self) -> None:
+        first = self._layout.shards[0]
+        # Read before writing, so that a worker can start on a server that is out of memory.
+        (stamp,) = await self._client.send(0, ("GET", first.format))
+        if not self._opened:
+            await check_version(self._client)
+        if stamp is None:
+            _, stamp = await self._client.send(
+                0, ("SET", first.format, FORMAT, "NX"), ("GET", first.format)
+            )
+        if not stamp.isdigit():
+            raise Error("Another program uses the store's Redis prefix.", code="store_format")
+        check_format(int(stamp))
+        if not self._opened:
+            self._opened = True
+            await _warn_of_risks(self._client, self._url)
+
     async def _tag_journal(
         self, start: list[StreamId], limit: int, tags: Sequence[str]
     ) -> list[JournalEntry]:
@@ -258,8 +245,23 @@ class RedisStore:
 
     async def _call(self, shard: Shard, command: Command) -> Any:
         if not self._opened:
-            await self.open()
+            await self._connect()
         (reply,) = await self._client.send(shard.number, command)
+        return reply
+
+    async def _call_confirmed(self, shard: Shard, command: Command) -> Any:
+        """Run a command that replies 0 unless it writes, and wait for the wanted replicas."""
+        if not (wanted := self._url.replicas):
+            return await self._call(shard, command)
+        if not self._opened:
+            await self._connect()
+        reply, confirmed = await self._client.send(
+            shard.number, command, ("WAIT", wanted, _REPLICA_WAIT_MS), blocking=True
+        )
+        if reply and confirmed < wanted:
+            # The replicas may have left for a new master, so look the master up again.
+            self._client.topology.forget()
+            raise StoreError(f"Only {confirmed} of {wanted} Redis replicas confirmed the write.")
         return reply
 
     async def _call_all(self, command: Callable[[Shard], Command]) -> list[Any]:
@@ -270,6 +272,21 @@ class RedisStore:
         """Send each shard its command at once, and return the replies in the same order."""
         calls = [self._call(shard, command) for shard, command in commands.items()]
         return [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
+
+
+def commit_arguments(commit: Commit) -> Command:
+    """Make the arguments of lua/commit.lua that follow the key and the expected version."""
+    wake_at = "" if commit.wake_at is None else commit.wake_at
+    arguments: list[Argument] = [encode(commit.version), wake_at, commit.head]
+    arguments.append(2 * len(commit.parts))
+    for position_and_body in commit.parts.items():
+        arguments += position_and_body
+    arguments += (len(commit.events), *commit.events, len(commit.journal), *commit.journal)
+    for record in {record.id: record for record in commit.records}.values():
+        tags = dict.fromkeys(record.tags)
+        arguments += (encode(record.id), record.order, record.body, len(tags))
+        arguments += map(index_prefix, tags)
+    return arguments
 
 
 def _journal_script(sha: str, shard: Shard, *arguments: Argument) -> Command:

@@ -55,6 +55,12 @@ class RedisUrl:
     """A file to read the password from, for each new connection."""
     sentinel_password: str | None = field(repr=False)
 
+    @property
+    def location(self) -> str:
+        """Names the store, without any password."""
+        path = "/".join(filter(None, [self.master, str(self.db)]))
+        return f"redis://{','.join(map(str, self.addresses))}/{path}?prefix={self.prefix}"
+
 
 def parse_url(url: str) -> RedisUrl:
     """Parse a URL whose scheme is one of `SCHEMES`, or raise InvalidInput to say what is wrong."""

@@ -12,13 +12,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.base import (
+    CLOSED,
     MAX_POSITION,
     Commit,
     Document,
     JournalEntry,
     Record,
     VersionConflict,
+    closed_for_move,
     decode,
     encode,
     journal_position,
@@ -33,11 +36,13 @@ class SQLiteStore:
     """A `Store` in one SQLite file, which it creates on first use if there is none."""
 
     def __init__(self, path: Path) -> None:
+        self.location = str(path)
         self._path = path
         self._reader, self._writer = _connections(path)
 
     async def open(self) -> None:
-        await self.ping()
+        if await self._is_closed():
+            raise closed_for_move()
 
     async def close(self) -> None:
         reader, writer = self._reader, self._writer
@@ -46,16 +51,17 @@ class SQLiteStore:
         await writer.close()
 
     async def ping(self) -> None:
-        await self._select("SELECT 1 FROM documents LIMIT 1")
+        if await self._is_closed():
+            raise StoreError(f"The store is {CLOSED}.")
 
     async def load(self, key: str) -> Document | None:
-        return await self._reader.run(lambda db: _load(db, encode(key)))
+        return await self._reader.run(lambda db: load_document(db, encode(key)))
 
     async def versions(self, keys: Sequence[str]) -> list[str | None]:
         return await self._reader.run(lambda db: _versions(db, keys))
 
     async def commit(self, commit: Commit) -> None:
-        await self._writer.run(lambda db: _commit(db, commit))
+        await self._writer.run(lambda db: apply_commit(db, commit))
 
     async def replicate(self, key: str, version: str) -> None:
         pass
@@ -69,7 +75,7 @@ class SQLiteStore:
             " WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
         )
         start = min(after, MAX_POSITION)
-        return await self._reader.run(lambda db: _bodies(db, query, encode(key), start, limit))
+        return await self._reader.run(lambda db: read_bodies(db, query, encode(key), start, limit))
 
     async def record(self, record_id: str) -> bytes | None:
         rows = await self._select("SELECT body FROM records WHERE id = ?", encode(record_id))
@@ -116,6 +122,9 @@ class SQLiteStore:
         )
         return [decode(key) for (key,) in rows]
 
+    async def _is_closed(self) -> bool:
+        return bool(await self._select("SELECT 1 FROM sqlite_master WHERE name = 'closed_INSERT'"))
+
     async def _select(self, query: str, *values: object) -> list[Any]:
         return await self._reader.run(lambda db: db.execute(query, values).fetchall())
 
@@ -131,7 +140,7 @@ def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
     return row[0] if row else None
 
 
-def _bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
+def read_bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
     """Return a query's `body` column.
 
     The bodies travel as one row, joined by a control character that JSON cannot hold.
@@ -164,12 +173,12 @@ def _versions(db: sqlite3.Connection, keys: Sequence[str]) -> list[str | None]:
     return [found.get(name.hex().upper()) for name in names]
 
 
-def _load(db: sqlite3.Connection, key: bytes) -> Document | None:
+def load_document(db: sqlite3.Connection, key: bytes) -> Document | None:
     row = db.execute("SELECT id, version, head FROM documents WHERE key = ?", (key,)).fetchone()
     if row is None:
         return None
     document, version, head = row
-    parts = _bodies(db, "SELECT body FROM parts WHERE document = ? ORDER BY position", document)
+    parts = read_bodies(db, "SELECT body FROM parts WHERE document = ? ORDER BY position", document)
     return Document(version, head, parts)
 
 
@@ -182,7 +191,7 @@ def _expect(db: sqlite3.Connection, key: bytes, expected: str | None) -> int | N
     return document
 
 
-def _commit(db: sqlite3.Connection, commit: Commit) -> None:
+def apply_commit(db: sqlite3.Connection, commit: Commit) -> None:
     key = encode(commit.key)
     values = (commit.version, commit.wake_at, commit.head)
     document = _expect(db, key, commit.expected)

@@ -6,12 +6,14 @@
 CREATE FUNCTION indexed(name bytea) RETURNS bytea LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN length(name) <= 256 THEN name ELSE decode('ff', 'hex') || sha256(name) END;
 
--- One row. setup.py fills it in.
+-- One row. setup.py fills in what the schema is, and moving.sql the rest.
 CREATE TABLE store_state (
     one boolean PRIMARY KEY DEFAULT true CHECK (one),
     format integer,
     step integer,
-    schema_name text
+    schema_name text,
+    closed boolean NOT NULL DEFAULT false,
+    move_note bytea
 );
 INSERT INTO store_state DEFAULT VALUES;
 

@@ -150,6 +150,7 @@ CREATE OR REPLACE PROCEDURE commit_documents(
 ) LANGUAGE plpgsql AS $$
 BEGIN
     CALL :schema.begin_writing();
+    PERFORM require_closed(false);
     stored := apply_commits(
         $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19);
     COMMIT;
@@ -184,6 +185,7 @@ CREATE OR REPLACE PROCEDURE delete_document(
 ) LANGUAGE plpgsql AS $$
 BEGIN
     CALL :schema.begin_writing();
+    PERFORM require_closed(false);
     deleted := remove_document(of_key, expected, entries);
     COMMIT;
 END $$;

@@ -8,6 +8,7 @@
 local document, events, tags, records, index, schedule, journal, journal_index = unpack(KEYS)
 local key, expected = ARGV[1], ARGV[2]
 local current = redis.call('HGET', document, 'version') or ''
+redis.call('ZCARD', schedule) -- Fails if the store is closed for a move.
 
 -- Return the next argument.
 local taken = 2
