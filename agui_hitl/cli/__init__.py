@@ -18,6 +18,7 @@ _VERBS = {
     "threads": "List, inspect, move and remove threads.",
     "replay": "Run a saved history on a new thread.",
     "check": "Say why a provider would refuse a history, and repair it.",
+    "migrate": "Move all data from one store to another.",
 }
 
 

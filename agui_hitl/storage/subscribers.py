@@ -9,6 +9,8 @@ from agui_hitl.core.thread import Lease
 from agui_hitl.core.values import new_id
 from agui_hitl.stores.base import Commit, Store, VersionConflict
 
+SUBSCRIBER_PREFIX = "courier:"
+
 
 class Retry(Struct, array_like=True):
     """An event that a subscriber has yet to take: a thread's first journal line after a cursor."""
@@ -41,7 +43,7 @@ class SubscriberDocument:
     def __init__(self, store: Store, name: str, lease_seconds: float) -> None:
         self.lease_seconds = lease_seconds
         self._store = store
-        self._key = f"courier:{name}"
+        self._key = SUBSCRIBER_PREFIX + name
         self._token = new_id()
         self._version: str | None = None
 
