@@ -35,6 +35,7 @@ class ServeOptions:
     host: str
     port: int
     workers: int
+    reload: bool
     store: str | None
     pause: str | None
     cors: Sequence[str]
@@ -152,10 +153,20 @@ def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
     return ApiKeys({key: Caller(**msgspec.structs.asdict(each)) for key, each in holders.items()})
 
 
-def load_service(target: str) -> Service:
+def source_folders(target: str) -> list[Path]:
+    """The folders from which the target's code is imported, with none inside another."""
+    file = getattr(_import(_split(target)[0]), "__file__", None)
+    folders = {Path.cwd().resolve(), *([Path(file).resolve().parent] if file else [])}
+    return [folder for folder in folders if folders.isdisjoint(folder.parents)]
+
+
+def _split(target: str) -> tuple[str, str]:
     place, _, name = target.rpartition(":")
-    if not place or target.endswith(".py"):
-        place, name = target, ""
+    return (target, "") if not place or target.endswith(".py") else (place, name)
+
+
+def load_service(target: str) -> Service:
+    place, name = _split(target)
     members = vars(_import(place))
     servable = [key for key, value in members.items() if isinstance(value, Service | Agent)]
     if not name:

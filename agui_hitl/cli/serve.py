@@ -20,6 +20,7 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--host", default="127.0.0.1", help="The address to listen on.")
 @_option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0: any.")
 @_option("--workers", type=click.IntRange(min=1), default=1, metavar="N", help="Processes.")
+@_option("--reload", is_flag=True, help="Restart when a Python file changes. For development.")
 @_option("--store", metavar="URL", help="A PostgreSQL, Redis or SQLite URL.")
 @_option("--pause", type=click.Choice(["auto", "confirm_changes", "interrupt"]))
 @_option("--cors", multiple=True, metavar="ORIGIN", help="Let in pages from here. Repeatable.")
@@ -45,6 +46,8 @@ def serve(**options: Any) -> None:
     Secrets are never options. Set AGUI_HITL_API_KEYS (the JSON of --api-keys-file) or
     AGUI_HITL_JWT_SECRET.
     """
+    if options["reload"] and options["workers"] > 1:
+        raise click.UsageError("--reload runs one worker, so leave out --workers.")
     from agui_hitl.cli import app, server
 
     server.run(app.ServeOptions(**options))

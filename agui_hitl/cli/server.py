@@ -13,9 +13,9 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.supervisors import Multiprocess
+from uvicorn.supervisors import ChangeReload, Multiprocess
 
-from agui_hitl.cli.app import ServeOptions, build_app, configured_service
+from agui_hitl.cli.app import ServeOptions, build_app, configured_service, source_folders
 from agui_hitl.cli.terminal import Failed, hanging, one_line
 
 _STALL_SECONDS = 3.0
@@ -59,8 +59,9 @@ def run(options: ServeOptions) -> None:
     _allow_many_sockets()
     is_open = service._backend.settings.auth is None
     with listen(options.host, options.port, not is_open or options.allow_unauthenticated) as sock:
+        is_public = not ipaddress.ip_address(sock.getsockname()[0]).is_loopback
         config = uvicorn.Config(
-            partial(_worker_app, options),
+            partial(_worker_app, options, is_public and not options.allow_unauthenticated),
             factory=True,
             workers=options.workers,
             lifespan="on",
@@ -73,7 +74,11 @@ def run(options: ServeOptions) -> None:
         )
         note = " with no auth" if is_open else ""
         click.echo(f"Serving {one_line(options.target)} at {url_of(sock)}{note}", err=True)
-        if options.workers == 1:
+        if options.reload:
+            # Uvicorn takes this as an argument only if the application is named by a string.
+            config.reload_dirs = source_folders(options.target)
+            ChangeReload(config, uvicorn.Server(config).run, [sock]).run()
+        elif options.workers == 1:
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([sock])
         else:
@@ -116,9 +121,13 @@ def _allow_many_sockets() -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _worker_app(options: ServeOptions) -> FastAPI:
+def _worker_app(options: ServeOptions, needs_auth: bool) -> FastAPI:
     try:
-        return build_app(configured_service(options), options.allow_unauthenticated)
+        service = configured_service(options)
+        # The code may have changed since the start, when this was checked for the socket.
+        if service._backend.settings.auth is None and needs_auth:
+            raise Failed("The service no longer has auth, and it listens beyond loopback.")
+        return build_app(service, options.allow_unauthenticated)
     except Failed as error:
         error.show()
         sys.exit(STARTUP_FAILURE)
