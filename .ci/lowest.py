@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # The quick tests import none of these, and they are slow to install.
 UNUSED = {"agui-hitl", "build", "import-linter", "mypy", "py-spy", "ruff", "types-jsonschema"}
+UNUSED.add("opentelemetry-exporter-prometheus")  # It would also raise the version of the SDK.
 
 
 def name_of(requirement: str) -> str:

@@ -1,11 +1,12 @@
 """Spans, metrics and logs, by the OpenTelemetry GenAI conventions. None holds message content."""
 
 import logging
+import math
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from opentelemetry import context, metrics, trace
 
@@ -31,7 +32,54 @@ _tokens = _histogram("gen_ai.client.token.usage", "{token}", 1, 4)
 _run_seconds = _histogram("agui_hitl.run.duration", "s", 0.1, 2)
 _tool_seconds = _histogram("agui_hitl.tool.duration", "s", 0.01, 2)
 _wait_seconds = _histogram("agui_hitl.approval.wait.duration", "s", 1, 3)
-_waiting = _meter.create_up_down_counter("agui_hitl.approvals.waiting", "{approval}")
+
+
+class Waiting(NamedTuple):
+    """The approvals that wait in one store."""
+
+    store: str
+    total: int
+    since: float | None
+    """When the oldest was asked for."""
+
+
+_waiting: dict[object, Waiting] = {}
+"""The last count of each running service."""
+
+
+def _observe_waiting(measure: Callable[[Waiting], float]) -> metrics.CallbackT:
+    def observe(options: metrics.CallbackOptions) -> list[metrics.Observation]:
+        counts = list(_waiting.values())  # This may run on an exporter's thread.
+        return [metrics.Observation(measure(w), {"agui_hitl.store": w.store}) for w in counts]
+
+    return observe
+
+
+_meter.create_observable_gauge(
+    "agui_hitl.approvals.waiting",
+    [_observe_waiting(lambda waiting: waiting.total)],
+    "{approval}",
+    "Approvals that wait for a decision, in the whole store",
+)
+_meter.create_observable_gauge(
+    "agui_hitl.approvals.oldest_age",
+    [_observe_waiting(lambda waiting: max(0, time.time() - (waiting.since or math.inf)))],
+    "s",
+    "How long the oldest of them has waited",
+)
+
+
+def has_metrics() -> bool:
+    """Whether an SDK has been installed, in place of the API's providers that do nothing."""
+    return not type(metrics.get_meter_provider()).__module__.startswith("opentelemetry.metrics")
+
+
+def set_waiting(source: object, waiting: Waiting | None) -> None:
+    """Give the gauges what a service has counted, or take that back."""
+    if waiting is None:
+        _waiting.pop(source, None)
+    else:
+        _waiting[source] = waiting
 
 
 class Operation:
@@ -84,17 +132,14 @@ def tool_span(thread: Thread, call: Call) -> Iterator[Operation]:
 
 
 def count_approvals(thread: Thread) -> None:
-    """Measure the waits whose start or end has just been committed."""
+    """Measure the waits whose end has just been committed."""
     proposed = {event.call.id for event in thread.changes.audit if event.type == "proposal"}
     for event in thread.changes.audit:
         call, request = event.call, event.call.approval
         tool = {"gen_ai.tool.name": call.name}
-        if event.type == "approval_required":
-            _waiting.add(1, tool)
-        elif event.type == "approval_decision" and request and (decision := request.decision):
+        if event.type == "approval_decision" and request and (decision := request.decision):
             if decision.grant_id and call.id in proposed:
                 continue  # It never waited.
-            _waiting.add(-1, tool)
             attributes = {**tool, "agui_hitl.approval.status": decision.status}
             _wait_seconds.record(max(0, decision.at - request.at), attributes)
             # The wait may have begun on another worker, so its span is made when it ends.

@@ -23,6 +23,7 @@ from agui_hitl.operations.schemas import Health
 from agui_hitl.operations.threads import Threads
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.deps import DepsFactory
+from agui_hitl.runner.gauge import WaitingGauge
 from agui_hitl.runner.jobs import Job, JournalIndexer, Sweep
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage import MemoryStore, Storage, Store, open_store
@@ -171,7 +172,9 @@ class Backend:
             logger.warning("The store is not ready, so requests get 503 until it is. %s", error)
         config = WorkerConfig(settings.agents, settings.limits, settings.lease, settings.deps)
         worker = Worker(storage, config)
-        self._jobs = [make(worker) for make in (Sweep, JournalIndexer, *settings.jobs)]
+        self._jobs = [
+            make(worker) for make in (Sweep, JournalIndexer, WaitingGauge, *settings.jobs)
+        ]
         for job in self._jobs:
             with suppress(StoreError):
                 await job.prepare()

@@ -113,6 +113,13 @@ class Indexes:
         found, following = await self._page(tags, cursor, limit)
         return [ThreadSummary.model_validate_json(bytes(each.item)) for each in found], following
 
+    async def waiting(self) -> tuple[int, float | None]:
+        """How many approvals wait in all tenants, and when the oldest was asked for."""
+        found = [await self._store.tally(_approval_tag("pending", p)) for p in Viewer().principals]
+        oldest = min((order for _, order in found if order), default=None)
+        since = int(oldest.partition("-")[0]) / 1e6 if oldest else None
+        return sum(count for count, _ in found), since
+
     async def holds(self, thread: Thread) -> bool:
         """Whether this very thread is still stored, and not a later one with the same id."""
         body = await self._store.record(thread_key(thread.address))

@@ -40,6 +40,8 @@ class Storage:
 
     def __init__(self, store: Store | str | None, retention: float | None = None) -> None:
         self._store = open_store(store)
+        self.location: str = getattr(self._store, "location", type(self._store).__name__)
+        """Names the store, without any password."""
         self._watcher = Watcher(self._store)
         self._retention = retention
         self._logged_at = -math.inf

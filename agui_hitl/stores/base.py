@@ -172,6 +172,12 @@ class Store(Protocol):
                 matches nothing.
         """
 
+    async def tally(self, tag: str) -> tuple[int, str | None]:
+        """Count the records that have a tag, and return their lowest order too, if there are any.
+
+        This reads only the index of that tag.
+        """
+
     async def journal(
         self,
         after: str | None,

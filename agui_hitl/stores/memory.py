@@ -103,6 +103,10 @@ class MemoryStore:
         )
         return [body for _, body in nlargest(limit, matches)]
 
+    async def tally(self, tag: str) -> tuple[int, str | None]:
+        orders = [record.order for record in self._records.values() if tag in record.tags]
+        return len(orders), min(orders, default=None)
+
     async def journal(
         self,
         after: str | None,

@@ -20,7 +20,7 @@ from tests.support.serving import serving
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The modules of the extras that a page tells its reader to install.
-EXTRAS = {"native-models.md": {"pydantic_ai"}}
+EXTRAS = {"monitoring.md": {"prometheus_client"}, "native-models.md": {"pydantic_ai"}}
 
 
 def python_in(page):

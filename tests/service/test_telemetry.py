@@ -55,6 +55,9 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
         found = [metric for scope in resource.scope_metrics for metric in scope.metrics]
         return {metric.name: metric.data.data_points for metric in found}
 
+    def waiting():
+        return [point.value for point in points().get("agui_hitl.approvals.waiting", ())]
+
     def spans():
         found = exporter.get_finished_spans()
         return [span for span in found if span.instrumentation_scope.name == "agui_hitl"]
@@ -62,7 +65,7 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
     model = Counting(call("pay", note=SECRET), SECRET)
     chat = Chat(await serve(agent_with(model=model, tools=[pay])))
     await chat.say(SECRET)
-    assert points()["agui_hitl.approvals.waiting"][0].value == 1
+    await eventually(lambda: waiting() == [1])
     run = await chat.answer({"approved": True}, runId="second")
     counts = {"inputTokens": 7, "outputTokens": 3, "reasoningTokens": 2, "cachedInputTokens": 5}
     assert run.last["usage"] == [{"model": "scripted", **counts}]
@@ -82,7 +85,7 @@ async def test_a_run_is_measured_without_its_content(serve, agent_with, collecte
     assert chat_span.attributes["gen_ai.usage.reasoning.output_tokens"] == 2
     assert chat_span.attributes["gen_ai.provider.name"] == "anthropic"
     assert agent.attributes["gen_ai.conversation.id"] == chat.thread_id
-    assert points()["agui_hitl.approvals.waiting"][0].value == 0
+    await eventually(lambda: waiting() == [0])
     assert points()["gen_ai.client.operation.duration"][0].explicit_bounds[0] == 0.01
     assert sum(point.sum for point in points()["gen_ai.client.token.usage"]) == 20
 

@@ -263,6 +263,17 @@ async def test_find_keeps_the_highest_of_many_tags_in_ascii_order(store):
             assert found == [order.encode() for order in orders[:limit]]
 
 
+async def test_a_tally_counts_a_tags_records_and_gives_their_lowest_order(store):
+    assert await store.tally("a") == (0, None)
+    for n, text in enumerate(AWKWARD):
+        await put(store, f"k{n}", records=[record(n, "all", text)])
+    for n, text in enumerate(AWKWARD):
+        assert await store.tally(text) == (1, f"{n:06}")
+    await store.delete("k0", await put(store, "k0"))
+    await put(store, "k1", records=[record(1)])
+    assert await store.tally("all") == (len(AWKWARD) - 2, "000002")
+
+
 async def test_orders_compare_as_plain_ascii(store):
     orders = sorted([" ", "!", "0", "A", "B", "a", "a ", "a0", "aa", "b", "~", "~~"], reverse=True)
     for order in orders:

@@ -90,6 +90,10 @@ class PostgresStore:
         rows = await self._select("find_records", _encoded(tags), bound, limit, _encoded(also))
         return [body for (body,) in rows]
 
+    async def tally(self, tag: str) -> tuple[int, str | None]:
+        [(count, lowest)] = await self._select("tally_records", encode(tag))
+        return count, decode(lowest) if count else None
+
     async def journal(
         self,
         after: str | None,

@@ -42,6 +42,7 @@ _DELETE = script("write", "delete")
 _TOUCH = script("touch")
 _VERSIONS = script("versions")
 _FIND = script("search", "find")
+_TALLY = script("tally")
 _KEY_JOURNAL = script("search", "key_journal")
 _TAG_JOURNAL = script("search", "watermark", "tag_journal")
 _KEY_TAG_JOURNAL = script("search", "watermark", "key_tag_journal")
@@ -140,6 +141,12 @@ class RedisStore:
             lambda shard: ("EVALSHA", _FIND, 2, shard.index, shard.records, *arguments)
         )
         return [body for _, body in nlargest(limit, chain(*replies))]
+
+    async def tally(self, tag: str) -> tuple[int, str | None]:
+        prefix = index_prefix(tag)
+        replies = await self._call_all(lambda shard: ("EVALSHA", _TALLY, 1, shard.index, prefix))
+        orders = [decode(suffix.partition(b"\0")[0]) for count, suffix in replies if count]
+        return sum(count for count, _ in replies), min(orders, default=None)
 
     async def journal(
         self,

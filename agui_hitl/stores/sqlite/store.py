@@ -87,6 +87,11 @@ class SQLiteStore:
         bound = b"\xff" if before is None else encode(before)
         return await self._reader.run(lambda db: _find(db, tags, bound, limit, also))
 
+    async def tally(self, tag: str) -> tuple[int, str | None]:
+        query = "SELECT count(*), min(sort_order) FROM tags WHERE tag = ?"
+        [(count, lowest)] = await self._select(query, encode(tag))
+        return count, decode(lowest) if count else None
+
     async def journal(
         self,
         after: str | None,

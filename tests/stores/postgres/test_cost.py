@@ -33,6 +33,7 @@ def operations(store, number):
         lambda: store.record(key),
         lambda: store.find(["all", user], None, 5),
         lambda: store.find([user], None, 5, ["all"]),
+        lambda: store.tally(user),
         lambda: store.journal(None, 5),
         lambda: store.journal(None, 5, key),
         lambda: store.journal(None, 5, key, ["all"]),

@@ -61,6 +61,13 @@ BEGIN
     ORDER BY best.sort_order DESC;
 END $$;
 
+CREATE OR REPLACE FUNCTION tally_records(wanted bytea, OUT total bigint, OUT lowest bytea)
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    total := (SELECT count(*) FROM record_tags WHERE tag = indexed(wanted));
+    lowest := (SELECT sort_order FROM record_tags WHERE tag = indexed(wanted) ORDER BY 1 LIMIT 1);
+END $$;
+
 CREATE OR REPLACE FUNCTION read_journal(after bigint, most bigint, of_key bytea, wanted bytea[])
 RETURNS SETOF journal LANGUAGE plpgsql STABLE AS $$
 DECLARE
