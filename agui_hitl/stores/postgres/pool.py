@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 _RETRY_FOR = 1.0
 """The seconds after a first fault during which the work is tried again."""
+_SHRINK_SECONDS = 1.0
+"""How long a place stays empty after the server has refused a further connection."""
 _CANCEL_SECONDS = 1.0
 """How long the server gets to stop a statement that is late, before its connection is closed."""
 
@@ -55,6 +57,7 @@ class Pool:
         self._url = url
         self._places = asyncio.Semaphore(url.pool_size)
         self._idle: list[Connection] = []
+        self._lent = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._connecting: set[asyncio.Task[Any] | None] = set()
 
@@ -104,7 +107,6 @@ class Pool:
                     retrying = retrying or LoopTimer(_RETRY_FOR)
                     if not _may_pass(error) or pause > retrying.remaining:
                         raise StoreError(self._describe(error)) from None
-                    self._drop_idle()
                     await asyncio.sleep(pause)
                     pause = 2 * pause + 0.02
         except Exception as error:
@@ -117,19 +119,38 @@ class Pool:
     async def _attempt(
         self, work: Callable[[Connection], Awaitable[T]], result: asyncio.Future[T]
     ) -> None:
-        async with self._places:
-            if result.done():
-                return
-            connection = self._idle.pop() if self._idle else await self._connect()
-            try:
-                if not result.done():
-                    value = await work(connection)
-                    with suppress(asyncio.InvalidStateError):  # The caller has left.
-                        result.set_result(value)
-            except BaseException:
-                connection.pgconn.finish()
-                raise
+        connection = await self._borrow()
+        try:
+            if not result.done():
+                value = await work(connection)
+                with suppress(asyncio.InvalidStateError):  # The caller has left.
+                    result.set_result(value)
+        except BaseException as error:
+            connection.pgconn.finish()
+            if isinstance(error, psycopg.Error) and _may_pass(error):
+                self._drop_idle()
+            raise
+        else:
             self._idle.append(connection)
+        finally:
+            self._lent -= 1
+            self._places.release()
+
+    async def _borrow(self) -> Connection:
+        """Take a place in the pool, and a connection."""
+        while True:
+            await self._places.acquire()
+            try:
+                connection = self._idle.pop() if self._idle else await self._connect()
+            except BaseException as error:
+                if not (isinstance(error, psycopg.Error) and (self._lent or self._idle)):
+                    self._places.release()
+                    raise
+                # The server has no room for more, so queue for the connections that work.
+                asyncio.get_running_loop().call_later(_SHRINK_SECONDS, self._places.release)
+            else:
+                self._lent += 1
+                return connection
 
     async def _connect(self) -> Connection:
         self._connecting.add(task := asyncio.current_task())

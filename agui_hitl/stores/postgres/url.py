@@ -18,6 +18,8 @@ _LIBPQ_DEFAULTS = {
     "fallback_application_name": "agui-hitl",
     # Short, so that there is time to try the next host.
     "connect_timeout": "3",
+    # Or else a firewall may silently forget the connections that only a burst needs.
+    "keepalives_idle": "60",
     # A standby would give stale threads.
     "target_session_attrs": "primary",
 }

@@ -104,6 +104,8 @@ async def test_no_operation_reads_more_rows_in_a_large_store(
         await store.close()  # A connection reports its counts when it ends.
         running = "SELECT 1 FROM pg_stat_activity WHERE application_name = %s"
         await eventually(lambda: not shared_postgres.sql(running, schema))
+        if shared_postgres.sql("SHOW server_version_num") < [("15",)]:
+            await asyncio.sleep(1)  # There the counts pass through another process.
         [(count,)] = shared_postgres.sql(
             "SELECT sum(pg_stat_get_tuples_returned(oid)) FROM pg_class"
             " WHERE relnamespace = %s::regnamespace",

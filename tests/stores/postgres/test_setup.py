@@ -139,6 +139,18 @@ async def test_only_the_owner_can_upgrade(
     await use(connect(guest_url))
 
 
+async def test_a_worker_makes_do_with_the_connections_that_it_gets(
+    guest_url, schema, shared_postgres, connect
+):
+    role = guest_url.split("//")[1].partition(":")[0]
+    shared_postgres.sql(
+        f'ALTER ROLE "{role}" CONNECTION LIMIT 1; CREATE SCHEMA {schema} AUTHORIZATION "{role}"'
+    )
+    store = connect(guest_url)
+    await store.open()
+    assert await asyncio.gather(*(store.due(1, 1) for _ in range(50))) == [[]] * 50
+
+
 async def test_a_refused_login_names_the_cause_and_no_password(shared_postgres, connect):
     port = shared_postgres.port
     with pytest.raises(StoreError, match="password authentication failed") as raised:
