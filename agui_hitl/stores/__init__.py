@@ -9,6 +9,7 @@ from agui_hitl.stores.base import (
     Document,
     JournalEntry,
     Record,
+    Rewritten,
     Store,
     VersionConflict,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "Document",
     "JournalEntry",
     "Record",
+    "Rewritten",
     "Store",
     "VersionConflict",
     "open_movable",

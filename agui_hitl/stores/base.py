@@ -86,7 +86,7 @@ class Commit:
     records: Sequence[Record] = ()
     """The records to add or replace. The document's other records stay."""
     journal: Sequence[bytes] = ()
-    """The entries to append to the journal, which all documents share and nothing deletes."""
+    """The entries to append to the journal, which all documents share. They outlive this one."""
     wake_at: float | None = None
     """The time from which `Store.due` reports the document. None takes it off the schedule."""
 
@@ -99,6 +99,16 @@ class JournalEntry:
     """The position, in printable ASCII. Reading after it gives exactly the entries that follow."""
     body: bytes
     """The payload that was committed."""
+
+
+@dataclass(slots=True)
+class Rewritten:
+    """What `Store.rewrite_journal` puts in the place of a journal entry."""
+
+    body: bytes
+    """The new payload."""
+    keeps_key: bool
+    """If false, the entry stops belonging to its document, and the store forgets whose it was."""
 
 
 @runtime_checkable
@@ -216,6 +226,52 @@ class Store(Protocol):
 
     async def journal_end(self) -> str:
         """Return a cursor after the journal's last entry. It changes only when one is added."""
+
+    async def journal_seek(self, is_early: Callable[[bytes], bool]) -> str | None:
+        """Return the cursor that follows the journal's early entries, or None for the start.
+
+        `is_early` must be true for a leading run of each shard's bodies, and false for the rest.
+        The search is a bisection, so it sees only a few of them.
+        """
+
+    async def trim_journal(
+        self, is_old: Callable[[bytes], bool], tags_of: Callable[[bytes], Sequence[str]], limit: int
+    ) -> int:
+        """Remove the journal's first entries, also from its indexes, and return their number.
+
+        Cursors stay valid, `journal_end` stays as it is, and no position is used again. With
+        nothing old, this reads one entry of each shard and writes nothing.
+
+        Any number of workers may call this at once. It gives way to another worker that is trimming
+        or rewriting the same entries, so 0 does not prove that nothing old is left.
+
+        Args:
+            is_old: Is given each body in turn. The first for which it is false ends the removal.
+            tags_of: The function that `index_journal` is given.
+            limit: The most entries to remove. A sharded store applies it to each shard.
+        """
+
+    async def rewrite_journal(
+        self,
+        rewrite: Callable[[bytes], Rewritten | None],
+        tags_of: Callable[[bytes], Sequence[str]],
+    ) -> int:
+        """Replace entries that the journal holds now, and return how many were replaced.
+
+        Positions, order and cursors stay. No body, tag or key that was replaced is left, whatever
+        other workers do meanwhile. A call that fails may have done a part, and can be repeated.
+
+        Args:
+            rewrite: Gives the replacement for a body, or None to leave it. It runs on the event
+                loop. If another worker changes an entry first, it is asked about that one again.
+            tags_of: The function that `index_journal` is given.
+        """
+
+    async def purge(self) -> None:
+        """Make the database drop deleted and replaced data from its files, as far as it safely can.
+
+        This may take as long as copying the database. It leaves out what it has no right to do.
+        """
 
     async def due(self, now: float, limit: int) -> list[str]:
         """Return the keys of up to `limit` documents with `wake_at <= now`, earliest first."""

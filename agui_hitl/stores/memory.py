@@ -1,18 +1,23 @@
 """The store that keeps everything in this process's memory."""
 
+import asyncio
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nlargest, nsmallest
-from itertools import islice
+from itertools import islice, takewhile
 
 from agui_hitl.stores.base import (
     Commit,
     Document,
     JournalEntry,
     Record,
+    Rewritten,
     VersionConflict,
     journal_position,
 )
+
+_REWRITES_PER_TURN = 500
 
 
 @dataclass(slots=True)
@@ -37,7 +42,8 @@ class MemoryStore:
     def __init__(self) -> None:
         self._documents: dict[str, _Stored] = {}
         self._records: dict[str, Record] = {}
-        self._journal: list[tuple[str, bytes]] = []
+        self._journal: list[tuple[str | None, bytes]] = []
+        self._trimmed = 0  # How many entries have been removed from the journal's start.
         # The tags of each entry that has been indexed, so the list's length is the watermark.
         self._journal_tags: list[frozenset[str]] = []
 
@@ -123,7 +129,41 @@ class MemoryStore:
         return len(batch)
 
     async def journal_end(self) -> str:
-        return str(len(self._journal))
+        return str(self._trimmed + len(self._journal))
+
+    async def journal_seek(self, is_early: Callable[[bytes], bool]) -> str | None:
+        early = bisect_left(self._journal, True, key=lambda entry: not is_early(entry[1]))
+        return str(self._trimmed + early) if early else None
+
+    async def trim_journal(
+        self, is_old: Callable[[bytes], bool], tags_of: Callable[[bytes], Sequence[str]], limit: int
+    ) -> int:
+        bodies = (body for _, body in islice(self._journal, limit))
+        count = len(list(takewhile(is_old, bodies)))
+        del self._journal[:count], self._journal_tags[:count]
+        self._trimmed += count
+        return count
+
+    async def rewrite_journal(
+        self,
+        rewrite: Callable[[bytes], Rewritten | None],
+        tags_of: Callable[[bytes], Sequence[str]],
+    ) -> int:
+        count = 0
+        for position in range(self._trimmed, self._trimmed + len(self._journal)):
+            if position % _REWRITES_PER_TURN == 0:
+                await asyncio.sleep(0)
+            index = position - self._trimmed
+            if index >= 0 and (new := rewrite(self._journal[index][1])):
+                if index < len(self._journal_tags):
+                    self._journal_tags[index] = frozenset(tags_of(new.body))
+                key = self._journal[index][0] if new.keeps_key else None
+                self._journal[index] = (key, new.body)
+                count += 1
+        return count
+
+    async def purge(self) -> None:
+        pass
 
     async def due(self, now: float, limit: int) -> list[str]:
         waking = (
@@ -138,11 +178,11 @@ class MemoryStore:
     ) -> Iterator[JournalEntry]:
         wanted = set(tags or ())
         watermark = 0 if tags is None else len(self._journal_tags)
-        for index in range(start, len(self._journal)):
+        for index in range(max(start - self._trimmed, 0), len(self._journal)):
             owner, body = self._journal[index]
             ruled_out = index < watermark and wanted.isdisjoint(self._journal_tags[index])
             if not ruled_out and (key is None or owner == key):
-                yield JournalEntry(str(index + 1), body)
+                yield JournalEntry(str(self._trimmed + index + 1), body)
 
     def _version(self, key: str) -> str | None:
         stored = self._documents.get(key)
