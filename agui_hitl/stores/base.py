@@ -263,7 +263,7 @@ class Store(Protocol):
 
         Args:
             rewrite: Gives the replacement for a body, or None to leave it. It runs on the event
-                loop. If another worker changes an entry first, it is asked about that one again.
+                loop. It is asked again about entries that another worker changes meanwhile.
             tags_of: The function that `index_journal` is given.
         """
 

@@ -14,7 +14,8 @@ class OwnedEntry(NamedTuple):
     """A journal entry with the key of the document that added it."""
 
     cursor: str
-    key: str
+    key: str | None
+    """None if a rewrite has taken the entry from its document."""
     body: bytes
 
 

@@ -7,6 +7,7 @@ from agui_hitl.stores.base import Commit, Record, decode, encode
 from agui_hitl.stores.movable import OwnedEntry
 from agui_hitl.stores.postgres.columns import columns_of
 from agui_hitl.stores.postgres.store import PostgresStore, cursor_at, position_of
+from agui_hitl.stores.upkeep import decode_owner, encode_owner
 
 _KEYS_PER_PAGE = 10_000
 
@@ -70,10 +71,10 @@ class MovablePostgres(PostgresStore):
 
     async def dump_journal(self, after: str | None, limit: int) -> list[OwnedEntry]:
         rows = await self._select("read_journal", position_of(after), limit, None, None)
-        return [OwnedEntry(cursor_at(place), decode(key), body) for place, key, body in rows]
+        return [OwnedEntry(cursor_at(place), decode_owner(key), body) for place, key, body in rows]
 
     async def fill_journal(self, before: int, entries: Sequence[OwnedEntry]) -> None:
-        keys, bodies = [encode(each.key) for each in entries], [each.body for each in entries]
+        keys, bodies = [encode_owner(each.key) for each in entries], [each.body for each in entries]
         await self._call("fill_journal", before, keys, bodies)
 
     def cursor_after(self, count: int) -> str:

@@ -22,7 +22,7 @@ def _sql(name: str) -> str:
 
 
 STEPS = [_sql("step_1")]
-_ROUTINES = [_sql("reading"), _sql("writing"), _sql("moving"), _sql("planning")]
+_ROUTINES = [_sql(name) for name in ("reading", "writing", "upkeep", "moving", "planning")]
 
 _OLDEST_MAJOR = 14
 _INSTALL_SECONDS = 120.0

@@ -27,7 +27,17 @@ from agui_hitl.stores.postgres import setup
 from agui_hitl.stores.postgres.batches import Batches
 from agui_hitl.stores.postgres.columns import columns_of, fitting
 from agui_hitl.stores.postgres.pool import Pool
+from agui_hitl.stores.postgres.upkeep import PostgresJournal, digest_of, tag_columns, vacuum
 from agui_hitl.stores.postgres.url import PostgresUrl
+from agui_hitl.stores.upkeep import (
+    BodyTest,
+    Rewrite,
+    TagsOf,
+    rewrite_in_place,
+    seek,
+    taggings,
+    trim,
+)
 
 
 class PostgresStore:
@@ -109,17 +119,32 @@ class PostgresStore:
         batch = await self._select("unindexed_entries", limit)
         if not batch:
             return 0
-        rows = [(encode(tag), position) for position, body in batch for tag in set(tags_of(body))]
-        tags, positions = [tag for tag, _ in rows], [position for _, position in rows]
-        stored = await self._call("index_entries", batch[0][0], batch[-1][0], tags, positions)
+        read = (batch[0][0], batch[-1][0], digest_of(batch))
+        stored = await self._call("index_entries", *read, *tag_columns(taggings(batch, tags_of)))
         return len(batch) if stored else 0
 
     async def journal_end(self) -> str:
-        [(position,)] = await self._select("journal_end")
-        return cursor_at(position)
+        return cursor_at(await self._numbered().end())
+
+    async def journal_seek(self, is_early: BodyTest) -> str | None:
+        position = await seek(self._numbered(), is_early)
+        return cursor_at(position) if position else None
+
+    async def trim_journal(self, is_old: BodyTest, tags_of: TagsOf, limit: int) -> int:
+        return await trim(self._numbered(), is_old, tags_of, limit)
+
+    async def rewrite_journal(self, rewrite: Rewrite, tags_of: TagsOf) -> int:
+        return await rewrite_in_place(self._numbered(), rewrite, tags_of)
+
+    async def purge(self) -> None:
+        await self.ping()
+        await vacuum(self._pool, self._url.schema)
 
     async def due(self, now: float, limit: int) -> list[str]:
         return [decode(key) for (key,) in await self._select("due_keys", float(now), limit)]
+
+    def _numbered(self) -> PostgresJournal:
+        return PostgresJournal(self._select, self._call)
 
     async def _apply_commits(self, commits: Sequence[Commit]) -> list[bool]:
         return list(await self._call("commit_documents", *columns_of(commits)))

@@ -58,6 +58,12 @@ class Shard:
             self.journal_index,
         )
 
+    def upkeep_keys(self) -> tuple[bytes, ...]:
+        """Return the keys that trimming or rewriting may touch, as lua/upkeep.lua's KEYS."""
+        own = (b"state", b"firsts", b"copy", b"bodies", b"staged", b"edits", b"outgoing")
+        shared = (self.journal, self.journal_tags, self.journal_index, self.schedule)
+        return (*shared, *(self._base + b"upkeep:" + name for name in own))
+
 
 class KeyLayout:
     """The shards of one store, and the rule that assigns each document to one of them."""

@@ -34,7 +34,7 @@ _PAGE = 2000
 class MovableRedis(RedisStore):
     def __init__(self, url: RedisUrl) -> None:
         super().__init__(url)
-        self._owners: dict[Shard, dict[bytes, str]] = defaultdict(dict)
+        self._owners: dict[Shard, dict[bytes, str]] = {}
         """The key of each journal entry's document, by its sortable id. A stream lacks it."""
 
     async def exists(self) -> bool:
@@ -53,6 +53,8 @@ class MovableRedis(RedisStore):
     async def close_to_workers(self) -> None:
         # The schedules go first, because that stops all runs at once.
         await self._call_all(lambda shard: _on_pairs(_CLOSE, shard, [shard.schedule]))
+        for journal in self._journals():
+            await journal.finish_edits()
         for shard in self._layout.shards:
             async for names in self._document_names(shard):
                 await self._call(shard, _on_pairs(_CLOSE, shard, [shard.schedule, *names]))
@@ -99,8 +101,9 @@ class MovableRedis(RedisStore):
     async def fill_journal(self, before: int, entries: Sequence[OwnedEntry]) -> None:
         arguments: dict[Shard, list[Argument]] = defaultdict(list)
         for number, (_, key, body) in enumerate(entries, before + 1):
-            member = index_prefix(key) + StreamId(number, 0).sortable().encode()
-            arguments[self._layout.shard_of(encode(key))] += (number, member, body)
+            id = StreamId(number, 0).sortable().encode()
+            shard = self._layout.shard_of(id if key is None else encode(key))
+            arguments[shard] += (number, b"" if key is None else index_prefix(key) + id, body)
         await self._call_each(
             {
                 shard: ("EVALSHA", _FILL_JOURNAL, 2, shard.journal, shard.journal_index, *own)
@@ -146,9 +149,9 @@ class MovableRedis(RedisStore):
         command = ("EVALSHA", _FILL, len(keys), *keys, name, "", *commit_arguments(commit))
         await self._call(shard, command)
 
-    async def _owner(self, shard: Shard, id: StreamId) -> str:
-        owners, sortable = self._owners[shard], id.sortable().encode()
-        if sortable not in owners:
+    async def _owner(self, shard: Shard, id: StreamId) -> str | None:
+        if shard not in self._owners:  # The store is closed, so one reading of the index will do.
+            owners: dict[bytes, str] = {}
             bound, previous = b"-", ""
             while members := await self._call(
                 shard, ("ZRANGEBYLEX", shard.journal_index, bound, "+", "LIMIT", 0, _PAGE)
@@ -157,9 +160,8 @@ class MovableRedis(RedisStore):
                     # A document's entries come together, and can share one string.
                     owners[suffix] = previous = previous if key == previous else key
                 bound = b"(" + members[-1]
-        if sortable not in owners:
-            raise Error(f"The journal entry {id} is missing from the journal's index.")
-        return owners[sortable]
+            self._owners[shard] = owners
+        return self._owners[shard].get(id.sortable().encode())
 
 
 def _on_pairs(sha: str, shard: Shard, names: Sequence[bytes]) -> Command:

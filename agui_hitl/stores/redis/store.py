@@ -31,9 +31,12 @@ from agui_hitl.stores.redis import cursor
 from agui_hitl.stores.redis.client import RedisClient, script
 from agui_hitl.stores.redis.connection import Argument, Command
 from agui_hitl.stores.redis.cursor import StreamId
+from agui_hitl.stores.redis.files import renew_files
 from agui_hitl.stores.redis.layout import KeyLayout, Shard, index_prefix
+from agui_hitl.stores.redis.upkeep import ShardJournal, id_at
 from agui_hitl.stores.redis.url import RedisUrl
 from agui_hitl.stores.redis.version import check_version
+from agui_hitl.stores.upkeep import BodyTest, Rewrite, TagsOf, seek, trim
 
 logger = logging.getLogger("agui_hitl")
 
@@ -182,6 +185,23 @@ class RedisStore:
     async def journal_end(self) -> str:
         return cursor.format_cursor(await self._journal_ends())
 
+    async def journal_seek(self, is_early: BodyTest) -> str | None:
+        found = await asyncio.gather(*(seek(each, is_early) for each in self._journals()))
+        return cursor.format_cursor(list(map(id_at, found))) if any(found) else None
+
+    async def trim_journal(self, is_old: BodyTest, tags_of: TagsOf, limit: int) -> int:
+        trims = (trim(each, is_old, tags_of, limit) for each in self._journals())
+        return sum(await asyncio.gather(*trims))
+
+    async def rewrite_journal(self, rewrite: Rewrite, tags_of: TagsOf) -> int:
+        # One shard at a time, because each needs the memory for a copy of its stream.
+        return sum([await each.rewrite(rewrite, tags_of) for each in self._journals()])
+
+    async def purge(self) -> None:
+        for journal in self._journals():
+            await journal.drop_remains()
+        await renew_files(self._client)
+
     async def due(self, now: float, limit: int) -> list[str]:
         query = ("-inf", now, "WITHSCORES", "LIMIT", 0, limit)
         replies = await self._call_all(lambda shard: ("ZRANGEBYSCORE", shard.schedule, *query))
@@ -236,6 +256,10 @@ class RedisStore:
             JournalEntry(cursor.cursor_at(StreamId.parse(id), shard.number, start, ends), body)
             for id, (_, body) in stream
         ]
+
+    def _journals(self) -> list[ShardJournal]:
+        shards = self._layout.shards
+        return [ShardJournal(shard, self._call, self._call_confirmed) for shard in shards]
 
     async def _journal_ends(self) -> list[StreamId]:
         ends = await self._call_all(lambda shard: _journal_script(_JOURNAL_END, shard))

@@ -31,14 +31,38 @@ class Checkpoints:
         if self._writes_to_next_look:
             self._writes_to_next_look -= 1
             return
-        # Ask SQLite for the name, since it follows symbolic links to place the log.
-        file = db.execute("PRAGMA database_list").fetchone()[2]
+        file = _file_of(db)
         if _size(Path(f"{file}-wal")) <= LOG_BYTES:
             self._writes_to_next_look = _WRITES_PER_LOOK
             return
         with db:
             db.execute("BEGIN IMMEDIATE")
             _checkpoint(file)
+
+
+def empty_log(db: sqlite3.Connection) -> bool:
+    """Try to leave no earlier page in the log or the file. This fails while others read them."""
+    file = _file_of(db)
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        _checkpoint(file)
+    # After a complete checkpoint, a write starts the log afresh and cuts off the rest.
+    db.execute("PRAGMA journal_size_limit = 0")
+    try:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            [(stamp,)] = db.execute("PRAGMA user_version").fetchall()
+            db.execute(f"PRAGMA user_version = {stamp}")
+    finally:
+        take_over_checkpoints(db)
+    [(page_bytes,)] = db.execute("PRAGMA page_size").fetchall()
+    # The write was of one page, which SQLite may repeat to fill a sector.
+    return _size(Path(f"{file}-wal")) < 4 * int(page_bytes)
+
+
+def _file_of(db: sqlite3.Connection) -> str:
+    # Ask SQLite for the name, since it follows symbolic links to place the log.
+    return str(db.execute("PRAGMA database_list").fetchone()[2])
 
 
 def _size(log: Path) -> int:

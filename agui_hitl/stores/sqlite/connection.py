@@ -38,18 +38,26 @@ class SQLiteConnection:
         # All queued transactions share it, so a held lock fails them together.
         self._seconds_locked_out = 0.0
 
-    async def run(self, transaction: Callable[[sqlite3.Connection], T]) -> T:
-        """Run a function in a transaction and return its result. Retry while the file is locked."""
+    async def run(
+        self, transaction: Callable[[sqlite3.Connection], T], *, in_transaction: bool = True
+    ) -> T:
+        """Run a function in a transaction and return its result. Retry while the file is locked.
+
+        Without `in_transaction`, the function begins and ends its own.
+        """
+        begin = self._begin if in_transaction else ""
         deadline = self._seconds_locked_out + TIMEOUT
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, self._run, transaction, deadline)
+        return await loop.run_in_executor(self._thread, self._run, begin, transaction, deadline)
 
     async def close(self) -> None:
         closed = asyncio.get_running_loop().run_in_executor(self._thread, self._close)
         self._thread.shutdown(wait=False)
         await closed
 
-    def _run(self, transaction: Callable[[sqlite3.Connection], T], deadline: float) -> T:
+    def _run(
+        self, begin: str, transaction: Callable[[sqlite3.Connection], T], deadline: float
+    ) -> T:
         # Poll for the lock here. SQLite's own busy timeout backs off until busier processes starve
         # this one, and it does not cover the switch to WAL.
         while True:
@@ -59,7 +67,7 @@ class SQLiteConnection:
                 if self._checkpoints is not None:
                     self._checkpoints.before_write(self._db)
                 with self._db:
-                    self._db.execute(self._begin)
+                    self._db.execute(begin)
                     return transaction(self._db)
             except sqlite3.Error as error:
                 if not _is_busy(error) or self._seconds_locked_out > deadline:

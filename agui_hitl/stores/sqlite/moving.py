@@ -18,7 +18,9 @@ from agui_hitl.stores.base import (
     journal_position,
 )
 from agui_hitl.stores.movable import OwnedEntry
-from agui_hitl.stores.sqlite.store import SQLiteStore, apply_commit, read_bodies
+from agui_hitl.stores.sqlite.rows import read_bodies
+from agui_hitl.stores.sqlite.store import SQLiteStore, apply_commit
+from agui_hitl.stores.upkeep import decode_owner, encode_owner
 
 _WRITES = ("INSERT", "UPDATE", "DELETE")
 
@@ -69,10 +71,12 @@ class MovableSQLite(SQLiteStore):
     async def dump_journal(self, after: str | None, limit: int) -> list[OwnedEntry]:
         query = "SELECT position, key, body FROM journal WHERE position > ? ORDER BY 1 LIMIT ?"
         rows = await self._select(query, journal_position(after), limit)
-        return [OwnedEntry(str(position), decode(key), body) for position, key, body in rows]
+        return [OwnedEntry(str(at), decode_owner(key), body) for at, key, body in rows]
 
     async def fill_journal(self, before: int, entries: Sequence[OwnedEntry]) -> None:
-        rows = [(n, encode(each.key), each.body) for n, each in enumerate(entries, before + 1)]
+        rows = [
+            (n, encode_owner(key), body) for n, (_, key, body) in enumerate(entries, before + 1)
+        ]
         statement = "INSERT OR IGNORE INTO journal (position, key, body) VALUES (?, ?, ?)"
         await self._writer.run(lambda db: db.executemany(statement, rows).close())
 

@@ -1,20 +1,13 @@
-"""The `Store` interface in SQL. The tables are in schema.sql and journal_tags.sql.
-
-Long lists are written with one statement and read as one row. The reason is that sqlite3 gives up
-the GIL for each row, and beside a busy event loop it takes milliseconds to get it back.
-"""
+"""The `Store` interface in SQL. The tables are in schema.sql and journal_tags.sql."""
 
 import json
 import sqlite3
 from collections.abc import Callable, Sequence
 from heapq import nlargest, nsmallest
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from agui_hitl.core.errors import StoreError
 from agui_hitl.stores.base import (
-    CLOSED,
     MAX_POSITION,
     Commit,
     Document,
@@ -27,9 +20,31 @@ from agui_hitl.stores.base import (
     journal_position,
 )
 from agui_hitl.stores.sqlite.connection import SQLiteConnection
-
-_ROWS_PER_STATEMENT = 1000
-_WATERMARK = "SELECT position FROM journal_watermark"
+from agui_hitl.stores.sqlite.purging import purge_files
+from agui_hitl.stores.sqlite.rows import (
+    ROWS_PER_STATEMENT,
+    first_value,
+    marks_for,
+    read_bodies,
+    write_rows,
+)
+from agui_hitl.stores.sqlite.upkeep import (
+    WATERMARK,
+    SQLiteJournal,
+    is_closed,
+    is_unchanged,
+    refuse_if_closed,
+)
+from agui_hitl.stores.upkeep import (
+    BodyTest,
+    Entry,
+    Rewrite,
+    TagsOf,
+    rewrite_in_place,
+    seek,
+    taggings,
+    trim,
+)
 
 
 class SQLiteStore:
@@ -41,7 +56,7 @@ class SQLiteStore:
         self._reader, self._writer = _connections(path)
 
     async def open(self) -> None:
-        if await self._is_closed():
+        if await self._reader.run(is_closed):
             raise closed_for_move()
 
     async def close(self) -> None:
@@ -51,8 +66,7 @@ class SQLiteStore:
         await writer.close()
 
     async def ping(self) -> None:
-        if await self._is_closed():
-            raise StoreError(f"The store is {CLOSED}.")
+        await self._reader.run(refuse_if_closed)
 
     async def load(self, key: str) -> Document | None:
         return await self._reader.run(lambda db: load_document(db, encode(key)))
@@ -105,21 +119,32 @@ class SQLiteStore:
 
     async def index_journal(self, tags_of: Callable[[bytes], Sequence[str]], limit: int) -> int:
         batch = await self._select(
-            f"SELECT position, body FROM journal WHERE position > ({_WATERMARK})"
+            f"SELECT position, body FROM journal WHERE position > ({WATERMARK})"
             " ORDER BY position LIMIT ?",
             limit,
         )
         if not batch:
             return 0
         # The tags are worked out before the write, so that the file's lock is held only briefly.
-        rows = [(encode(tag), position) for position, body in batch for tag in set(tags_of(body))]
-        first, last = batch[0][0], batch[-1][0]
-        stored = await self._writer.run(lambda db: _put_journal_tags(db, first, last, rows))
+        rows = taggings(batch, tags_of)
+        stored = await self._writer.run(lambda db: _put_journal_tags(db, batch, rows))
         return len(batch) if stored else 0
 
     async def journal_end(self) -> str:
-        rows = await self._select("SELECT max(position) FROM journal")
-        return str(rows[0][0] or 0)
+        return str(await self._numbered().end())
+
+    async def journal_seek(self, is_early: BodyTest) -> str | None:
+        position = await seek(self._numbered(), is_early)
+        return str(position) if position else None
+
+    async def trim_journal(self, is_old: BodyTest, tags_of: TagsOf, limit: int) -> int:
+        return await trim(self._numbered(), is_old, tags_of, limit)
+
+    async def rewrite_journal(self, rewrite: Rewrite, tags_of: TagsOf) -> int:
+        return await rewrite_in_place(self._numbered(), rewrite, tags_of)
+
+    async def purge(self) -> None:
+        await purge_files(self._writer)
 
     async def due(self, now: float, limit: int) -> list[str]:
         rows = await self._select(
@@ -127,8 +152,8 @@ class SQLiteStore:
         )
         return [decode(key) for (key,) in rows]
 
-    async def _is_closed(self) -> bool:
-        return bool(await self._select("SELECT 1 FROM sqlite_master WHERE name = 'closed_INSERT'"))
+    def _numbered(self) -> SQLiteJournal:
+        return SQLiteJournal(self._reader, self._writer)
 
     async def _select(self, query: str, *values: object) -> list[Any]:
         return await self._reader.run(lambda db: db.execute(query, values).fetchall())
@@ -139,42 +164,13 @@ def _connections(path: Path) -> tuple[SQLiteConnection, SQLiteConnection]:
     return SQLiteConnection(path, writes=False), SQLiteConnection(path, writes=True)
 
 
-def _value(db: sqlite3.Connection, query: str, *values: object) -> Any:
-    """Return the first column of a query's first row, or None if there is no row."""
-    row = db.execute(query, values).fetchone()
-    return row[0] if row else None
-
-
-def read_bodies(db: sqlite3.Connection, query: str, *values: object) -> list[bytes]:
-    """Return a query's `body` column.
-
-    The bodies travel as one row, joined by a control character that JSON cannot hold.
-    """
-    joined = _value(
-        db, f"SELECT CAST(group_concat(body, char(30)) AS BLOB) FROM ({query})", *values
-    )
-    return [] if joined is None else list(joined.split(b"\x1e"))
-
-
-def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-    """Insert many rows with few statements. `statement` has {} in the place of the rows."""
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        chunk = rows[start : start + _ROWS_PER_STATEMENT]
-        marks = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
-        db.execute(statement.format(marks), list(chain(*chunk)))
-
-
-def _marks(values: Sequence[object]) -> str:
-    return ",".join("?" * len(values))
-
-
 def _versions(db: sqlite3.Connection, keys: Sequence[str]) -> list[str | None]:
     names = [encode(key) for key in keys]
     query = "SELECT json_group_object(hex(key), version) FROM documents WHERE key IN ({})"
     found = {}
-    for start in range(0, len(names), _ROWS_PER_STATEMENT):
-        chunk = names[start : start + _ROWS_PER_STATEMENT]
-        found.update(json.loads(_value(db, query.format(_marks(chunk)), *chunk)))
+    for start in range(0, len(names), ROWS_PER_STATEMENT):
+        chunk = names[start : start + ROWS_PER_STATEMENT]
+        found.update(json.loads(first_value(db, query.format(marks_for(chunk)), *chunk)))
     return [found.get(name.hex().upper()) for name in names]
 
 
@@ -210,16 +206,16 @@ def apply_commit(db: sqlite3.Connection, commit: Commit) -> None:
             "UPDATE documents SET version = ?, wake_at = ?, head = ? WHERE id = ?",
             (*values, document),
         )
-    _insert(
+    write_rows(
         db,
         "INSERT INTO parts VALUES {}"
         " ON CONFLICT (document, position) DO UPDATE SET body = excluded.body",
         [(document, position, body) for position, body in commit.parts.items()],
     )
     if commit.events:
-        last = _value(db, "SELECT max(position) FROM events WHERE document = ?", document)
+        last = first_value(db, "SELECT max(position) FROM events WHERE document = ?", document)
         numbered = enumerate(commit.events, 0 if last is None else last + 1)
-        _insert(
+        write_rows(
             db,
             "INSERT INTO events VALUES {}",
             [(document, position, body) for position, body in numbered],
@@ -238,13 +234,13 @@ def _put_record(db: sqlite3.Connection, document: int | None, record: Record) ->
     old = {tag for (tag,) in db.execute("SELECT tag FROM tags WHERE record = ?", (record_id,))}
     new = {encode(tag) for tag in record.tags}
     if stale := list(old - new):
-        query = f"DELETE FROM tags WHERE record = ? AND tag IN ({_marks(stale)})"
+        query = f"DELETE FROM tags WHERE record = ? AND tag IN ({marks_for(stale)})"
         db.execute(query, (record_id, *stale))
-    _insert(db, "INSERT INTO tags VALUES {}", [(record_id, tag, order) for tag in new - old])
+    write_rows(db, "INSERT INTO tags VALUES {}", [(record_id, tag, order) for tag in new - old])
 
 
 def _append_journal(db: sqlite3.Connection, key: bytes, bodies: Sequence[bytes]) -> None:
-    _insert(db, "INSERT INTO journal (key, body) VALUES {}", [(key, b) for b in bodies])
+    write_rows(db, "INSERT INTO journal (key, body) VALUES {}", [(key, b) for b in bodies])
 
 
 def _delete(db: sqlite3.Connection, key: bytes, expected: str, journal: Sequence[bytes]) -> None:
@@ -253,13 +249,13 @@ def _delete(db: sqlite3.Connection, key: bytes, expected: str, journal: Sequence
 
 
 def _put_journal_tags(
-    db: sqlite3.Connection, first: int, last: int, rows: Sequence[tuple[bytes, int]]
+    db: sqlite3.Connection, batch: Sequence[Entry], rows: Sequence[tuple[bytes, int]]
 ) -> bool:
-    """Store the tags of the entries from `first` to `last`, unless another worker was quicker."""
-    if _value(db, _WATERMARK) >= first:
+    """Store the tags of a batch, unless another worker has indexed or changed its entries."""
+    if first_value(db, WATERMARK) >= batch[0][0] or not is_unchanged(db, batch):
         return False
-    _insert(db, "INSERT INTO journal_tags VALUES {}", rows)
-    db.execute("UPDATE journal_watermark SET position = ?", (last,))
+    write_rows(db, "INSERT INTO journal_tags VALUES {}", rows)
+    db.execute("UPDATE journal_watermark SET position = ?", (batch[-1][0],))
     return True
 
 
@@ -269,7 +265,7 @@ def _journal(
     """Return the position and body of each entry that `Store.journal` should give."""
     if key is None and tags is not None:
         tagged = _tagged_entries(db, after, limit, tags)
-        watermark = _value(db, _WATERMARK)
+        watermark = first_value(db, WATERMARK)
         return tagged + _journal(db, max(after, watermark), limit - len(tagged), None, None)
     query = "SELECT position, body FROM journal WHERE position > ?"
     values: list[object] = [after]
@@ -278,8 +274,8 @@ def _journal(
         values.append(encode(key))
     if tags is not None:
         query += (
-            f" AND (position > ({_WATERMARK}) OR EXISTS (SELECT 1 FROM journal_tags"
-            f" WHERE tag IN ({_marks(tags)}) AND position = journal.position))"
+            f" AND (position > ({WATERMARK}) OR EXISTS (SELECT 1 FROM journal_tags"
+            f" WHERE tag IN ({marks_for(tags)}) AND position = journal.position))"
         )
         values += map(encode, tags)
     return db.execute(f"{query} ORDER BY position LIMIT ?", (*values, limit)).fetchall()
@@ -295,7 +291,7 @@ def _tagged_entries(
     )
     positions: set[int] = set()
     for tag in tags:
-        positions.update(json.loads(_value(db, query, encode(tag), after, limit)))
+        positions.update(json.loads(first_value(db, query, encode(tag), after, limit)))
     return db.execute(
         "SELECT position, body FROM journal"
         " WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
@@ -317,11 +313,11 @@ def _find(
     if also is not None:
         search += (
             " AND EXISTS (SELECT 1 FROM tags AS other"
-            f" WHERE other.record = tags.record AND other.tag IN ({_marks(others)}))"
+            f" WHERE other.record = tags.record AND other.tag IN ({marks_for(others)}))"
         )
     search += " ORDER BY sort_order DESC LIMIT ?"
     matches: set[tuple[bytes, bytes]] = set()
     for tag in tags:
         matches.update(db.execute(search, (encode(tag), before, *others, limit)))
     query = "SELECT body FROM records WHERE id = ?"
-    return [_value(db, query, record_id) for _, record_id in nlargest(limit, matches)]
+    return [first_value(db, query, record_id) for _, record_id in nlargest(limit, matches)]

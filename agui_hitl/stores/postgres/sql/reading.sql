@@ -122,7 +122,10 @@ END $$;
 
 CREATE OR REPLACE FUNCTION journal_end() RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN coalesce((SELECT place FROM journal ORDER BY place DESC LIMIT 1), 0);
+    -- Trimming moves the watermark, which thus keeps the end of a journal that has become empty.
+    RETURN coalesce(
+        (SELECT place FROM journal ORDER BY place DESC LIMIT 1),
+        (SELECT place FROM journal_watermark));
 END $$;
 
 CREATE OR REPLACE FUNCTION due_keys(until double precision, most bigint)

@@ -191,15 +191,18 @@ BEGIN
 END $$;
 
 -- Store the tags of the entries from `first` to `last`, unless another worker was quicker, or a
--- failover has lost something since they were read.
+-- rewrite or a failover has changed them since they were read.
 CREATE OR REPLACE PROCEDURE index_entries(
-    first bigint, last bigint, tags bytea[], places bigint[], OUT stored boolean
+    first bigint, last bigint, digest bytea, tags bytea[], places bigint[], OUT stored boolean
 ) LANGUAGE plpgsql AS $$
 BEGIN
     CALL :schema.begin_writing();
-    UPDATE journal_watermark SET place = last
-    WHERE first = entry_after(place) AND last = entry_after(last - 1);
-    stored := FOUND;
+    stored := hold_entries(first, last, ARRAY[digest]);
+    IF stored THEN
+        UPDATE journal_watermark SET place = last
+        WHERE first = entry_after(place) AND last = entry_after(last - 1);
+        stored := FOUND;
+    END IF;
     IF stored THEN
         INSERT INTO journal_tags (place, tag)
         SELECT place, indexed(tag) FROM unnest(tags, places) given (tag, place);
