@@ -20,6 +20,7 @@ from agui_hitl.operations import direct
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend, Settings
 from agui_hitl.operations.direct import AnswerCallback
+from agui_hitl.operations.schemas import Erasure
 from agui_hitl.runner.deps import DepsFactory, check_factory
 from agui_hitl.storage import Store
 from agui_hitl.web import build_router
@@ -51,6 +52,7 @@ class Service:
             `timedelta`.
         retention: How long after its last change a thread is removed, in seconds or as a
             `timedelta`. None keeps threads for ever.
+        audit_retention: How long an entry of the audit trail is kept. None keeps it for ever.
         operator_role: The role that may read every approval and the audit trail of its tenant,
             reassign or cancel waiting calls, and record the outcome of `unknown` calls.
         deps: A function of the requester that builds `ctx.deps`, such as a database session. It is
@@ -78,6 +80,7 @@ class Service:
         retention: Duration | None = None,
         operator_role: str = "operator",
         deps: DepsFactory | None = None,
+        audit_retention: Duration | None = None,
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
             raise TypeError("Service takes one or more agents, each as its own argument.")
@@ -99,6 +102,7 @@ class Service:
                 limits=limits or Limits(),
                 lease=seconds(lease),
                 retention=None if retention is None else seconds(retention),
+                audit_retention=None if audit_retention is None else seconds(audit_retention),
                 operator_role=operator_role,
                 deps=deps,
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
@@ -150,6 +154,24 @@ class Service:
         async with aclosing(conversation) as events:
             async for event in events:
                 yield event
+
+    async def erase(
+        self, user_id: str, *, tenant: str | None = None, caller: Caller = LOCAL
+    ) -> Erasure:
+        """Remove a person's threads, and take their id and their calls' content out of all records.
+
+        That a call was approved, and when, stays. This reads the whole audit trail. If it fails
+        half-way, call it again.
+
+        Args:
+            user_id: The person's id.
+            tenant: The person's tenant. By default it is that of `caller`.
+            caller: The operator who asks. Without it, the code is trusted.
+
+        Raises:
+            Conflict: One of their threads is running, or a call's outcome is unknown.
+        """
+        return await self._backend.erase(user_id, tenant, caller)
 
     async def reindex(self) -> int:
         """Rebuild each thread's entries in the lists, and its due time, from the thread itself.

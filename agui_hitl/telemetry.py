@@ -160,15 +160,19 @@ def log(level: int, thread: Thread, message: str, *args: Any) -> None:
         logger.log(level, text, *args, *ids.values(), extra=ids)
 
 
-def log_exception(thread: Thread, what: str, error: BaseException) -> None:
-    log(logging.ERROR, thread, "%s raised %s", what, describe(error))
+def log_exception(
+    thread: Thread, what: str, error: BaseException, is_sensitive: bool = False
+) -> None:
+    is_sensitive = is_sensitive or any(call.sensitive for call in thread.calls())
+    log(logging.ERROR, thread, "%s raised %s", what, describe(error, is_sensitive))
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, is_sensitive: bool = False) -> str:
     """Describe an exception for the log. Its text may quote a message, so only DEBUG has that."""
     error = (isinstance(error, StrayExit) and error.__cause__) or error
     name = type(error).__name__
-    text = f"{name}({as_text(error)!r})" if logger.isEnabledFor(logging.DEBUG) else name
+    is_quoted = logger.isEnabledFor(logging.DEBUG) and not is_sensitive
+    text = f"{name}({as_text(error)!r})" if is_quoted else name
     return f"{text} at\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 

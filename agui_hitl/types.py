@@ -33,12 +33,27 @@ from agui_hitl.operations.agents import Router
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
 from agui_hitl.operations.direct import AnswerCallback
-from agui_hitl.operations.schemas import Page, RunRecord, ThreadEvent, ThreadExport, ThreadRecord
+from agui_hitl.operations.schemas import (
+    Erasure,
+    Page,
+    RunRecord,
+    ThreadEvent,
+    ThreadExport,
+    ThreadRecord,
+)
 from agui_hitl.operations.threads import Threads
 from agui_hitl.policy import Policy, Proposal, Verdict
 from agui_hitl.runner.deps import DepsFactory
 from agui_hitl.storage.indexes import ThreadSummary
-from agui_hitl.stores.base import Commit, Document, JournalEntry, Record, Store, VersionConflict
+from agui_hitl.stores.base import (
+    Commit,
+    Document,
+    JournalEntry,
+    Record,
+    Rewritten,
+    Store,
+    VersionConflict,
+)
 from agui_hitl.tools import RunContext, Tool, ToolContext, Toolset
 from agui_hitl.tools.tool import Enabled
 
@@ -61,6 +76,7 @@ __all__ = [
     "Duration",
     "Enabled",
     "Entry",
+    "Erasure",
     "Hook",
     "Instructions",
     "JournalEntry",
@@ -79,6 +95,7 @@ __all__ = [
     "ReasoningDelta",
     "Record",
     "Reply",
+    "Rewritten",
     "Router",
     "RuleRecord",
     "RunContext",

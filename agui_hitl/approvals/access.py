@@ -107,6 +107,15 @@ def audience(tenant: str | None, principals: Iterable[str]) -> list[str]:
     return scoped(tenant, dict.fromkeys(principals if tenant is None else ["*", *principals]))
 
 
+def is_requester(audience: Sequence[str], principal: str) -> bool:
+    """Whether a call's audience names this principal as its requester, who always comes first."""
+    return principal == next((each for each in audience if not _is_operators(each)), None)
+
+
+def _is_operators(principal: str) -> bool:
+    return principal.startswith(TENANT_PREFIX) and principal.partition("/")[2] == "*"
+
+
 def scope(tenant: str | None) -> str:
     """The prefix of a tenant's principals and keys. Quoting keeps one from posing as another."""
     return "" if tenant is None else f"{TENANT_PREFIX}{quote(tenant, safe='')}/"

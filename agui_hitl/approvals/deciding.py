@@ -215,6 +215,7 @@ def _apply_edit(call: Call, edit: Edit) -> None:
     """Make the request what it would be had the model proposed these arguments, without votes."""
     request, judged = approval_of(call), edit.request
     request.description, request.preview = judged.description, judged.preview
+    request.discreet_description = judged.discreet_description
     request.why, request.parameters = judged.why, judged.parameters
     call.arguments, call.schema_hash, request.votes = edit.arguments, edit.schema_hash, ()
     request.lacks_own_rule = judged.lacks_own_rule

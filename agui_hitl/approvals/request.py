@@ -109,6 +109,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     """No rule asked for the tool's own approvers. One may by the time that the call starts."""
     timers: Timers | None = None
     edited: Edited | None = None
+    discreet_description: str | None = None
+    """The description without the values of sensitive parameters, if it can be had so."""
 
     @property
     def parameters(self) -> dict[str, Any]:

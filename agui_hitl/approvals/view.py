@@ -10,11 +10,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from agui_hitl.approvals import votes
+from agui_hitl.approvals import sensitive, votes
 from agui_hitl.approvals.access import Approvers, Viewer, owns, why_not
 from agui_hitl.approvals.request import ApprovalRequest, Choice
 from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Call, Status, approval_of, text_of
+from agui_hitl.core.calls import Call, Status, approval_of, digest_of, text_of
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import AuditEvent, Thread
 from agui_hitl.core.values import Caller, new_id, shorten, timestamp
@@ -40,7 +40,7 @@ EventType = Literal[
 Tenant = Annotated[str | None, Field(exclude_if=lambda tenant: tenant is None)]
 
 _RESULT_CHARS = 2_000
-"""The thread has the whole result. Lists and the audit trail, which is never pruned, do not."""
+"""The thread has the whole result. Lists and the audit trail do not."""
 
 _CARD_FIELDS = {
     *("id", "kind", "tool_name", "args", "description", "parameters", "decisions", "preview"),
@@ -181,6 +181,10 @@ class ApprovalRecord(Schema):
     """Who made the latest of those edits."""
     escalated: bool = False
     """Whether it has waited so long that further roles may decide."""
+    sensitive: list[str] = []
+    """The arguments that the audit trail and notifications show as `[hidden]`."""
+    thread_deleted: bool = False
+    """Whether its thread has gone, so that it is only kept for its approvers' history."""
     tenant: Tenant = None
     """The tenant of the requester. Absent if they have none."""
 
@@ -270,10 +274,30 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         revision=request.revision,
         edited_by=edited.by if edited else None,
         escalated=bool(timers and timers.escalate_to and timers.escalate_at is None),
+        sensitive=list(call.sensitive),
         tenant=thread.head.tenant,
     )
     _set_say(described, thread.owner)
     return described
+
+
+def discreet_record(thread: Thread, call: Call) -> ApprovalRecord:
+    """Describe an approval without the values of its sensitive parameters."""
+    shown = record(thread, call)
+    if not (names := call.sensitive):
+        return shown
+    shown.args = sensitive.hide_in_args(shown.args, names)
+    shown.original_args = shown.original_args and sensitive.hide_in_args(shown.original_args, names)
+    # A digest would let anyone find a short value by trying them all.
+    shown.digest, shown.preview = digest_of(call.name, shown.args), None
+    shown.description = approval_of(call).discreet_description or f"Run {call.name}"
+    for field in ("why", "problem", "reason"):
+        if text := getattr(shown, field):
+            setattr(shown, field, sensitive.hide_in_text(text, call))
+    if shown.outcome and shown.outcome.result:
+        result = sensitive.hide_in_text(text_of(call.result), call)
+        shown.outcome.result = shorten(result, _RESULT_CHARS)
+    return shown
 
 
 def seen_by(viewer: Viewer, approval: ApprovalRecord) -> ApprovalRecord:
@@ -319,6 +343,8 @@ def audit_entry(thread: Thread, event: AuditEvent, now: float) -> Json:
     """Write an `AuditEntry` as JSON. A cycle makes six, and none is read until it is stored."""
     call = event.call
     detail = {name: value for name, value in event.detail.items() if value is not None}
+    if call.sensitive:
+        _hide_in_detail(detail, call)
     if "result" in detail:
         detail["result"] = shorten(detail["result"], _RESULT_CHARS)
     entry = {
@@ -340,6 +366,15 @@ def status_of(call: Call) -> ApprovalStatus:
     if decision := call.decision:
         return decision.status
     return "pending" if call.status == "waiting" else "allowed"
+
+
+def _hide_in_detail(detail: Json, call: Call) -> None:
+    for name in detail.keys() & ("args", "originalArgs"):
+        detail[name] = sensitive.hide_in_args(detail[name], call.sensitive)
+    for name in detail.keys() & ("reason", "result"):
+        detail[name] = sensitive.hide_in_text(detail[name], call)
+    if "digest" in detail:
+        detail["digest"] = digest_of(call.name, sensitive.hide_in_args(call.args, call.sensitive))
 
 
 def _rule_records(request: ApprovalRequest, requester: str) -> list[RuleRecord]:

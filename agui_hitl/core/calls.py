@@ -67,6 +67,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The toolset that offered the tool. No other tool of the same name may run the call."""
     attempt: str | None = None
     """The token of the lease under which the call was started, until its outcome is known."""
+    sensitive: tuple[str, ...] = ()
+    """The arguments that the audit trail and notifications must not show."""
 
     @property
     def is_open(self) -> bool:
@@ -86,8 +88,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     @property
     def digest(self) -> str:
         """SHA-256 of `[name, args]` as compact JSON with sorted keys."""
-        canonical = msgspec.json.encode([self.name, self.args], order="sorted")
-        return hashlib.sha256(canonical).hexdigest()
+        return digest_of(self.name, self.args)
 
     @property
     def message_id(self) -> str:
@@ -113,6 +114,10 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     def add_note(self, note: str) -> None:
         """Add to what the model is told beside the result."""
         self.note = f"{self.note}\n{note}" if self.note else note
+
+
+def digest_of(tool_name: str, args: dict[str, Any]) -> str:
+    return hashlib.sha256(msgspec.json.encode([tool_name, args], order="sorted")).hexdigest()
 
 
 def approval_of(call: Call) -> ApprovalRequest:

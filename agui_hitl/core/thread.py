@@ -37,6 +37,7 @@ AuditType = Literal[
     "outcome",
     "late_outcome",
     "resolution",
+    "erasure",
 ]
 
 HANDED_OVER = 0.0

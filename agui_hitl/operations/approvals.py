@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
@@ -338,7 +338,18 @@ class Approvals:
             async for line in lines:
                 if line.event:
                     line.event.id = line.cursor
+                    if line.event.approval.sensitive:
+                        await self._reveal(line.event.approval, caller)
                     yield line.event
+
+    async def _reveal(self, approval: ApprovalRecord, caller: Caller) -> None:
+        """The journal lacks sensitive values, but whoever may see the approval is shown them."""
+        with suppress(NotFound):
+            now = await self._find(approval.id, caller)
+            was_edited = now.original_args is not None, approval.original_args is not None
+            if now.revision == approval.revision and was_edited[0] == was_edited[1]:
+                for name in ("args", "original_args", "digest", "description", "preview", "why"):
+                    setattr(approval, name, getattr(now, name))
 
     async def _find(self, approval_id: str, caller: Caller) -> ApprovalRecord:
         indexes = (await self._ready()).storage.indexes

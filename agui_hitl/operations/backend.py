@@ -12,19 +12,22 @@ from weakref import WeakSet
 
 from agui_hitl.agent import Agent
 from agui_hitl.agui.request import Pause
+from agui_hitl.approvals.access import Viewer
 from agui_hitl.callbacks import detached, invoke
 from agui_hitl.core.errors import StoreError
 from agui_hitl.core.limits import Limits
+from agui_hitl.core.values import Caller
 from agui_hitl.operations.agents import ModelRouter, Router
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
+from agui_hitl.operations.erasure import erase
 from agui_hitl.operations.runs import Runs
-from agui_hitl.operations.schemas import Health
+from agui_hitl.operations.schemas import Erasure, Health
 from agui_hitl.operations.threads import Threads
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.deps import DepsFactory
 from agui_hitl.runner.gauge import WaitingGauge
-from agui_hitl.runner.jobs import Job, JournalIndexer, Sweep
+from agui_hitl.runner.jobs import AuditRetention, Job, JournalIndexer, Sweep
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage import MemoryStore, Storage, Store, open_store
 from agui_hitl.telemetry import describe, logger
@@ -44,6 +47,7 @@ class Settings:
     lease: float
     retention: float | None
     operator_role: str
+    audit_retention: float | None = None
     deps: DepsFactory | None = None
     jobs: Sequence[Callable[[Worker], Job]] = ()
     """Make the background jobs that a worker has beside its own."""
@@ -68,7 +72,8 @@ class Settings:
             raise ValueError(f"pause is one of {', '.join(get_args(Pause))}, not {self.pause!r}.")
         if isinstance(self.cors, str):
             raise TypeError("cors takes a list of origins, not one string.")
-        for seconds in (self.lease, 1 if self.retention is None else self.retention):
+        retentions = [each for each in (self.retention, self.audit_retention) if each is not None]
+        for seconds in (self.lease, *retentions):
             if not (isinstance(seconds, int | float) and seconds > 0):
                 raise ValueError(f"lease and retention take seconds above zero, not {seconds!r}.")
 
@@ -111,6 +116,10 @@ class Backend:
 
     async def runs(self) -> Runs:
         return Runs(await self.ready(), self.settings.route)
+
+    async def erase(self, user_id: str, tenant: str | None, caller: Caller) -> Erasure:
+        viewer = Viewer(caller, self.settings.operator_role)
+        return await erase((await self.ready()).storage, self.threads, user_id, tenant, viewer)
 
     async def health(self) -> Health:
         worker = await self.ready()
@@ -165,16 +174,17 @@ class Backend:
                 logger.warning(_SHARED_DEFAULT)
             _on_default_store.add(self)
         storage = Storage(settings.store, settings.retention)
-        storage.journal.needs_index = settings.auth is not None
+        storage.trail.needs_index = settings.auth is not None
         try:
             await storage.open()
         except StoreError as error:
             logger.warning("The store is not ready, so requests get 503 until it is. %s", error)
         config = WorkerConfig(settings.agents, settings.limits, settings.lease, settings.deps)
         worker = Worker(storage, config)
-        self._jobs = [
-            make(worker) for make in (Sweep, JournalIndexer, WaitingGauge, *settings.jobs)
-        ]
+        jobs = (Sweep, JournalIndexer, WaitingGauge, *settings.jobs)
+        self._jobs = [make(worker) for make in jobs]
+        if settings.audit_retention:
+            self._jobs.append(AuditRetention(settings.audit_retention, worker))
         for job in self._jobs:
             with suppress(StoreError):
                 await job.prepare()

@@ -87,6 +87,22 @@ class CancelBody(Body):
     """The model and the requester read it."""
 
 
+class ErasureBody(Body):
+    """Whom to erase. The id is in the body, so that it stays out of access logs."""
+
+    user_id: str
+    """The person's id, within the caller's tenant."""
+
+
+class Erasure(Schema):
+    """What an erasure has done."""
+
+    threads: int
+    """How many of the person's threads were removed."""
+    audit_entries: int
+    """How many entries of the audit trail were rewritten."""
+
+
 class OutcomeBody(Body):
     """What an operator has found out about a call whose outcome is unknown."""
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.approvals import grants, votes
+from agui_hitl.approvals import grants, sensitive, votes
 from agui_hitl.approvals.deciding import Edit
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
@@ -59,6 +59,9 @@ async def judge_proposal(
     args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}", exact=True)
     echo = jsontext.plain(raw.echo, "A call's echo") if raw.echo else {}
     call = Call(new_call_id(), name, jsontext.dumps(args or {}), "failed", echo=echo)
+    # Before anything can refuse the call, since a refused proposal is audited too.
+    if declared := offer.tools.get(name) or (scope.agent and scope.agent.tools.get(name)):
+        call.sensitive = declared.sensitive
     if name not in offer.tools and name not in offer.client_tools:
         outage = "" if offer.is_complete else " Some tools cannot be reached at the moment."
         call.result = f"Not run: there is no tool named {as_text(raw.name)[:200]!r}.{outage}"
@@ -193,7 +196,7 @@ async def _policy_verdicts(scope: Scope, tool: AnyTool, arguments: Arguments) ->
             if not isinstance(verdict, Verdict):
                 raise TypeError("A policy must return allow(), ask() or deny().")
         except Exception as error:
-            telemetry.log_exception(scope.thread, "A policy", error)
+            _log(scope.thread, tool, "A policy", error)
             verdict = deny("The policy failed.")
         if verdict.action == "deny":
             return [Verdict("deny", verdict.reason)]
@@ -210,7 +213,7 @@ async def _tool_asks(thread: Thread, tool: AnyTool, arguments: Arguments) -> boo
         # A predicate that forgot to return has not said no.
         return asks is None or bool(asks)
     except Exception as error:
-        telemetry.log_exception(thread, f"The approval predicate of {tool.name}", error)
+        _log(thread, tool, f"The approval predicate of {tool.name}", error)
         return True
 
 
@@ -224,14 +227,24 @@ async def _worded_request(
     try:
         if isinstance(rules.description, str):
             request.description = _card_text(rules.description.format_map(arguments.values))
+            if tool.sensitive:
+                request.discreet_description = _card_text(
+                    sensitive.hide_in_description(
+                        rules.description, arguments.values, tool.sensitive
+                    )
+                )
         elif rules.description:
             request.description = _card_text(await invoke(rules.description, arguments.values))
         if rules.preview:
             preview = await invoke(rules.preview, await _proposal(scope, tool, arguments))
             request.preview = _card_preview(preview)
     except Exception as error:
-        telemetry.log_exception(thread, f"The description or preview of {tool.name}", error)
+        _log(thread, tool, f"The description or preview of {tool.name}", error)
     return request
+
+
+def _log(thread: Thread, tool: AnyTool, what: str, error: Exception) -> None:
+    telemetry.log_exception(thread, what, error, is_sensitive=bool(tool.sensitive))
 
 
 def _card_text(value: object) -> str:

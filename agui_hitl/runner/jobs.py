@@ -68,12 +68,26 @@ class Job(ABC):
 
 
 class JournalIndexer(Job):
-    """Indexes new audit lines by who may see them."""
+    """Indexes new audit lines by who may see them, and by what they can be filtered by."""
 
     name = "audit-index"
 
     async def step(self) -> bool:
-        return await self.worker.storage.journal.index()
+        return await self.worker.storage.trail.index()
+
+
+class AuditRetention(Job):
+    """Removes the audit lines, and the decisions of deleted threads, that are too old."""
+
+    name = "audit-retention"
+
+    def __init__(self, seconds: float, worker: Worker) -> None:
+        super().__init__(worker)
+        self._seconds = seconds
+
+    async def step(self) -> bool:
+        storage, before = self.worker.storage, time.time() - self._seconds
+        return any([await storage.trail.trim(before), await storage.history.trim(before)])
 
 
 class Sweep(Job):

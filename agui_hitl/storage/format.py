@@ -8,8 +8,9 @@ Each thread says which format it needs, and that is checked at every load:
 1. The head is stored bare. Every release reads it.
 2. The head is wrapped as `{"format": 2, "head": ...}`, which a release that knows only format 1
    fails to decode. A thread needs this once it holds a grant, which is bound to an agent and to its
-   giver's roles, a call that no grant may approve, a call of a toolset's tool, or a request with
-   rules or timers that format 1 cannot say. So does a thread whose owner has a tenant or claims.
+   giver's roles, a call that no grant may approve, a call of a toolset's tool or with sensitive
+   arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
+   owner has a tenant or claims.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -114,7 +115,7 @@ def _format_of(part: Part) -> int:
     for call in part.calls if isinstance(part, Turn) else ():
         request = call.approval
         is_grant = request and request.votes and call.decision and call.decision.stands_as_grant
-        if is_grant or call.toolset:
+        if is_grant or call.toolset or call.sensitive:
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):
             return 2

@@ -5,7 +5,7 @@ tag the free text comes last, so that no id can pose as another tag.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -65,6 +65,8 @@ class IndexRecord(Struct, omit_defaults=True):
     audience: list[str]
     item: Raw
     agent: str | None = None
+    kept_in: str | None = None
+    """The document that holds an approval whose thread has gone. See `storage/history.py`."""
 
 
 _decode = msgspec.json.Decoder(IndexRecord).decode
@@ -77,9 +79,23 @@ class Indexes:
         self._store = store
 
     async def approval(self, approval_id: str, viewer: Viewer) -> IndexedApproval | None:
-        body = await self._store.record(_approval_key(approval_id))
-        found = _decode(body) if body else None
+        found = await self.stored_approval(approval_id)
         return _approval(found, viewer) if found and viewer.sees(found.audience) else None
+
+    async def stored_approval(self, approval_id: str) -> IndexRecord | None:
+        body = await self._store.record(_approval_key(approval_id))
+        body = body or await self._store.record(_kept_key(approval_id))
+        return _decode(body) if body else None
+
+    async def stored_approvals(self, tenant: str | None) -> AsyncGenerator[IndexRecord, None]:
+        """Yield every approval of a tenant."""
+        tags, cursor = [_approval_tag(_ANY, access.scope(tenant) + _ANY)], None
+        while True:
+            found, cursor = await self._page(tags, cursor, 200)
+            for each in found:
+                yield each
+            if cursor is None:
+                return
 
     async def approvals(
         self,
@@ -96,7 +112,12 @@ class Indexes:
         else:
             of_thread = _of_thread_tag(ThreadAddress(viewer.caller.tenant, thread_id))
             found, following = await self._page([of_thread], cursor, limit, tags)
-        return [_approval(each, viewer) for each in found], following
+        # While a thread is being deleted, its approval is there beside the copy that will be kept.
+        listed = [_approval(each, viewer) for each in found]
+        live = {each.record.id for each in listed if not each.record.thread_deleted}
+        return [
+            e for e in listed if not (e.record.thread_deleted and e.record.id in live)
+        ], following
 
     async def threads(
         self,
@@ -186,9 +207,9 @@ def audience(thread: Thread, call: Call, also: Sequence[str] = ()) -> list[str]:
     return access.audience(thread.head.tenant, [access.user(thread.head.owner), *asked, *also])
 
 
-def _listed_for(thread: Thread, readers: Sequence[str]) -> list[str]:
+def _listed_for(tenant: str | None, readers: Sequence[str]) -> list[str]:
     """A record's audience, and the principal under which trusted code finds it."""
-    return [_ANY if thread.head.tenant is None else access.EVERY_TENANT, *readers]
+    return [_ANY if tenant is None else access.EVERY_TENANT, *readers]
 
 
 def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
@@ -198,18 +219,36 @@ def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
 
 def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Record:
     request, readers = approval_of(call), audience(thread, call)
-    order = _order(request.at, request.id)
-    tags = [_approval_tag(s, each) for s in _filters(call) for each in _listed_for(thread, readers)]
+    order, filters = order_at(request.at, request.id), _filters(view.status_of(call), call.status)
+    tags = [
+        _approval_tag(s, each) for s in filters for each in _listed_for(thread.head.tenant, readers)
+    ]
     body = encode(IndexRecord(order, readers, approvals.of(call), request.agent))
     return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.address)], body)
 
 
-def _filters(call: Call) -> Iterable[str]:
-    """Every value of the `status` filter that lists this approval."""
-    yield from (_ANY, view.status_of(call))
-    if call.status != "waiting":
+def kept_record(approval: ApprovalRecord, readers: list[str], document: str) -> Record:
+    """The record of an approval that outlives its thread. Its id and order are its own."""
+    order = order_at(approval.requested_at.timestamp(), approval.id[:-1])
+    filters = _filters(approval.status, approval.outcome.status if approval.outcome else "waiting")
+    tags = [
+        _approval_tag(s, each) for s in filters for each in _listed_for(approval.tenant, readers)
+    ]
+    item = Raw(approval.model_dump_json(exclude_none=True))
+    return Record(
+        _kept_key(approval.id),
+        order,
+        tags,
+        encode(IndexRecord(order, readers, item, None, document)),
+    )
+
+
+def _filters(status: str, call_status: str) -> Iterable[str]:
+    """Every value of the `status` filter that lists an approval."""
+    yield from (_ANY, status)
+    if call_status != "waiting":
         yield "decided"
-    if call.status == "unknown":
+    if call_status == "unknown":
         yield "unknown"
 
 
@@ -220,7 +259,7 @@ def _thread_record(thread: Thread) -> Record:
         _thread_tag(status, agent, principal)
         for status in (_ANY, thread.status)
         for agent in (_ANY, thread.head.agent)
-        for principal in _listed_for(thread, readers)
+        for principal in _listed_for(thread.head.tenant, readers)
     ]
     body = encode(IndexRecord(order, readers, Raw(encode(summary(thread)))))
     return Record(thread_key(thread.address), order, tags, body)
@@ -228,6 +267,10 @@ def _thread_record(thread: Thread) -> Record:
 
 def _approval_key(approval_id: str) -> str:
     return f"approval:{approval_id}"
+
+
+def _kept_key(approval_id: str) -> str:
+    return f"kept-approval:{approval_id}"
 
 
 def _approval_tag(status: str, principal: str) -> str:
@@ -243,8 +286,8 @@ def _thread_tag(status: str, agent: str, principal: str) -> str:
 
 
 def _thread_order(thread: Thread) -> str:
-    return _order(thread.head.created_at, thread.head.nonce)
+    return order_at(thread.head.created_at, thread.head.nonce)
 
 
-def _order(at: float, unique: str) -> str:
+def order_at(at: float, unique: str) -> str:
     return f"{int(at * 1e6):017d}-{unique}"

@@ -8,14 +8,18 @@ from typing import TypeVar
 
 from agui_hitl import telemetry
 from agui_hitl.approvals.access import LOCAL
+from agui_hitl.approvals.erasing import Person
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Changes, Thread
 from agui_hitl.core.values import ThreadAddress
-from agui_hitl.storage import format, indexes, journal
+from agui_hitl.storage import format, indexes, journal, lines
+from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
+from agui_hitl.storage.history import History
 from agui_hitl.storage.subscribers import SubscriberDocument
+from agui_hitl.storage.trail import Trail
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
 from agui_hitl.stores import open_store
 from agui_hitl.stores.base import Commit, Store, VersionConflict
@@ -47,6 +51,8 @@ class Storage:
         self._logged_at = -math.inf
         self.indexes = indexes.Indexes(self._store)
         self.journal = journal.Journal(self._store, self._watcher)
+        self.trail = Trail(self._store)
+        self.history = History(self._store)
         self.refuses_writes = False
         """The last commit failed. A Redis that is full, or a replica, still answers reads."""
 
@@ -66,6 +72,9 @@ class Storage:
     def subscriber(self, name: str, lease_seconds: float) -> SubscriberDocument:
         return SubscriberDocument(self._store, name, lease_seconds)
 
+    def eraser(self, person: Person) -> Eraser:
+        return Eraser(self._store, person)
+
     async def load(self, address: ThreadAddress, patience: float = 0) -> Thread | None:
         """Load a thread. While the store fails, keep trying for `patience` seconds."""
         document = await self._patiently(lambda: self._store.load(thread_key(address)), patience)
@@ -78,16 +87,20 @@ class Storage:
         approvals = indexes.ApprovalViews(thread)
         commit = format.next_commit(thread)
         commit.records = indexes.changed_records(thread, approvals)
-        commit.journal = journal.lines(thread, approvals, now)
+        commit.journal = lines.write(thread, approvals, now)
         return await self._commit(thread, commit, patience)
 
     async def delete(self, thread: Thread, now: float) -> bool:
         """Remove a thread, and write its audit lines. On False, someone else changed it first."""
-        lines = journal.lines(thread, indexes.ApprovalViews(thread), now)
+        last = lines.write(thread, indexes.ApprovalViews(thread), now)
+        await self.history.keep(thread)
         try:
-            await self._store.delete(thread_key(thread.address), thread.head.versions[-1], lines)
+            await self._store.delete(thread_key(thread.address), thread.head.versions[-1], last)
         except VersionConflict:
-            return await self.load(thread.address) is None
+            stored = await self.load(thread.address)
+            if stored and stored.head.nonce == thread.head.nonce:
+                await self.history.drop(thread)
+            return stored is None
         self._committed(thread)
         return True
 
@@ -143,7 +156,7 @@ class Storage:
             for each in summaries:
                 address = ThreadAddress(each.tenant, each.thread_id)
                 try:
-                    count += await self._reindex(address)
+                    count += await self.reindex_thread(address)
                 except UnreadableThread as error:
                     logger.warning("Thread %r was not reindexed. %s", address, error)
             if cursor is None:
@@ -155,7 +168,8 @@ class Storage:
             self._logged_at = time.monotonic()
             logger.warning("The store is failing. %s", error)
 
-    async def _reindex(self, address: ThreadAddress) -> bool:
+    async def reindex_thread(self, address: ThreadAddress) -> bool:
+        """Write one thread's records anew, and return whether it exists."""
         while thread := await self.load(address, REQUEST_PATIENCE):
             commit = format.next_commit(thread)
             commit.records = indexes.all_records(thread)

@@ -6,11 +6,11 @@ import inspect
 import re
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
-from agui_hitl.approvals.rules import Approval, Predicate, check_parameters
+from agui_hitl.approvals.rules import Approval, Predicate, check_parameters, names
 from agui_hitl.core.calls import Kind
 from agui_hitl.core.values import CONFIRM_TOOL, NAME, Duration, ToolSpec, as_text, seconds
 from agui_hitl.tools import callables
@@ -41,6 +41,7 @@ class Tool(Generic[P, R]):
         idempotent: Whether a call is run again after a crash.
         timeout: How many seconds a call may run, or None.
         enabled: Whether the tool may be offered and run, or the function that says so.
+        sensitive: The parameters whose values the audit trail and notifications leave out.
     """
 
     kind: Kind = "server"
@@ -57,6 +58,7 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
+        sensitive: Collection[str] = (),
     ) -> None:
         given: Any = function
         if isinstance(given, classmethod | staticmethod):
@@ -76,7 +78,14 @@ class Tool(Generic[P, R]):
         parameters = SignatureParameters(function, described, self._is_unbound)
         spec = ToolSpec(name or callables.name_of(function), prose, parameters.schema)
         self._declare(
-            callables.by_keyword(function), spec, parameters, approval, idempotent, timeout, enabled
+            callables.by_keyword(function),
+            spec,
+            parameters,
+            approval,
+            idempotent,
+            timeout,
+            enabled,
+            sensitive,
         )
 
     @staticmethod
@@ -90,6 +99,7 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
+        sensitive: Collection[str] = (),
     ) -> "Tool[..., R]":
         """Make a tool whose parameters are a JSON Schema, such as one from another server.
 
@@ -104,6 +114,7 @@ class Tool(Generic[P, R]):
             idempotent: Whether to run a call again, with the same key, after a crash.
             timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
             enabled: A function of the `RunContext` that says whether the tool exists for a run.
+            sensitive: The parameters whose values the audit trail and notifications leave out.
         """
         from agui_hitl.tools.schema import SchemaParameters  # jsonschema is slow to import.
 
@@ -111,7 +122,7 @@ class Tool(Generic[P, R]):
         parameters = SchemaParameters(json_schema, function)
         spec = ToolSpec(name, as_text(description or ""), parameters.schema)
         made: Tool[..., R] = Tool.__new__(Tool)
-        made._declare(function, spec, parameters, approval, idempotent, timeout, enabled)
+        made._declare(function, spec, parameters, approval, idempotent, timeout, enabled, sensitive)
         return made
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -137,6 +148,7 @@ class Tool(Generic[P, R]):
             idempotent=self.idempotent,
             timeout=self.timeout,
             enabled=self.enabled,
+            sensitive=self.sensitive,
         )
 
     def _declare(
@@ -148,6 +160,7 @@ class Tool(Generic[P, R]):
         idempotent: bool,
         timeout: Duration | None,
         enabled: bool | Enabled,
+        sensitive: Collection[str],
     ) -> None:
         if not NAME.fullmatch(spec.name) or spec.name == CONFIRM_TOOL:
             raise ValueError(
@@ -160,6 +173,9 @@ class Tool(Generic[P, R]):
             raise TypeError(f"{spec.name}: enabled takes a function or a bool, not {enabled!r}.")
         check_parameters(f"{spec.name}: enabled", enabled, "context")
         self.enabled = enabled
+        self.sensitive = names(f"{spec.name}: sensitive", sensitive)
+        if unknown := set(self.sensitive).difference(spec.parameters.get("properties", ())):
+            raise ValueError(f"{spec.name}: sensitive names no parameter: {min(unknown)!r}.")
         self.function: Callable[P, R] = function
         self.name: str = spec.name
         self.spec = spec
@@ -215,6 +231,7 @@ def tool(
     idempotent: bool = False,
     timeout: Duration | None = DEFAULT_TIMEOUT,
     enabled: bool | Enabled = True,
+    sensitive: Collection[str] = (),
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 
 
@@ -227,6 +244,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
         idempotent: Whether to run a call again, with the same key, after a crash.
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
         enabled: A function of the `RunContext` that says whether the tool exists for a run.
+        sensitive: The parameters whose values the audit trail and notifications leave out.
     """
     if function is None:
         return lambda decorated: Tool(decorated, **options)

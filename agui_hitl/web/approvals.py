@@ -1,12 +1,11 @@
-"""The approvals API and the audit trail."""
+"""The approvals API."""
 
 from collections.abc import AsyncGenerator
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
-from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, AuditEntry
+from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
 from agui_hitl.operations.schemas import (
@@ -30,7 +29,7 @@ LastEventId = Annotated[str | None, Header(alias="Last-Event-ID")]
 
 
 def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
-    approvals, audit = backend.approvals, backend.audit
+    approvals = backend.approvals
 
     @router.get("/approvals", tags=["approvals"])
     async def list_approvals(
@@ -129,24 +128,3 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def revoke(approval_id: ApprovalId, caller: Caller = guard.caller) -> ApprovalRecord:
         """End the grant for this approval's tool in its thread, so that the tool asks again."""
         return await approvals.revoke(approval_id, caller=caller)
-
-    @router.get("/audit", tags=["audit"])
-    async def list_audit(
-        thread_id: OfThread = None,
-        cursor: str | None = None,
-        limit: Limit = DEFAULT_LIMIT,
-        caller: Caller = guard.caller,
-    ) -> Page[AuditEntry]:
-        """List the audit entries that the caller may see, oldest first."""
-        return await audit.list(thread_id=thread_id, cursor=cursor, limit=limit, caller=caller)
-
-    @router.get(
-        "/audit/export", tags=["audit"], responses={200: {"content": {"application/jsonl": {}}}}
-    )
-    @later
-    async def export_audit(thread_id: OfThread = None, caller: Caller = guard.caller) -> Response:
-        """Download all the audit entries that the caller may see, as JSON Lines."""
-        # A store that is down should give a status, not a cut-off 200.
-        await approvals.position(None)
-        lines = audit.export(thread_id=thread_id, caller=caller)
-        return StreamingResponse(lines, media_type="application/jsonl")

@@ -116,8 +116,8 @@ async def test_a_backlog_costs_another_tenant_no_reads(start):
     await ask(service, LARGE, tenant="small")
     for number in range(30):
         await ask(service, LARGE, tenant="large", thread_id=str(number))
-    journal = (await service._backend.ready()).storage.journal
-    while await journal.index():
+    trail = (await service._backend.ready()).storage.trail
+    while await trail.index():
         pass
     store.read = 0
     pages = [await each.list(caller=operator) for each in (service.approvals, service.audit)]

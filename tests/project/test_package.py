@@ -30,9 +30,9 @@ PUBLIC = {
     "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
     "agui_hitl.types": "AnswerCallback ApprovalEvent ApprovalFilter ApprovalRecord ApprovalStatus "
     "Approvals Audit AuditEntry Call Caller Choice Commit Content DepsFactory Document Duration "
-    "Enabled Entry Hook "
+    "Enabled Entry Erasure Hook "
     "Instructions JournalEntry Json Message Model ModelCall ModelEvent ModelRequest Outcome Page "
-    "Pause Policy Predicate Proposal ReasoningDelta Record Reply Router RuleRecord "
+    "Pause Policy Predicate Proposal ReasoningDelta Record Reply Rewritten Router RuleRecord "
     "RunContext RunRecord "
     "RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord ThreadStatus "
     "ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict VersionConflict "

@@ -14,7 +14,7 @@ from msgspec.structs import fields
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Head, Part
 from agui_hitl.storage.indexes import IndexRecord
-from agui_hitl.storage.journal import JournalLine
+from agui_hitl.storage.lines import JournalLine
 from agui_hitl.storage.subscribers import Progress
 from agui_hitl.types import ApprovalRecord, AuditEntry, Outcome, ThreadSummary
 from tests.storage.saved import STORED
@@ -24,13 +24,14 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 
 ADDED = {
     "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
-    | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None},
+    | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None}
+    | {"discreet_description": None},
     "Decision": {"by_service": False},
     "Head": {"tenant": None, "claims": {}},
     "JournalLine": {"update": None},
     "Retry": {"tenant": None},
-    "Call": {"toolset": None, "attempt": None},
-    "IndexRecord": {"agent": None},
+    "Call": {"toolset": None, "attempt": None, "sensitive": []},
+    "IndexRecord": {"agent": None, "kept_in": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 }
 """The fields that were added since format 1, with their defaults."""

@@ -1,0 +1,88 @@
+"""Erasing a person from what others' threads, the indexes and the journal hold of them."""
+
+import re
+
+import msgspec
+from msgspec import Raw
+
+from agui_hitl.approvals import access, erasing
+from agui_hitl.approvals.erasing import Person
+from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.core.jsontext import Json
+from agui_hitl.core.values import ThreadAddress, new_id, timestamp
+from agui_hitl.storage import lines
+from agui_hitl.storage.format import encode
+from agui_hitl.storage.history import History
+from agui_hitl.storage.indexes import Indexes
+from agui_hitl.storage.lines import JournalLine
+from agui_hitl.stores.base import Commit, Rewritten, Store
+
+_decode = msgspec.json.Decoder(Json).decode
+
+
+class Eraser:
+    """Reads a tenant's approvals and the whole journal, since no index has every mention."""
+
+    def __init__(self, store: Store, person: Person) -> None:
+        self._store = store
+        self._person = person
+        # However an id is escaped in JSON, its letters and digits are not.
+        self._trace = max(re.findall("[A-Za-z0-9]+", person.id), key=len, default="").encode()
+        self.threads: set[ThreadAddress] = set()
+        """The threads of others that were found to name the person."""
+
+    async def search_approvals(self) -> None:
+        """Rewrite the approvals of deleted threads, and note the threads of the others."""
+        person = self._person
+        async for stored in Indexes(self._store).stored_approvals(person.tenant):
+            if self._trace not in bytes(stored.item) and person.principal not in stored.audience:
+                continue
+            fields = _decode(stored.item)
+            renamed, readers = person.out_of(fields), person.out_of_audience(stored.audience)
+            if (renamed, readers) == (fields, stored.audience):
+                continue
+            if stored.kept_in is None:
+                self.threads.add(ThreadAddress(person.tenant, fields["threadId"]))
+                continue
+            if fields["requestedBy"] == person.id:
+                renamed = erasing.approval_without_content(renamed)
+            approval = ApprovalRecord.model_validate(renamed)
+            await History(self._store).replace(approval, readers, stored.kept_in)
+
+    async def rewrite_journal(self) -> int:
+        return await self._store.rewrite_journal(self._rewritten, lines.tags_of)
+
+    async def finish(self, actor: str | None, now: float, counts: Json) -> None:
+        """Put the erasure itself into the audit trail, and have the store drop what is dead."""
+        person, key, version = self._person, f"erasure:{new_id()}", new_id()
+        entry = {"id": new_id(), "type": "erasure", "at": timestamp(now), "detail": counts}
+        entry |= {"actor": actor, "tenant": person.tenant}
+        entry |= {"threadId": "", "toolCallId": "", "toolName": ""}
+        line = JournalLine(access.audience(person.tenant, []), Raw(encode(person.out_of(entry))))
+        # Only a document can append to the journal.
+        await self._store.commit(Commit(key, None, version, b"{}"))
+        await self._store.delete(key, version, [encode(line)])
+        await self._store.purge()
+
+    def _rewritten(self, body: bytes) -> Rewritten | None:
+        person, found = self._person, lines.read(body) if self._trace in body else None
+        if found is None or found[1].tenant != person.tenant:
+            return None
+        line, heading = found
+        audience = person.out_of_audience(line.audience)
+        if access.is_requester(line.audience, person.principal):
+            # Without its approval, the line is no longer an event that anyone is told of.
+            entry = erasing.without_content(person.out_of(_decode(line.entry)))
+            return Rewritten(encode(JournalLine(audience, Raw(encode(entry)))), keeps_key=False)
+        parts = (self._renamed(each) for each in (line.entry, line.approval, line.update))
+        renamed = JournalLine(audience, *parts)
+        if renamed == line:
+            return None
+        self.threads.add(heading.thread)
+        return Rewritten(encode(renamed), keeps_key=True)
+
+    def _renamed(self, stored: Raw) -> Raw:
+        if not stored:
+            return stored
+        renamed = self._person.out_of(fields := _decode(stored))
+        return stored if renamed == fields else Raw(encode(renamed))
