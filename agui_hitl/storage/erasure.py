@@ -55,7 +55,7 @@ class Eraser:
     async def finish(self, actor: str | None, now: float, counts: Json) -> None:
         """Put the erasure itself into the audit trail, and have the store drop what is dead."""
         person, key, version = self._person, f"erasure:{new_id()}", new_id()
-        entry = {"id": new_id(), "type": "erasure", "at": timestamp(now), "detail": counts}
+        entry: Json = {"id": new_id(), "type": "erasure", "at": timestamp(now), "detail": counts}
         entry |= {"actor": actor, "tenant": person.tenant}
         entry |= {"threadId": "", "toolCallId": "", "toolName": ""}
         line = JournalLine(access.audience(person.tenant, []), Raw(encode(person.out_of(entry))))

@@ -15,6 +15,11 @@ _OTHER_NAMES = {
     "status": "state approvalstatus approvalstate threadstatus decision outcome pending",
     "threadId": "conversation chat",
     "agent": "assistant",
+    "since": "from start starttime startdate createdafter",
+    "until": "to end endtime enddate before createdbefore",
+    "toolName": "tool",
+    "actor": "user by",
+    "type": "event eventtype kind",
     "cursor": "nextcursor after startingafter pagetoken nexttoken offset skip page",
     "limit": "max maxresults maxitems count size pagesize perpage top take first",
 }

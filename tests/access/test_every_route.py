@@ -31,6 +31,7 @@ POST   /approvals/{id}/outcome                 404      404     403      409
 DELETE /approvals/{id}/grant                   404      404     200*     200*
 GET    /audit                                  200      200     200*     200*
 GET    /audit/export                           200      200     200*     200*
+POST   /erasures                               403      403     403      -
 GET    /threads                                200      200     200      200
 POST   /threads/import                         409      409     409      409
 GET    /threads/{threadId:path}                404      404     404      404
@@ -73,6 +74,7 @@ def bodies_for(route, chat):
         "import": [{"threadId": THREAD, "messages": []}],
         "fork": [{}],
         "cancel": [{}],
+        "erasures": [{"userId": "requester"}],
         "reassign": [{"roles": ["legal"]}],
     }.get(path.rpartition("/")[2]) or [
         chat.body(messages=[]),
@@ -196,7 +198,7 @@ async def test_a_namesake_in_another_tenant_reaches_nothing(service, http, offic
                 if position < len(by_id) or "{id}" in route:
                     assert status == 404, (route, text)
                 assert status < 500, (route, text)
-                assert status != 403, "That would tell of the other tenant's thread."
+                assert status != 403 or "erasures" in route, "That would tell of the thread."
                 for private in (REFUND, STATE, "a private record"):
                     assert private not in text, route
 

@@ -1,0 +1,3 @@
+from tests.company.conftest import hours_pass, stack
+
+__all__ = ["hours_pass", "stack"]
