@@ -78,7 +78,7 @@ class Threads:
         return await self._record(await self._load(thread_id, caller), caller)
 
     async def delete(self, thread_id: str, *, caller: Caller = LOCAL) -> None:
-        """Remove a thread with its log and its approvals. The audit trail stays.
+        """Remove a thread with its log. The audit trail stays, and so do others' decisions.
 
         Raises Conflict while the thread runs, or while an approved call's outcome is unknown.
         """

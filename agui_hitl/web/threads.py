@@ -115,5 +115,5 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
     @router.delete(_THREAD, tags=["threads"], status_code=204)
     async def delete_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> None:
-        """Remove a thread with its log and its approvals. The audit trail stays."""
+        """Remove a thread with its log. The audit trail stays, and so do others' decisions."""
         await threads.delete(thread_id, caller=caller)

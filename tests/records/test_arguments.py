@@ -31,7 +31,9 @@ async def story(service, first, second, third):
             found.append((event.type, event.approval.args, event.approval.original_args))
         lines = [e for e in await entries(service, limit=3) if "args" in e.detail]
         executions = await entries(service, type="execution")
-        return found, [(e.type, e.detail["args"], e.detail.get("originalArgs")) for e in lines + executions]
+        return found, [
+            (e.type, e.detail["args"], e.detail.get("originalArgs")) for e in lines + executions
+        ]
 
     before = await told()
     await service.threads.delete("thread")
@@ -63,7 +65,9 @@ async def test_a_notification_has_the_whole_arguments(store_url):
 def transfer_tool(description):
     @tool(
         sensitive=["account"],
-        approval=Approval(roles=["finance"], description=description, preview=lambda p: str(p.args)),
+        approval=Approval(
+            roles=["finance"], description=description, preview=lambda p: str(p.args)
+        ),
     )
     def transfer(account: dict[str, str], memo: str) -> str:
         if memo.endswith("fails"):

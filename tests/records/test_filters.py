@@ -136,7 +136,11 @@ async def test_csv_keeps_text_as_text(http, text, cell):
     rows = list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"), newline="")))
     assert [row["type"] for row in rows] == [each.type for each in await entries(http.service)]
     [decision] = [row for row in rows if row["type"] == "approval_decision"]
-    assert (decision["reason"], decision["threadId"], decision["status"]) == (cell, cell, "rejected")
+    assert (decision["reason"], decision["threadId"], decision["status"]) == (
+        cell,
+        cell,
+        "rejected",
+    )
 
 
 async def test_no_cell_is_longer_than_a_spreadsheet_takes(http):

@@ -19,7 +19,9 @@ async def history(service, name, tenant=None):
 async def test_a_decision_stays_in_its_approvers_history(store_url, tenant):
     async with bank(store_url) as service:
         owner = person("requester", tenant)
-        await decide(service, approved := await ask(service, "send", owner, memo="a"), remember=True)
+        await decide(
+            service, approved := await ask(service, "send", owner, memo="a"), remember=True
+        )
         await decide(service, await ask(service, "sign", owner, memo="b"), approved=False)
         await decide(service, await ask(service, "wire", owner, memo="c"))
         await ask(service, "sign", owner, "undecided", memo="d")
