@@ -1,4 +1,4 @@
-"""Tools whose calls hold personal data, and a model that makes the call which a message spells out."""
+"""Tools whose calls hold personal data, and a model that makes the call that a message names."""
 
 import json
 
