@@ -15,6 +15,7 @@ _VERBS = {
     "chat": "Talk to a service, and approve its calls.",
     "approvals": "List, decide and watch approvals.",
     "audit": "Show or export the audit trail.",
+    "erase": "Erase a person from the threads and the audit trail.",
     "threads": "List, inspect, move and remove threads.",
     "replay": "Run a saved history on a new thread.",
     "check": "Say why a provider would refuse a history, and repair it.",

@@ -63,6 +63,10 @@ class ServiceClient:
     def close(self) -> None:
         self._http.close()
 
+    def wait_without_limit(self) -> None:
+        """Let the service take its time, for a request whose work grows with the store."""
+        self._http.timeout = httpx2.Timeout(None, connect=_TIMEOUT.connect)
+
     def call(
         self, method: str, path: str, returns: type[T], body: Json | None = None, **query: Any
     ) -> T:
