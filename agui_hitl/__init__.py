@@ -2,7 +2,7 @@
 
 from agui_hitl.agent import Agent
 from agui_hitl.approvals.rules import Approval
-from agui_hitl.approvals.view import ApprovalEvent
+from agui_hitl.approvals.schemas import ApprovalEvent
 from agui_hitl.core.errors import Error
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller

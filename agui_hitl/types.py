@@ -4,7 +4,7 @@ from agui_hitl.agent import Instructions
 from agui_hitl.agui.request import Pause
 from agui_hitl.approvals.request import Choice
 from agui_hitl.approvals.rules import Predicate
-from agui_hitl.approvals.view import (
+from agui_hitl.approvals.schemas import (
     ApprovalEvent,
     ApprovalFilter,
     ApprovalRecord,

@@ -15,7 +15,7 @@ from agui_hitl.agui import payload
 from agui_hitl.agui.messages import Result
 from agui_hitl.approvals import view
 from agui_hitl.approvals.deciding import Answer
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import text_of
 from agui_hitl.core.events import Event

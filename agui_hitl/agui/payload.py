@@ -4,7 +4,7 @@ from typing import Any
 
 from agui_hitl.agui.references import placed_at
 from agui_hitl.approvals.deciding import Answer
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 

@@ -9,7 +9,7 @@ from agui_hitl.agui import dialects, history, snapshot
 from agui_hitl.agui.dialects import ConfirmCall
 from agui_hitl.agui.outbox import Outbox
 from agui_hitl.agui.request import RunRequest
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.entries import Turn

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agui_hitl.approvals import access, grants, votes, waiting
-from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision, Edited
-from agui_hitl.approvals.rules import REASON_CHARS, Ruling
+from agui_hitl.approvals import access, editing, grants, votes, waiting
+from agui_hitl.approvals.editing import Edit
+from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision
+from agui_hitl.approvals.rules import REASON_CHARS
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import ArgumentsChanged, Forbidden, InvalidInput, ToolUnavailable
@@ -36,17 +37,6 @@ class Answer:
     """Which revision of the arguments the person was shown, where the way of answering tells."""
     by_service: bool = False
     """It comes from Python code that named no caller, whose yes meets every rule."""
-
-
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """An answer's new arguments, after the tool has validated them and the policy judged them."""
-
-    arguments: str
-    schema_hash: str
-    ruling: Ruling
-    request: ApprovalRequest
-    """What would have been asked, and of whom, had the model proposed these arguments."""
 
 
 def decide(
@@ -146,15 +136,15 @@ def _take_yes(
     request, proposed = approval_of(call), call.arguments
     could_see, had_votes = request.principals, bool(request.votes)
     if edit:
-        _apply_edit(call, edit)
+        editing.apply(call, edit)
     vote = votes.of(request, caller, thread.head.owner)
     if not votes.one_is_enough(request.rules) or request.edited:
         vote.at, vote.context = decision.at, answer.context
     is_new = votes.add(request, vote)
-    is_approved = votes.suffice(request) or answer.by_service or _needs_nobody(edit)
+    is_approved = votes.suffice(request) or answer.by_service or bool(edit and edit.needs_nobody)
     if edit:
         if had_votes or request.edited or not is_approved:
-            _note_revision(thread, call, caller, proposed)
+            editing.note_revision(thread, call, caller, proposed)
         thread.audit("verdict", call, action=edit.ruling.action, reason=edit.ruling.reason)
         decision.original_arguments = proposed
         if not is_approved:
@@ -181,10 +171,6 @@ def _approve(
         )
 
 
-def _needs_nobody(edit: Edit | None) -> bool:
-    return edit is not None and edit.ruling.action == "allow"
-
-
 def _check_yes(
     thread: Thread, call: Call, answer: Answer, caller: Caller, edit: Edit | None
 ) -> None:
@@ -209,33 +195,6 @@ def _check_yes(
         judged = edit.request
         if why_not(thread, judged, caller) or not votes.one_is_enough(judged.rules):
             raise InvalidInput("remember: your yes alone cannot approve these arguments.")
-
-
-def _apply_edit(call: Call, edit: Edit) -> None:
-    """Make the request what it would be had the model proposed these arguments, without votes."""
-    request, judged = approval_of(call), edit.request
-    request.description, request.preview = judged.description, judged.preview
-    request.discreet_description = judged.discreet_description
-    request.why, request.parameters = judged.why, judged.parameters
-    call.arguments, call.schema_hash, request.votes = edit.arguments, edit.schema_hash, ()
-    request.lacks_own_rule = judged.lacks_own_rule
-    # Under the same rules, an escalation or a reassignment stands, and the clock runs on.
-    if judged.rules != request.first_rules:
-        request.roles, request.users = judged.roles, judged.users
-        request.self_approval, request.can_remember = judged.self_approval, judged.can_remember
-        request.listed_rules, request.replaced_rules = judged.listed_rules, ()
-        request.expires_at, request.timers = judged.expires_at, judged.timers
-
-
-def _note_revision(thread: Thread, call: Call, editor: Caller, before: str) -> None:
-    request = approval_of(call)
-    proposed = request.edited.proposed if request.edited else before
-    request.edited = Edited(editor.id, request.revision + 1, proposed)
-    request.needs_person, request.problem = True, None
-    if "approve" not in request.decisions:
-        # The call had to be edited, and has been. If each approver edited it, none would agree.
-        request.decisions = ("approve", *request.decisions)
-    thread.audit("edit", call, editor.id, args=call.args, digest=call.digest)
 
 
 def _refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """Puts into words whom an approval waits for: who has signed, and who is missing."""
 
-from agui_hitl.approvals.view import RuleRecord
+from agui_hitl.approvals.schemas import RuleRecord
 from agui_hitl.cli.terminal import one_line
 from agui_hitl.types import ApprovalRecord
 

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from datetime import datetime
 
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import ApprovalEvent
+from agui_hitl.approvals.schemas import ApprovalEvent
 from agui_hitl.core.errors import Unavailable
 from agui_hitl.core.values import ThreadAddress, timestamp
 from agui_hitl.notify.subscribers import Subscriber, cause

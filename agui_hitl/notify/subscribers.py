@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import standardwebhooks
 
-from agui_hitl.approvals.view import ApprovalEvent
+from agui_hitl.approvals.schemas import ApprovalEvent
 from agui_hitl.callbacks import invoke
 from agui_hitl.telemetry import describe
 

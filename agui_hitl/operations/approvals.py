@@ -12,7 +12,7 @@ from agui_hitl.approvals.access import LOCAL, Approvers, Viewer
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.approvals.request import Decision
 from agui_hitl.approvals.rules import REASON_CHARS, names
-from agui_hitl.approvals.view import ApprovalEvent, ApprovalFilter, ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord
 from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import OPEN, Call
 from agui_hitl.core.entries import Entry, Turn, is_user

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal, get_args
 
 from agui_hitl.approvals.access import LOCAL, Viewer
-from agui_hitl.approvals.view import AuditEntry
+from agui_hitl.approvals.schemas import AuditEntry
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import AuditType
 from agui_hitl.core.values import Caller, ThreadAddress

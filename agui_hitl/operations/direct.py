@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from agui_hitl.agui import dialects, snapshot
 from agui_hitl.agui.request import RunRequest, read_request
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.errors import InvalidInput

@@ -1,4 +1,4 @@
-"""The API's other types. Approvals and audit entries are in `approvals.view`.
+"""The API's other types. Approvals and audit entries are in `approvals.schemas`.
 
 The docstrings here are also the descriptions in the OpenAPI document.
 """
@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool, StrictInt
 
-from agui_hitl.approvals.view import ApprovalRecord, Schema, Tenant
+from agui_hitl.approvals.schemas import ApprovalRecord, Schema, Tenant
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import RunStatus

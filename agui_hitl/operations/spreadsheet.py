@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from agui_hitl.approvals.view import AuditEntry
+from agui_hitl.approvals.schemas import AuditEntry
 from agui_hitl.core import jsontext
 from agui_hitl.core.values import shorten, timestamp
 

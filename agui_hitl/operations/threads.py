@@ -13,7 +13,7 @@ from agui_hitl.agui import repair, snapshot
 from agui_hitl.agui.messages import check_id, read_messages
 from agui_hitl.approvals import access, view, waiting
 from agui_hitl.approvals.access import LOCAL, Viewer
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import Conflict, InvalidInput, NotFound
 from agui_hitl.core.events import Logged

@@ -3,7 +3,8 @@
 from typing import Any
 
 from agui_hitl.approvals import deciding
-from agui_hitl.approvals.deciding import Answer, Edit
+from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.editing import Edit
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import InvalidInput, ToolUnavailable

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
 from agui_hitl.approvals import grants, sensitive, votes
-from agui_hitl.approvals.deciding import Edit
+from agui_hitl.approvals.editing import Edit
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.approvals.rules import Ruling, approvers_for, request_for

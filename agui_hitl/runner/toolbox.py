@@ -9,7 +9,7 @@ from typing import Any
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
 from agui_hitl.approvals import view
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from agui_hitl.approvals import sensitive
-from agui_hitl.approvals.view import ApprovalRecord, AuditEntry, Schema
+from agui_hitl.approvals.schemas import ApprovalRecord, AuditEntry, Schema
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import lines

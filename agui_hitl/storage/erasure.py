@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from agui_hitl.approvals import access, erasing
 from agui_hitl.approvals.erasing import Person
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import ThreadAddress, new_id, timestamp
 from agui_hitl.storage import lines

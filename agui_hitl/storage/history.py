@@ -8,7 +8,7 @@ trail does. Like the trail, the copies lack the values of sensitive parameters.
 from collections.abc import Sequence
 
 from agui_hitl.approvals import access, view
-from agui_hitl.approvals.view import ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core.calls import Call
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import new_id

@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord, Schema, Tenant
+from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalRecord, Schema, Tenant
 from agui_hitl.core.calls import Call, approval_of, text_of
 from agui_hitl.core.entries import is_user
 from agui_hitl.core.errors import InvalidInput

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from agui_hitl.approvals import view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import ApprovalEvent
+from agui_hitl.approvals.schemas import ApprovalEvent
 from agui_hitl.callbacks import detached
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import lines

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from agui_hitl.approvals import view
-from agui_hitl.approvals.view import EventType
+from agui_hitl.approvals.schemas import EventType
 from agui_hitl.core.calls import Call
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import AuditEvent, Thread

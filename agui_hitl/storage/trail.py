@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.view import AuditEntry
+from agui_hitl.approvals.schemas import AuditEntry
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import lines
 from agui_hitl.storage.arguments import LineReader

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 
-from agui_hitl.approvals.view import ApprovalFilter, ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalRecord
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
 from agui_hitl.operations.schemas import (

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from agui_hitl.approvals.view import AuditEntry
+from agui_hitl.approvals.schemas import AuditEntry
 from agui_hitl.core.thread import AuditType
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.audit import ExportFormat

@@ -4,7 +4,8 @@ import pytest
 
 from agui_hitl.approvals import access, deciding, waiting
 from agui_hitl.approvals.access import LOCAL, Approvers
-from agui_hitl.approvals.deciding import Answer, Edit
+from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.editing import Edit
 from agui_hitl.approvals.request import Vote
 from agui_hitl.approvals.rules import Ruling
 from agui_hitl.core.errors import Error, ToolUnavailable

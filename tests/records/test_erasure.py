@@ -45,14 +45,14 @@ async def leave_traces(service):
     await indexed(service)
 
 
-async def test_nothing_of_them_is_left_and_what_was_approved_stays(database):
-    async with bank(database.url) as service:
+async def test_nothing_of_them_is_left_and_what_was_approved_stays(site):
+    async with bank(site.connect()) as service:
         await leave_traces(service)
-        before, contents = await entries(service), await database.contents()
+        before, contents = await entries(service), site.contents()
         assert [trace for trace in TRACES if trace.encode() not in contents] == []
 
         done = await service.erase(LEAVER.id, tenant="acme")
-        contents, after = await database.contents(), await entries(service)
+        contents, after = site.contents(), await entries(service)
         assert [trace for trace in TRACES if trace.encode() in contents] == []
 
         assert (done.threads, after[-1].type, after[-1].detail["threads"]) == (1, "erasure", 1)

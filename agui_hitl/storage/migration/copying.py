@@ -10,10 +10,9 @@ from dataclasses import replace
 from msgspec.structs import replace as replace_fields
 
 from agui_hitl.core.errors import Error
-from agui_hitl.storage.journal import Journal
 from agui_hitl.storage.migration.cursors import Cursors
 from agui_hitl.storage.migration.notes import Note, NotedStore
-from agui_hitl.storage.watcher import Watcher
+from agui_hitl.storage.trail import Trail
 from agui_hitl.stores.base import Commit, size_of
 from agui_hitl.stores.movable import Movable
 
@@ -117,11 +116,11 @@ class Copy:
     async def _index_journal(self, length: int) -> None:
         """Index the new journal if the old one was, so that no reader has to wait for that."""
         first, unindexed = [await self._old.journal(None, 1, tags=tags) for tags in (None, ())]
-        journal = Journal(self._new, Watcher(self._new))
-        journal.needs_index = [each.body for each in first] != [each.body for each in unindexed]
-        if journal.needs_index:
+        trail = Trail(self._new)
+        trail.needs_index = [each.body for each in first] != [each.body for each in unindexed]
+        if trail.needs_index:
             self._progress("Indexing the journal", 0, length)
-            while await journal.index():
+            while await trail.index():
                 pass
             self._progress("Indexing the journal", length, length)
 

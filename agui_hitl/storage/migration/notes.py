@@ -39,4 +39,6 @@ class NotedStore:
         self.note, self._stored = note, stored
 
     async def is_empty(self) -> bool:
-        return not (await self.store.journal(None, 1) or await self.store.keys())
+        # By its end, since a journal that has been trimmed to nothing has used up positions.
+        is_unused = await self.store.journal_end() == self.store.cursor_after(0)
+        return is_unused and not await self.store.keys()
