@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from agui_hitl.approvals import access, editing, grants, votes, waiting
 from agui_hitl.approvals.editing import Edit
-from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision
+from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision, Vote
 from agui_hitl.approvals.rules import REASON_CHARS
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
@@ -137,10 +137,10 @@ def _take_yes(
     could_see, had_votes = request.principals, bool(request.votes)
     if edit:
         editing.apply(call, edit)
-    vote = votes.of(request, caller, thread.head.owner)
+    vote = Vote(caller.id, tuple(caller.roles))
     if not votes.one_is_enough(request.rules) or request.edited:
         vote.at, vote.context = decision.at, answer.context
-    is_new = votes.add(request, vote)
+    is_new = votes.add(request, vote, thread.head.owner)
     is_approved = votes.suffice(request) or answer.by_service or bool(edit and edit.needs_nobody)
     if edit:
         if had_votes or request.edited or not is_approved:

@@ -1,7 +1,9 @@
 """What an edit does to a waiting call: it becomes a new proposal under the same id."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agui_hitl.approvals.access import Approvers
 from agui_hitl.approvals.request import ApprovalRequest, Edited
 from agui_hitl.approvals.rules import Ruling
 from agui_hitl.core.calls import Call, approval_of
@@ -33,7 +35,7 @@ def apply(call: Call, edit: Edit) -> None:
     call.arguments, call.schema_hash, request.votes = edit.arguments, edit.schema_hash, ()
     request.lacks_own_rule = judged.lacks_own_rule
     # Under the same rules, an escalation or a reassignment stands, and the clock runs on.
-    if judged.rules != request.first_rules:
+    if not _are_same(judged.rules, request.first_rules):
         request.roles, request.users = judged.roles, judged.users
         request.self_approval, request.can_remember = judged.self_approval, judged.can_remember
         request.listed_rules, request.replaced_rules = judged.listed_rules, ()
@@ -50,3 +52,9 @@ def note_revision(thread: Thread, call: Call, editor: Caller, before: str) -> No
         # The call had to be edited, and has been. If each approver edited it, none would agree.
         request.decisions = ("approve", *request.decisions)
     thread.audit("edit", call, editor.id, args=call.args, digest=call.digest)
+
+
+def _are_same(some: Sequence[Approvers], others: Sequence[Approvers]) -> bool:
+    """A policy may list the same people in another order each time."""
+    pairs = zip(some, others, strict=False)
+    return len(some) == len(others) and all(a.imply(b) and b.imply(a) for a, b in pairs)

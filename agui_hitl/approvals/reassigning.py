@@ -55,12 +55,12 @@ def reassign(
         return
     rules[position] = rule
     _set_rules(request, rules)
-    request.votes = tuple(
-        vote
-        if rule.include(votes.voter(vote), owner)
-        else replace(vote, rules=tuple(each for each in vote.rules if each != position))
-        for vote in request.votes
-    )
+    for vote in request.votes:
+        is_named = rule.include(votes.voter(vote), owner)
+        if not is_named:
+            vote.rules = tuple(each for each in vote.rules if each != position)
+        elif position not in vote.rules and votes.is_spare(request, vote):
+            vote.rules = ()  # They are asked again, now that their yes could be of use.
     request.votes = tuple(vote for vote in request.votes if vote.rules)
     named = {"roles": list(rule.roles), "users": list(rule.users)}
     thread.audit(

@@ -1,34 +1,30 @@
 """Counting the yeses to a request.
 
 Each of a request's rules needs its quorum of distinct people. One person's yes counts for every
-rule that included them from the start. Someone whom an escalation or a reassignment has added is a
-stand-in, and counts for one rule only, so that two rules never fall to one person by waiting.
+rule that included them from the start. Someone whom an escalation or a reassignment has added to a
+rule may instead stand in there, and then counts for that rule alone. So two rules never fall to one
+person by waiting.
 
-What a yes counts for is fixed when it is given. So a change of the rules never completes a request.
+The yeses are counted anew only when one is given, so a change of rules never completes a request.
 """
 
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from agui_hitl.approvals.access import Approvers
 from agui_hitl.approvals.request import ApprovalRequest, Vote
 from agui_hitl.core.values import Caller
 
-
-def of(request: ApprovalRequest, caller: Caller, requester: str) -> Vote:
-    """What the caller's yes would count for."""
-    named = [i for i, rule in enumerate(request.rules) if rule.include(caller, requester)]
-    counted = [i for i in named if request.first_rules[i].include(caller, requester)]
-    unmet = [i for i in named if not _is_met(request, i)]
-    if not set(counted).intersection(unmet):
-        counted = unmet[:1] or counted or named[:1]
-    return Vote(caller.id, tuple(caller.roles), tuple(counted))
+_Positions = tuple[int, ...]
 
 
-def add(request: ApprovalRequest, vote: Vote) -> bool:
+def add(request: ApprovalRequest, vote: Vote, requester: str) -> bool:
     """Record a yes, unless it counts for nothing or repeats one, and return whether it was new."""
-    if not vote.rules or any(other.by == vote.by for other in request.votes):
+    if not _uses(request, vote, requester) or any(each.by == vote.by for each in request.votes):
         return False
     request.votes, request.problem = (*request.votes, vote), None
+    _share_out(request, requester)
     return True
 
 
@@ -37,19 +33,18 @@ def signers(request: ApprovalRequest, position: int) -> list[str]:
 
 
 def suffice(request: ApprovalRequest) -> bool:
-    return all(_is_met(request, position) for position in range(len(request.rules)))
+    return all(len(signers(request, i)) >= rule.quorum for i, rule in enumerate(request.rules))
+
+
+def is_spare(request: ApprovalRequest, vote: Vote) -> bool:
+    """Whether each rule that a yes counts for would be met without it."""
+    return all(len(signers(request, i)) > request.rules[i].quorum for i in vote.rules)
 
 
 def meet(request: ApprovalRequest, rule: Approvers, requester: str) -> bool:
     """Whether the yeses that were given satisfy a rule that is asked for now."""
-    for position, (first, last) in enumerate(zip(request.first_rules, request.rules, strict=True)):
-        is_alike = set(rule.roles) == set(first.roles) and rule.quorum <= first.quorum
-        is_alike &= rule.self_approval or not first.self_approval
-        # An operator's choice of people stands, though the policy may have learnt of a successor.
-        was_reassigned = not {*last.principals}.issuperset(first.principals)
-        has_same_users = was_reassigned or set(rule.users) == set(first.users)
-        if is_alike and has_same_users and _is_met(request, position):
-            return True
+    if suffice(request) and any(first.imply(rule) for first in request.first_rules):
+        return True
     return sum(rule.include(voter(vote), requester) for vote in request.votes) >= rule.quorum
 
 
@@ -61,5 +56,22 @@ def voter(vote: Vote) -> Caller:
     return Caller(vote.by, vote.roles)
 
 
-def _is_met(request: ApprovalRequest, position: int) -> bool:
-    return len(signers(request, position)) >= request.rules[position].quorum
+def _uses(request: ApprovalRequest, vote: Vote, requester: str) -> list[_Positions]:
+    """The ways in which a yes could count."""
+    person = voter(vote)
+    named = [i for i, rule in enumerate(request.rules) if rule.include(person, requester)]
+    own = tuple(i for i in named if request.first_rules[i].include(person, requester))
+    return ([own] if own else []) + [(i,) for i in named if i not in own]
+
+
+def _share_out(request: ApprovalRequest, requester: str) -> None:
+    """Use each yes so that the fewest are missing, in whichever order they were given."""
+    plans: dict[tuple[int, ...], list[_Positions]] = {tuple(r.quorum for r in request.rules): []}
+    for vote in request.votes:
+        earlier, plans = plans, {}
+        for missing, plan in earlier.items():
+            for use in _uses(request, vote, requester) or [()]:
+                left = tuple(max(0, count - (i in use)) for i, count in enumerate(missing))
+                plans.setdefault(left, [*plan, use])
+    best = zip(request.votes, plans[min(plans, key=sum)], strict=True)
+    request.votes = tuple(replace(vote, rules=use) for vote, use in best)

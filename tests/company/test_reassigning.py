@@ -11,6 +11,7 @@ from tests.company.firm import LARGE, ask, by, ended, person, say, standing, tie
 from tests.support.serving import eventually
 
 OPERATOR = person("operator")
+FINANCE_AND_LEGAL = [lambda _: policy.ask(roles=["finance"]), lambda _: policy.ask(roles=["legal"])]
 TIMED = Approval(
     when=False,
     remind_after=timedelta(hours=1),
@@ -112,8 +113,7 @@ async def test_a_reassignment_never_completes_a_call_by_itself(start, firm):
 
 
 async def test_two_rules_still_take_two_people_and_never_the_requester(start, firm, hours_pass):
-    asks = [lambda _: policy.ask(roles=["finance"]), lambda _: policy.ask(roles=["legal"])]
-    service = await start(policies=asks, rules=TIMED)
+    service = await start(policies=FINANCE_AND_LEGAL, rules=TIMED)
     own, others = await ask(service, 5, "director", thread_id="own"), await ask(service, 6)
     hours_pass(4)
     with pytest.raises(Forbidden, match="someone else"):
@@ -130,13 +130,34 @@ async def escalated(service, approval):
     return (await service.approvals.get(approval.id)).escalated
 
 
-async def test_a_deputys_yes_stands_though_the_policy_has_found_a_successor(start):
-    owners = ["has-left"]
-    approval = await ask(service := await start(policies=lambda _: policy.ask(users=owners)), 5)
+@pytest.mark.parametrize(("now_named", "status"), [("ba", "done"), ("c", "cancelled")])
+async def test_a_deputy_stands_in_only_for_those_who_were_asked(start, now_named, status):
+    named = ["a", "b"]
+    approval = await ask(service := await start(policies=lambda _: policy.ask(users=named)), 5)
     await service.approvals.reassign(approval.id, users=["counsel"], caller=OPERATOR)
-    owners[0] = "successor"
+    named[:] = now_named
     await say(service, approval, "counsel")
-    assert (await ended(service, approval)).status == "done"
+    assert (await ended(service, approval)).status == status
+
+
+@pytest.mark.parametrize("names", [("director", "controller"), ("controller", "director")])
+async def test_a_stand_in_counts_where_they_are_needed(start, hours_pass, names):
+    service = await start(policies=FINANCE_AND_LEGAL, rules=TIMED)
+    approval = await ask(service, 5)
+    hours_pass(4)
+    await eventually(lambda: escalated(service, approval))
+    for name in names:
+        decided = await say(service, approval, name)
+    assert standing(decided) == [(["controller"], 0), (["director"], 0)]
+
+
+async def test_a_spare_yes_is_asked_for_again_where_it_is_needed(start):
+    approval = await ask(service := await start(policies=FINANCE_AND_LEGAL), 5)
+    for name in ("controller", "treasurer"):
+        await say(service, approval, name)
+    await service.approvals.reassign(approval.id, users=["treasurer"], rule=1, caller=OPERATOR)
+    assert (await service.approvals.get(approval.id, caller=person("treasurer"))).can_decide
+    assert (await say(service, approval, "treasurer")).status == "approved"
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from agui_hitl import Agent, Approval, Limits, ToolContext, tool
+from agui_hitl import Agent, Approval, Limits, ToolContext, policy, tool
 from agui_hitl.agui.outbox import frames
 from agui_hitl.agui.request import read_request
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -27,6 +27,8 @@ from tests.company.firm import LARGE, ROLES, person, reply, tiers
 from tests.support.chat import DIALECTS, Chat, parse
 
 LEASE, HOUR = 10, 3600
+HUGE = 10 * LARGE
+"""From here on, a second rule asks for someone from legal."""
 REQUESTERS = {"acme": "requester", "globex": "bookkeeper", None: "requester"}
 """In one tenant, the requester is in finance."""
 TENANT = st.sampled_from(["acme", "acme", "globex", None])
@@ -112,10 +114,15 @@ class Machine(RuleBasedStateMachine):
             self.check_payment(amount, ctx)
             return "paid"
 
-        async def policy(proposal):
+        async def by_amount(proposal):
             return tiers(proposal)
 
-        agent = Agent(ScriptedModel(reply, keep=0), tools=[pay], policy=policy)
+        async def legal(proposal):
+            return (
+                policy.ask(roles=["legal"]) if proposal.args["amount"] >= HUGE else policy.allow()
+            )
+
+        agent = Agent(ScriptedModel(reply, keep=0), tools=[pay], policy=[by_amount, legal])
         return Worker(Storage(self.store), WorkerConfig({"default": agent}, Limits(), LEASE))
 
     def api(self, worker=0):
@@ -136,7 +143,12 @@ class Machine(RuleBasedStateMachine):
         known.payments += 1
         roles = self.added_roles[call_id] | ({"finance"} if amount >= LARGE else set())
         signers = {name for name in known.yeses if roles.intersection(ROLES[name])}
-        if amount >= LARGE:
+        if amount >= HUGE:
+            # Only someone who holds both roles counts twice.
+            lawyers = {"counsel", "both", *(["director"] if "board" in roles else [])} & known.yeses
+            others = [signers - {REQUESTERS[tenant]} - ({each} - {"both"}) for each in lawyers]
+            is_met = any(len(each) >= 2 for each in others)
+        elif amount >= LARGE:
             is_met = len(signers - {REQUESTERS[tenant]}) >= 2
         else:
             is_granted = tenant in self.granted and not known.was_edited_in
@@ -214,11 +226,11 @@ class Machine(RuleBasedStateMachine):
     # Rules
 
     @rule(tenant=TENANT, is_large=st.booleans())
-    def ask(self, tenant, is_large):
+    def ask(self, tenant, is_large, large=LARGE):
         chat = self.chats[tenant]
         self.attempt(self.send(tenant, chat.body(messages=[])))
         if not chat.cards:
-            amount = next(self.serial) + is_large * LARGE
+            amount = next(self.serial) + is_large * large
             self.attempt(self.send(tenant, chat.saying(str(amount))))
         for approval in self.pending(tenant):
             self.last_seen |= {(approval.id, name): approval for name in ROLES}
@@ -245,7 +257,7 @@ class Machine(RuleBasedStateMachine):
             self.attempt(
                 *(self.decide(i, approval, n, "yes", True) for i, n in names), delays=delays
             )
-            if "finance" in approval.approver_roles:
+            if "finance" in approval.approver_roles and len(approval.rules) == 1:
                 assert self.amounts[tenant, approval.args["amount"]].payments == 1
 
     @rule(tenant=TENANT, is_large=st.booleans())
@@ -261,6 +273,13 @@ class Machine(RuleBasedStateMachine):
         self.let_time_pass(hours)
         for name in ("director", "controller"):
             self.answer(tenant, (name, "yes", True), 1, None)
+
+    @rule(tenant=TENANT, names=st.permutations(["director", "controller", "counsel", "both"]))
+    def ask_two_rules_and_escalate(self, tenant, names):
+        self.ask(tenant, True, HUGE)
+        self.let_time_pass(3)
+        for name in names:
+            self.answer(tenant, (name, "yes", True), 0, None)
 
     @precondition(lambda self: any(chat.cards for chat in self.chats.values()))
     @rule(tenant=TENANT, says=SAYS, rival=ANSWER, delays=DELAYS)
@@ -285,7 +304,7 @@ class Machine(RuleBasedStateMachine):
             self.added_roles[approval.tool_call_id].add(role)
             self.amounts[tenant, approval.args["amount"]].counted.clear()
             operator = person("operator", tenant)
-            self.attempt(self.api().reassign(approval.id, roles=[role], caller=operator))
+            self.attempt(self.api().reassign(approval.id, roles=[role], rule=0, caller=operator))
 
     @rule(hours=st.sampled_from([1, 3, 3, 30]))
     def let_time_pass(self, hours):
@@ -304,11 +323,16 @@ class Machine(RuleBasedStateMachine):
     def no_vote_is_made_up_or_lost_and_no_met_call_waits(self):
         for tenant in REQUESTERS:
             for approval in self.pending(tenant):
-                known, [only] = self.amounts[tenant, approval.args["amount"]], approval.rules
+                amount, rules = approval.args["amount"], approval.rules
+                known, signed = (
+                    self.amounts[tenant, amount],
+                    {n for r in rules for n in r.signed_by},
+                )
                 assert approval.tenant == tenant
-                assert known.counted <= set(only.signed_by) <= known.yeses, approval
-                assert only.quorum == (2 if approval.args["amount"] >= LARGE else 1)
-                assert only.missing == only.quorum - len(set(only.signed_by)) > 0
+                assert known.counted <= signed <= known.yeses, approval
+                quorums = [2, 1] if amount >= HUGE else [2] if amount >= LARGE else [1]
+                assert [each.quorum for each in rules] == quorums
+                assert any(each.missing for each in rules)
 
 
 async def gathered(work):
