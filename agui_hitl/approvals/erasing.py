@@ -14,7 +14,6 @@ from agui_hitl.approvals.access import Approvers
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import new_id
 
 ERASED = "[erased]"
 
@@ -28,13 +27,14 @@ _CONTENT_FIELDS = {"originalArgs", "preview", "problem", "reason", "why"}
 class Person:
     """Someone who is being erased."""
 
-    def __init__(self, user_id: str, tenant: str | None) -> None:
-        self.id, self.tenant = user_id, tenant
-        self.pseudonym = f"erased-{new_id()[:16]}"
+    def __init__(self, user_id: str, tenant: str | None, pseudonym: str) -> None:
+        self.id, self.tenant, self.pseudonym = user_id, tenant, pseudonym
         self.principal, self._new_principal = access.scoped(
             tenant, map(access.user, (user_id, self.pseudonym))
         )
-        self._mention = re.compile(rf"(?<![\w@.-]){re.escape(user_id)}(?![\w@-])")
+        self._in_refusal = re.compile(
+            rf"(^Only | or ){re.escape(user_id)}(?=( or .*)? may decide this call\.$)", re.DOTALL
+        )
 
     def out_of_audience(self, audience: list[str]) -> list[str]:
         return [self._new_principal if each == self.principal else each for each in audience]
@@ -42,7 +42,6 @@ class Person:
     def out_of(self, fields: Json) -> Json:
         """Rename them in an approval or an audit entry, but not within a call's own content."""
         renamed = {name: self._field(name, value) for name, value in fields.items()}
-        # The service's own refusals name the people who may decide.
         if fields.get("type") == "refusal" and (reason := renamed["detail"].get("reason")):
             renamed["detail"]["reason"] = self._text(reason)
         return renamed
@@ -52,15 +51,27 @@ class Person:
         for call in thread.calls():
             if call.decision and call.decision.stands_as_grant and call.decision.by == self.id:
                 grants.revoke(thread, call, None)
+        for call in thread.pending_approvals:
+            self._take_back_vote(thread, call)
         for call in thread.calls():
             if call.approval and self._out_of_request(call):
                 thread.touch_call(call)
 
+    def _take_back_vote(self, thread: Thread, call: Call) -> None:
+        """A vote under a pseudonym could be joined by a second under their id."""
+        request = approval_of(call)
+        if (others := tuple(v for v in request.votes if v.by != self.id)) != request.votes:
+            request.votes = others
+            thread.audit("revocation", call, reason="A vote was taken back: its giver was erased.")
+
     def _out_of_request(self, call: Call) -> bool:
         before = approval_of(call)
-        # A vote under a pseudonym could be joined by a second under their id.
-        votes = [v for v in before.votes if not (v.by == self.id and call.status == "waiting")]
-        decision, edited = before.decision, before.edited
+        votes, decision, edited = before.votes, before.decision, before.edited
+        had_a_say = any(each and each.by == self.id for each in (decision, *votes))
+        if decision and had_a_say and not call.is_open:
+            # What they sent for the tool has been used.
+            decision = replace(decision, context=None)
+            votes = tuple(replace(vote, context=None) for vote in votes)
         call.approval = replace(
             before,
             users=self._names(before.users),
@@ -93,7 +104,8 @@ class Person:
         return self.pseudonym if name == self.id else name
 
     def _text(self, text: str) -> str:
-        return self._mention.sub(self.pseudonym, text)
+        """The service's own refusal is the only text in which an id can be told from a word."""
+        return self._in_refusal.sub(rf"\g<1>{self.pseudonym}", text)
 
 
 def without_content(entry: Json) -> Json:

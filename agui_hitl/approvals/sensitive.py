@@ -1,5 +1,6 @@
 """Keeping the values of a call's sensitive parameters out of the audit trail and notifications."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
@@ -27,9 +28,8 @@ def hide_in_text(text: str, call: Call) -> str:
         versions.append(call.decision.original_arguments)
     all_args = [jsontext.loads_object(each) or {} for each in versions]
     values = {leaf for args in all_args for n in call.sensitive for leaf in _leaves(args.get(n))}
-    quotes = {
-        form for leaf in values for form in (leaf, jsontext.dumps(leaf)[1:-1], repr(leaf)[1:-1])
-    }
+    writers = (json.dumps, jsontext.dumps, repr)
+    quotes = values | {write(leaf)[1:-1] for leaf in values for write in writers}
     longest_first = sorted((q for q in quotes if len(q) >= _SHORTEST_QUOTE), key=len, reverse=True)
     return re.sub("|".join(map(re.escape, longest_first)), HIDDEN, text) if longest_first else text
 

@@ -97,7 +97,9 @@ def discreet_record(thread: Thread, call: Call) -> ApprovalRecord:
     # A digest would let anyone find a short value by trying them all.
     shown.digest, shown.preview = digest_of(call.name, shown.args), None
     shown.description = approval_of(call).discreet_description or f"Run {call.name}"
-    for field in ("why", "problem", "reason"):
+    # A refusal may quote a value that was never stored, and so cannot be looked for.
+    shown.problem = shown.problem and sensitive.HIDDEN
+    for field in ("why", "reason"):
         if text := getattr(shown, field):
             setattr(shown, field, sensitive.hide_in_text(text, call))
     if shown.outcome and shown.outcome.result:
@@ -151,6 +153,8 @@ def audit_entry(thread: Thread, event: AuditEvent, now: float) -> Json:
     detail = {name: value for name, value in event.detail.items() if value is not None}
     if call.sensitive:
         _hide_in_detail(detail, call)
+        if event.type == "refusal":
+            detail["reason"] = sensitive.HIDDEN
     if "result" in detail:
         detail["result"] = shorten(detail["result"], _RESULT_CHARS)
     entry = {

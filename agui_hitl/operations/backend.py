@@ -72,10 +72,11 @@ class Settings:
             raise ValueError(f"pause is one of {', '.join(get_args(Pause))}, not {self.pause!r}.")
         if isinstance(self.cors, str):
             raise TypeError("cors takes a list of origins, not one string.")
-        retentions = [each for each in (self.retention, self.audit_retention) if each is not None]
-        for seconds in (self.lease, *retentions):
-            if not (isinstance(seconds, int | float) and seconds > 0):
-                raise ValueError(f"lease and retention take seconds above zero, not {seconds!r}.")
+        for name in ("lease", "retention", "audit_retention"):
+            seconds = getattr(self, name)
+            is_valid = isinstance(seconds, int | float) and seconds is not True and seconds > 0
+            if not (is_valid or (seconds is None and name != "lease")):
+                raise ValueError(f"{name} takes seconds above zero, not {seconds!r}.")
 
 
 _GRACE_SECONDS = 3.0
@@ -119,7 +120,7 @@ class Backend:
 
     async def erase(self, user_id: str, tenant: str | None, caller: Caller) -> Erasure:
         viewer = Viewer(caller, self.settings.operator_role)
-        return await erase((await self.ready()).storage, self.threads, user_id, tenant, viewer)
+        return await erase((await self.ready()).storage, user_id, tenant, viewer)
 
     async def health(self) -> Health:
         worker = await self.ready()

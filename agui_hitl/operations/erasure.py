@@ -2,41 +2,34 @@
 
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
-from agui_hitl.approvals import access
+from agui_hitl.approvals import access, waiting
 from agui_hitl.approvals.access import LOCAL, Viewer
-from agui_hitl.approvals.erasing import Person
-from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, ThreadAddress
 from agui_hitl.operations.schemas import MAX_LIMIT, Erasure
-from agui_hitl.operations.threads import Threads
 from agui_hitl.storage import REQUEST_PATIENCE, Storage
 from agui_hitl.storage.erasure import Eraser
 
+_MOST_SEARCHES = 5
 
-async def erase(
-    storage: Storage, threads: Threads, user_id: str, tenant: str | None, viewer: Viewer
-) -> Erasure:
+
+async def erase(storage: Storage, user_id: str, tenant: str | None, viewer: Viewer) -> Erasure:
     """Each step can be repeated, so an erasure that fails half-way is simply asked for again."""
-    owner = _owner(user_id, tenant, viewer)
-    async for thread in _threads_of(storage, owner):
-        _check_at_rest(thread)
-    deleted, person = 0, Person(owner.id, owner.tenant)
-    async for thread in _threads_of(storage, owner):
-        _check_at_rest(thread)
-        with suppress(NotFound):
-            await threads.delete(thread.id, caller=owner)
-            deleted += 1
-    eraser = storage.eraser(person)
-    # Others' threads come first, or else they would go on writing the id into the journal.
-    await eraser.search_approvals()
-    await _rename_in_threads(storage, eraser, person)
-    entries = await eraser.rewrite_journal()
-    await _rename_in_threads(storage, eraser, person)
-    done = Erasure(threads=deleted, audit_entries=entries)
+    owner, threads = _owner(user_id, tenant, viewer), 0
     actor = None if viewer.caller.id == LOCAL.id else viewer.caller.id
+    async for thread in _threads_of(storage, owner):
+        _check_at_rest(thread)
+        threads += 1
+    eraser = await storage.eraser(owner, threads)
+    async for thread in _threads_of(storage, owner):
+        await _delete(storage, thread, actor)
+    # Others' threads come first, or else they would go on writing the id into the journal.
+    await _rename_in_approvals(storage, eraser)
+    entries = await eraser.rewrite_journal()
+    await _rename_in_threads(storage, eraser)
+    done = Erasure(threads=eraser.own_threads, audit_entries=entries)
     await eraser.finish(actor, time.time(), done.model_dump())
     return done
 
@@ -47,6 +40,8 @@ def _owner(user_id: str, tenant: str | None, viewer: Viewer) -> Caller:
         tenant in (None, caller.tenant) or access.spans_tenants(caller)
     ):
         raise Forbidden("Only an operator of the person's own tenant may erase them.")
+    if user_id == caller.id != LOCAL.id:
+        raise Forbidden("You cannot erase yourself, since that would hide what you have done.")
     if user_id == LOCAL.id:
         raise InvalidInput(f"userId: {LOCAL.id!r} is no one person. Delete the threads instead.")
     try:
@@ -77,11 +72,30 @@ def _check_at_rest(thread: Thread) -> None:
             raise Conflict(message, code="outcome_unknown")
 
 
-async def _rename_in_threads(storage: Storage, eraser: Eraser, person: Person) -> None:
+async def _delete(storage: Storage, thread: Thread | None, actor: str | None) -> None:
+    while thread:
+        _check_at_rest(thread)
+        waiting.cut(thread, 0, "Its requester was erased.", actor, now := time.time())
+        if await storage.delete(thread, now, is_quiet=True):
+            return
+        latest = await storage.load(thread.address, REQUEST_PATIENCE)
+        thread = latest if latest and latest.head.owner == thread.head.owner else None
+
+
+async def _rename_in_approvals(storage: Storage, eraser: Eraser) -> None:
+    """Search until nothing is found, since a thread that is deleted meanwhile leaves copies."""
+    for _ in range(_MOST_SEARCHES):
+        if not await eraser.search_approvals():
+            return
+        await _rename_in_threads(storage, eraser)
+    raise Conflict("New approvals keep naming this person. End their access, and try again.")
+
+
+async def _rename_in_threads(storage: Storage, eraser: Eraser) -> None:
     while eraser.threads:
         address = eraser.threads.pop()
         while thread := await storage.load(address, REQUEST_PATIENCE):
-            person.out_of_thread(thread)
+            eraser.person.out_of_thread(thread)
             if not thread.changes or await storage.save(thread, time.time()):
                 await storage.reindex_thread(address)
                 break

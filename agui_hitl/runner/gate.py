@@ -59,9 +59,7 @@ async def judge_proposal(
     args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}", exact=True)
     echo = jsontext.plain(raw.echo, "A call's echo") if raw.echo else {}
     call = Call(new_call_id(), name, jsontext.dumps(args or {}), "failed", echo=echo)
-    # Before anything can refuse the call, since a refused proposal is audited too.
-    if declared := offer.tools.get(name) or (scope.agent and scope.agent.tools.get(name)):
-        call.sensitive = declared.sensitive
+    call.sensitive = _hidden_if_refused(scope, offer, name, args or {})
     if name not in offer.tools and name not in offer.client_tools:
         outage = "" if offer.is_complete else " Some tools cannot be reached at the moment."
         call.result = f"Not run: there is no tool named {as_text(raw.name)[:200]!r}.{outage}"
@@ -76,6 +74,7 @@ async def judge_proposal(
         except InvalidInput as error:
             call.result = shorten(f"Not run: the arguments are invalid: {error}", 2_000)
             return call, None
+        call.sensitive = tool.sensitive
         try:
             return call, await _judge_valid_call(scope, tool, earlier, call, arguments)
         except DepsFailed as error:
@@ -145,6 +144,18 @@ def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> 
 
 def audit_verdict(thread: Thread, call: Call, ruling: Ruling) -> None:
     thread.audit("verdict", call, action=ruling.action, reason=ruling.reason)
+
+
+def _hidden_if_refused(
+    scope: Scope, offer: Offer, name: str, args: jsontext.Json
+) -> tuple[str, ...]:
+    """A refused proposal is audited too, and may have a sensitive value under any name."""
+    assert scope.agent is not None
+    if name in offer.client_tools:
+        return ()
+    known = offer.tools.get(name) or scope.agent.tools.get(name)
+    may_be_sensitive = known.sensitive if known else scope.agent.toolsets
+    return tuple(args) if may_be_sensitive else ()
 
 
 def _has_met_own_rule(call: Call) -> bool:

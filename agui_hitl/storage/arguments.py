@@ -61,6 +61,7 @@ class LineReader:
                     self.resolved_bytes += len(msgspec.json.encode(holder[name]))
                 else:
                     del holder[name]
+                    holder["argsExpired"] = True
 
     async def _read_approval(self, approval_id: str) -> None:
         """The approval usually still has the arguments, and takes only one read."""

@@ -1,39 +1,62 @@
 """Erasing a person from what others' threads, the indexes and the journal hold of them."""
 
 import re
+from contextlib import suppress
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, erasing
 from agui_hitl.approvals.erasing import Person
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core.jsontext import Json
-from agui_hitl.core.values import ThreadAddress, new_id, timestamp
+from agui_hitl.core.values import Caller, ThreadAddress, derived_id, new_id, timestamp
 from agui_hitl.storage import lines
 from agui_hitl.storage.format import encode
 from agui_hitl.storage.history import History
 from agui_hitl.storage.indexes import Indexes
 from agui_hitl.storage.lines import JournalLine
-from agui_hitl.stores.base import Commit, Rewritten, Store
+from agui_hitl.stores.base import Commit, Rewritten, Store, VersionConflict
 
 _decode = msgspec.json.Decoder(Json).decode
+
+
+class _Begun(Struct):
+    """Is stored until an erasure has finished, so that a second attempt goes on with the first."""
+
+    pseudonym: str
+    threads: int
 
 
 class Eraser:
     """Reads a tenant's approvals and the whole journal, since no index has every mention."""
 
-    def __init__(self, store: Store, person: Person) -> None:
+    def __init__(self, store: Store, owner: Caller, begun: _Begun) -> None:
+        self.person = person = Person(owner.id, owner.tenant, begun.pseudonym)
+        self.own_threads = begun.threads
+        """How many threads the person had when the first attempt began."""
         self._store = store
-        self._person = person
+        self._key = _key_of(owner)
         # However an id is escaped in JSON, its letters and digits are not.
         self._trace = max(re.findall("[A-Za-z0-9]+", person.id), key=len, default="").encode()
         self.threads: set[ThreadAddress] = set()
         """The threads of others that were found to name the person."""
 
-    async def search_approvals(self) -> None:
-        """Rewrite the approvals of deleted threads, and note the threads of the others."""
-        person = self._person
+    @classmethod
+    async def begin(cls, store: Store, owner: Caller, threads: int) -> "Eraser":
+        key = _key_of(owner)
+        while (stored := await store.load(key)) is None:
+            begun = _Begun(f"erased-{new_id()[:16]}", threads)
+            with suppress(VersionConflict):
+                await store.commit(Commit(key, None, new_id(), encode(begun)))
+        return cls(store, owner, msgspec.json.decode(stored.head, type=_Begun))
+
+    async def search_approvals(self) -> bool:
+        """Rewrite the approvals of deleted threads, and note the threads of the others.
+
+        Returns whether any approval named the person.
+        """
+        person, has_found = self.person, False
         async for stored in Indexes(self._store).stored_approvals(person.tenant):
             if self._trace not in bytes(stored.item) and person.principal not in stored.audience:
                 continue
@@ -41,6 +64,7 @@ class Eraser:
             renamed, readers = person.out_of(fields), person.out_of_audience(stored.audience)
             if (renamed, readers) == (fields, stored.audience):
                 continue
+            has_found = True
             if stored.kept_in is None:
                 self.threads.add(ThreadAddress(person.tenant, fields["threadId"]))
                 continue
@@ -48,13 +72,14 @@ class Eraser:
                 renamed = erasing.approval_without_content(renamed)
             approval = ApprovalRecord.model_validate(renamed)
             await History(self._store).replace(approval, readers, stored.kept_in)
+        return has_found
 
     async def rewrite_journal(self) -> int:
         return await self._store.rewrite_journal(self._rewritten, lines.tags_of)
 
     async def finish(self, actor: str | None, now: float, counts: Json) -> None:
         """Put the erasure itself into the audit trail, and have the store drop what is dead."""
-        person, key, version = self._person, f"erasure:{new_id()}", new_id()
+        person, key, version = self.person, f"erasure:{new_id()}", new_id()
         entry: Json = {"id": new_id(), "type": "erasure", "at": timestamp(now), "detail": counts}
         entry |= {"actor": actor, "tenant": person.tenant}
         entry |= {"threadId": "", "toolCallId": "", "toolName": ""}
@@ -62,10 +87,13 @@ class Eraser:
         # Only a document can append to the journal.
         await self._store.commit(Commit(key, None, version, b"{}"))
         await self._store.delete(key, version, [encode(line)])
+        if begun := await self._store.load(self._key):
+            with suppress(VersionConflict):
+                await self._store.delete(self._key, begun.version)
         await self._store.purge()
 
     def _rewritten(self, body: bytes) -> Rewritten | None:
-        person, found = self._person, lines.read(body) if self._trace in body else None
+        person, found = self.person, lines.read(body) if self._trace in body else None
         if found is None or found[1].tenant != person.tenant:
             return None
         line, heading = found
@@ -84,5 +112,9 @@ class Eraser:
     def _renamed(self, stored: Raw) -> Raw:
         if not stored:
             return stored
-        renamed = self._person.out_of(fields := _decode(stored))
+        renamed = self.person.out_of(fields := _decode(stored))
         return stored if renamed == fields else Raw(encode(renamed))
+
+
+def _key_of(owner: Caller) -> str:
+    return f"erasing:{derived_id(encode([owner.tenant, owner.id]))}"

@@ -4,6 +4,7 @@ An index record holds an approval or a thread's summary as JSON, and is found by
 tag the free text comes last, so that no id can pose as another tag.
 """
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass
@@ -112,9 +113,11 @@ class Indexes:
         else:
             of_thread = _of_thread_tag(ThreadAddress(viewer.caller.tenant, thread_id))
             found, following = await self._page([of_thread], cursor, limit, tags)
-        # While a thread is being deleted, its approval is there beside the copy that will be kept.
         listed = [_approval(each, viewer) for each in found]
-        live = {each.record.id for each in listed if not each.record.thread_deleted}
+        # A copy is made before its thread is deleted, and the deletion may then have failed.
+        copies = [each.record.id for each in listed if each.record.thread_deleted]
+        bodies = await asyncio.gather(*(self._store.record(_approval_key(id)) for id in copies))
+        live = {id for id, body in zip(copies, bodies, strict=True) if body}
         return [
             e for e in listed if not (e.record.thread_deleted and e.record.id in live)
         ], following

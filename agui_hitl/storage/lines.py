@@ -76,17 +76,17 @@ _decode_line = msgspec.json.Decoder(JournalLine).decode
 _decode_heading = msgspec.json.Decoder(Heading).decode
 
 
-def write(thread: Thread, approvals: indexes.ApprovalViews, now: float) -> list[bytes]:
-    """The journal lines that a commit of the thread's changes has to write."""
+def write(thread: Thread, approvals: indexes.ApprovalViews | None, now: float) -> list[bytes]:
+    """The lines for a commit of the thread's changes. Without `approvals`, none is an event."""
     found = []
     for event in thread.changes.audit:
         call, entry = event.call, view.audit_entry(thread, event, now)
         if _has_long_arguments(call):
             _refer(entry["detail"], keep="args" if _brings_arguments(event) else None)
         line = JournalLine(indexes.audience(thread, call, event.also_for), Raw(encode(entry)))
-        if call.approval and event.type in EVENT_TYPES:
+        if approvals and call.approval and event.type in EVENT_TYPES:
             line.approval = _approval(thread, call, approvals)
-        elif event.type in UPDATE_TYPES and call.status == "waiting":
+        elif approvals and event.type in UPDATE_TYPES and call.status == "waiting":
             line.update = _approval(thread, call, approvals)
         found.append(encode(line))
     return found

@@ -8,12 +8,11 @@ from typing import TypeVar
 
 from agui_hitl import telemetry
 from agui_hitl.approvals.access import LOCAL
-from agui_hitl.approvals.erasing import Person
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Changes, Thread
-from agui_hitl.core.values import ThreadAddress
+from agui_hitl.core.values import Caller, ThreadAddress
 from agui_hitl.storage import format, indexes, journal, lines
 from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
@@ -72,8 +71,8 @@ class Storage:
     def subscriber(self, name: str, lease_seconds: float) -> SubscriberDocument:
         return SubscriberDocument(self._store, name, lease_seconds)
 
-    def eraser(self, person: Person) -> Eraser:
-        return Eraser(self._store, person)
+    async def eraser(self, owner: Caller, threads: int) -> Eraser:
+        return await Eraser.begin(self._store, owner, threads)
 
     async def load(self, address: ThreadAddress, patience: float = 0) -> Thread | None:
         """Load a thread. While the store fails, keep trying for `patience` seconds."""
@@ -90,9 +89,13 @@ class Storage:
         commit.journal = lines.write(thread, approvals, now)
         return await self._commit(thread, commit, patience)
 
-    async def delete(self, thread: Thread, now: float) -> bool:
-        """Remove a thread, and write its audit lines. On False, someone else changed it first."""
-        last = lines.write(thread, indexes.ApprovalViews(thread), now)
+    async def delete(self, thread: Thread, now: float, is_quiet: bool = False) -> bool:
+        """Remove a thread, and write its audit lines. On False, someone else changed it first.
+
+        Args:
+            is_quiet: Make none of those lines an event, which would send its call's content out.
+        """
+        last = lines.write(thread, None if is_quiet else indexes.ApprovalViews(thread), now)
         await self.history.keep(thread)
         try:
             await self._store.delete(thread_key(thread.address), thread.head.versions[-1], last)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator
 
 from agui_hitl.approvals.schemas import AuditEntry
 from agui_hitl.core.thread import AuditType
@@ -17,6 +18,8 @@ from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.route import later
 
 OfTool = Annotated[str | None, Query(alias="toolName")]
+# Pydantic would read a date without dashes, or a year, as seconds since 1970.
+Time = Annotated[datetime, BeforeValidator(lambda text: datetime.fromisoformat(text.upper()))]
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _AS_FILE = {"content-disposition": 'attachment; filename="audit.csv"'}
@@ -28,8 +31,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @router.get("/audit", tags=["audit"])
     async def list_audit(
         thread_id: OfThread = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
         tool_name: OfTool = None,
         actor: str | None = None,
         type: AuditType | None = None,
@@ -58,8 +61,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @later
     async def export_audit(
         thread_id: OfThread = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
         tool_name: OfTool = None,
         actor: str | None = None,
         type: AuditType | None = None,

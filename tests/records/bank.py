@@ -45,7 +45,7 @@ def bank(store, *more_tools, policy=(), **settings):
     return Service(agent, store=store, auth=auth, **settings)
 
 
-async def ask(service, name, caller=None, thread_id="thread", **args):
+async def ask(service, name, /, caller=None, thread_id="thread", **args):
     """Gives the thread's latest approval, if it has one."""
     caller = caller or person("requester")
     async for _ in service.run(json.dumps([name, args]), thread_id=thread_id, caller=caller):

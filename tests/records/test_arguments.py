@@ -5,13 +5,14 @@ import logging
 
 import pytest
 
-from agui_hitl import Approval, policy, tool
+from agui_hitl import Approval, Toolset, policy, tool
+from agui_hitl.errors import InvalidInput
 from tests.company.firm import person
 from tests.records.bank import ask, bank, decide, entries, journal_of
 from tests.support.serving import eventually
 
 FIRST, SECOND, THIRD = (f"{'.' * 200} the {word} text" for word in ("first", "second", "third"))
-IBAN, OTHER_IBAN = "DE02120300000000202051", "FR1420041010050500013M02606"
+IBAN, OTHER_IBAN, BARRED = "DE02120300000000202051", "FR1420041010050500013M02606", "XX99000"
 
 
 async def story(service, first, second, third):
@@ -78,7 +79,8 @@ def transfer_tool(description):
 
 
 def quoting(proposal):
-    return policy.ask(f"{proposal.args['account']['iban']} is new.")
+    iban = proposal.args["account"]["iban"]
+    return policy.deny(f"{iban} is barred.") if iban == BARRED else policy.ask(f"{iban} is new.")
 
 
 @pytest.mark.parametrize("memo", ["rent", FIRST, "it fails"])
@@ -94,12 +96,14 @@ async def test_only_those_who_see_the_approval_see_a_sensitive_value(
     transfer = transfer_tool(description)
     async with bank("memory://", transfer, policy=quoting, notify=events.append) as service:
         start = await service.approvals.position()
-        await ask(service, "transfer", account=IBAN, memo="is refused")
+        await ask(service, "transfer", IBAN=IBAN, memo="is refused")
         approval = await ask(service, "transfer", account={"iban": IBAN}, memo=memo)
         streamed = await anext(service.approvals.watch(after=start, caller=approver))
         for seen in (streamed.approval, await service.approvals.get(approval.id, caller=approver)):
             assert (seen.args["account"], seen.sensitive) == ({"iban": IBAN}, ["account"])
             assert IBAN in seen.description
+        with pytest.raises(InvalidInput, match=BARRED):
+            await decide(service, approval, edited_args={"account": {"iban": BARRED}, "memo": ""})
         edited = {"account": {"iban": OTHER_IBAN}, "memo": memo}
         await decide(service, approval, edited_args=edited, reason=f"Not {IBAN}.")
         digest = (await service.approvals.get(approval.id)).digest
@@ -108,10 +112,26 @@ async def test_only_those_who_see_the_approval_see_a_sensitive_value(
         kept = await service.approvals.get(approval.id, caller=approver)
         trail, stored = await entries(service), await journal_of(service)
     everything = f"{stored} {events} {trail} {kept} {caplog.text}"
-    assert not any(secret in everything for secret in (IBAN, OTHER_IBAN, digest))
+    assert not any(secret in everything for secret in (IBAN, OTHER_IBAN, BARRED, digest))
     shown = {"account": "[hidden]", "memo": memo}
     assert (events[0].approval.args, events[0].approval.description) == (shown, discreet)
     assert [each.detail["args"] for each in trail if each.type == "execution"] == [shown]
+
+
+async def test_escaped_quotes_and_calls_to_a_toolset_that_is_down_are_hidden():
+    @tool(sensitive=["name"])
+    def greet(name: str) -> str:
+        return json.dumps({"greeted": name})
+
+    class Down(Toolset):
+        async def list_tools(self, context):
+            raise ConnectionError
+
+    async with bank("memory://", greet, Down()) as service:
+        await ask(service, "greet", name="Müllerstraße")
+        await ask(service, "transfer", account=IBAN)
+        stored = await journal_of(service)
+    assert ("llerstra" in stored, IBAN in stored, "greeted" in stored) == (False, False, True)
 
 
 @pytest.mark.parametrize("names", [["iban"], "account"])

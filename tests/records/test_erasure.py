@@ -1,17 +1,20 @@
 """Erasing a person. The proof is a search of all that the database holds."""
 
 import asyncio
+import re
 
 import pytest
 
-from agui_hitl import Caller, tool
-from agui_hitl.errors import Conflict, Forbidden, InvalidInput
+from agui_hitl import Approval, Caller, policy, tool
+from agui_hitl.errors import Conflict, Forbidden, InvalidInput, StoreError
+from agui_hitl.storage.erasure import Eraser
 from tests.company.firm import by, person
 from tests.records.bank import ask, bank, decide, entries, indexed, journal_of
 from tests.support.serving import serving
 
 LEAVER = Caller("leaver@example.com", ["finance", "operator"], "acme", {"born": "their-birthday"})
 TRACES = ["leaver@example", "their-birthday", "their-thread", "their-memo", "their-edit", "of-them"]
+TRACES += ["their-context"]
 REQUESTER, OPERATOR = person("requester", "acme"), person("operator", "acme")
 
 
@@ -36,7 +39,7 @@ async def leave_traces(service):
         await service.approvals.reassign(signed.id, users=[LEAVER.id], caller=OPERATOR)
         with pytest.raises(Forbidden, match="leaver"):
             await decide(service, signed, "operator")
-        await decide(service, signed, LEAVER)
+        await decide(service, signed, LEAVER, context="their-context")
         granted = await ask(service, "send", REQUESTER, thread_id, memo="granted")
         await decide(service, granted, LEAVER, remember=True)
         waiting = await ask(service, "wire", REQUESTER, thread_id, memo="waits")
@@ -60,7 +63,7 @@ async def test_nothing_of_them_is_left_and_what_was_approved_stays(site):
         assert all(left[e.id] == (e.type, e.at, e.detail.get("status")) for e in before)
         [pseudonym] = {each.actor for each in after if (each.actor or "").startswith("erased-")}
         found = await entries(service, actor=pseudonym, caller=OPERATOR)
-        assert len(found) == sum(each.actor == LEAVER.id for each in before) + 1
+        assert len(found) == sum(each.actor == LEAVER.id for each in before)
 
         history = (await service.approvals.list(caller=person("controller", "acme"))).items
         theirs = [each for each in history if each.requested_by == pseudonym]
@@ -74,11 +77,63 @@ async def test_others_threads_go_on_without_their_vote_and_their_grant():
     async with bank("memory://") as service:
         await leave_traces(service)
         await service.erase(LEAVER.id, caller=OPERATOR)
+        assert "vote was taken back" in str(await entries(service, type="revocation"))
         [waiting] = (await service.approvals.list(status="pending")).items
         assert (waiting.args, waiting.rules[0].missing) == ({"memo": "still waits"}, 2)
         assert (await decide(service, waiting, LEAVER)).status == "pending"
         assert (await decide(service, waiting)).status == "approved"
         assert (await ask(service, "send", REQUESTER, "other", memo="new")).status == "pending"
+
+
+async def test_a_thread_that_is_deleted_meanwhile_leaves_no_copy_that_names_them(monkeypatch):
+    async with bank("memory://") as service:
+        await decide(service, await ask(service, "send", REQUESTER, memo="a"), LEAVER)
+        search = Eraser.search_approvals
+
+        async def overtaken(eraser):
+            monkeypatch.undo()
+            found = await search(eraser)
+            await service.threads.delete("thread", caller=REQUESTER)
+            return found
+
+        monkeypatch.setattr(Eraser, "search_approvals", overtaken)
+        await service.erase(LEAVER.id, tenant="acme")
+        [kept] = (await service.approvals.list()).items
+        assert kept.decided_by.startswith("erased-")
+
+
+async def test_a_second_attempt_goes_on_with_the_first_and_sends_nothing_out(monkeypatch):
+    async def fail(eraser):
+        monkeypatch.undo()
+        raise StoreError("Down.")
+
+    async with bank("memory://") as service:
+        await leave_traces(service)
+        position = await service.approvals.position()
+        monkeypatch.setattr(Eraser, "rewrite_journal", fail)
+        with pytest.raises(StoreError):
+            await service.erase(LEAVER.id, caller=OPERATOR)
+        await ask(service, "sign", REQUESTER, "later", memo="The next event.")
+        assert (await anext(service.approvals.watch(after=position))).approval.thread_id == "later"
+
+        assert (await service.erase(LEAVER.id, caller=OPERATOR)).threads == 1
+        everything = f"{await entries(service)} {await service.approvals.list()}"
+        assert len(set(re.findall("erased-[0-9a-f]+", everything))) == 1
+
+
+async def test_others_words_stay_even_where_they_spell_the_id():
+    @tool(approval=Approval(users=["ann.smith", "controller"]))
+    def pay(memo: str) -> None: ...
+
+    def limit(proposal):
+        return policy.deny("Only ann may pay.") if proposal.args["memo"] else policy.allow()
+
+    async with bank("memory://", pay, policy=limit) as service:
+        approval = await ask(service, "pay", memo="")
+        for name, edit in (("requester", None), ("controller", {"memo": "more"})):
+            with pytest.raises((Forbidden, InvalidInput)):
+                await decide(service, approval, name, edited_args=edit)
+        assert (await service.erase("ann")).audit_entries == 0
 
 
 async def test_namesakes_and_similar_ids_keep_everything():
@@ -134,6 +189,7 @@ async def test_only_an_operator_of_their_tenant_may():
             return await http.post("/erasures", json={"userId": user_id}, headers=by(name, tenant))
 
         assert (await erase("requester", "acme")).status_code == 403
+        assert (await erase("operator", "acme", "operator")).status_code == 403
         for user_id in ("", "local"):
             assert (await erase("operator", "acme", user_id)).status_code == 422
         for tenant in (None, "globex"):

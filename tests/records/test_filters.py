@@ -89,7 +89,7 @@ async def http():
 async def test_the_routes_take_the_filters(http):
     await decide(http.service, await ask(http.service, "send", memo="a"))
     an_hour_ago = datetime.now(timezone(timedelta(hours=9))) - timedelta(hours=1)
-    params = {"since": an_hour_ago.isoformat(), "until": "2999-01-01", "toolName": "send"}
+    params = {"since": an_hour_ago.isoformat(), "until": "29990101", "toolName": "send"}
     params |= {"actor": "controller", "type": "approval_decision"}
     [listed] = (await http.get("/audit", params=params)).json()["items"]
     assert json.loads((await http.get("/audit/export", params=params)).text) == listed
@@ -100,6 +100,7 @@ async def test_the_routes_take_the_filters(http):
     ("query", "named"),
     [
         ("since=yesterday", "since"),
+        ("until=2027", "until"),
         ("since=2026-02-01&until=2026-01-01", "later than since"),
         ("type=approved", "approval_decision"),
         ("tool_name=send", "toolName"),
@@ -123,7 +124,10 @@ async def test_a_bad_filter_is_named(http, path, query, named):
         ("007", "'007"),
         ("3-1", "'3-1"),
         ("12345678901234567890", "'12345678901234567890"),
-        ("true", "'true"),
+        (" true", "' true"),
+        ("1E+5", "'1E+5"),
+        ("March 2026, 3 PM", "'March 2026, 3 PM"),
+        ("order 1043", "order 1043"),
         ("a\x1b[2J\0", "a\ufffd[2J\ufffd"),
     ],
 )

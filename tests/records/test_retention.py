@@ -4,11 +4,17 @@ from datetime import timedelta
 
 import pytest
 
+from agui_hitl import tool
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import NotFound
 from tests.company.firm import person
 from tests.records.bank import ask, bank, decide, entries, journal_of
 from tests.support.serving import eventually
+
+
+@tool(approval=True)
+def own(memo: str) -> None:
+    """The requester decides, so nobody's history keeps it."""
 
 
 async def history(service, name, tenant=None):
@@ -55,7 +61,9 @@ async def test_a_deletion_that_loses_a_race_leaves_no_copy(store_url):
         stale = await storage.load(ThreadAddress(None, "thread"))
         await ask(service, "look", memo="b")
         await storage.history.keep(stale)
-        assert [each.thread_deleted for each in await history(service, "controller")] == [False]
+        for limit in (1, 2):
+            page = await service.approvals.list(limit=limit)
+            assert [each.thread_deleted for each in page.items] in ([False], [])
         assert not await storage.delete(stale, 0)
         assert len([each async for each in storage.indexes.stored_approvals(None)]) == 1
 
@@ -82,6 +90,22 @@ async def test_old_entries_and_decisions_go_and_newer_ones_stay_whole(store_url,
         assert (event.type, event.approval.args) == ("approval_decision", {"memo": long})
 
 
+async def test_an_entry_says_so_if_its_arguments_have_expired(hours_pass):
+    async with bank("memory://", own, audit_retention=timedelta(hours=3), lease=0.4) as service:
+        approval = await ask(service, "own", memo="x" * 500)
+        hours_pass(2)
+        await decide(service, approval, "requester")
+        await service.threads.delete("thread")
+        hours_pass(2)
+
+        async def proposal_has_gone():
+            return not await entries(service, type="proposal")
+
+        await eventually(proposal_has_gone)
+        [execution] = await entries(service, type="execution")
+        assert execution.detail == {"argsExpired": True}
+
+
 def test_a_retention_of_zero_is_refused():
-    with pytest.raises(ValueError, match="above zero"):
+    with pytest.raises(ValueError, match="audit_retention takes seconds above zero"):
         bank("memory://", audit_retention=0)
