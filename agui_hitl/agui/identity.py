@@ -1,9 +1,10 @@
 """Telling which stored message each of a client's messages is, when its ids do not say.
 
-An id is believed unless it is missing, repeated, or at odds with the stored replies around it. The
-other user messages are lined up with the thread by text and order, and a reply is a copy if the
-thread has its text. What is left over is new, unless the thread has dropped it before. The last
-user message is new too, unless the request is a retry or clearly stops at a stored message.
+A request is read by its ids alone, unless one is missing or repeated, or `doubts` finds a sign that
+the client does not keep them. Then the user messages whose ids say nothing are lined up with the
+thread by text and order, and a reply is a copy if the thread has its text. What is left over is
+new, unless the thread has dropped it before. The last user message is new too, unless the request
+is a retry or clearly stops at a stored message.
 
 The request is then rewritten with the thread's ids, so that `history` can go by ids alone.
 """
@@ -15,6 +16,7 @@ from dataclasses import replace
 import msgspec
 
 from agui_hitl.agui import alignment, history, instructions, repair
+from agui_hitl.agui.doubts import Doubts
 from agui_hitl.agui.history import Submission
 from agui_hitl.agui.messages import Assistant, ClientMessage, Said, User, text_key
 from agui_hitl.agui.replies import OPENING, Replies
@@ -84,21 +86,22 @@ class _Matcher:
         if self._ids_have_shifted():
             self._own.clear()
         self._replies = Replies(thread, messages, self._own)
-        self._resent = self._sent_again()
-        if self._final in self._resent:
-            del self._sent[self._final]
-            self._final = None
-        self._known = self._replies.known | self._match_by_id()
-        self._recycled = self._cut_ids_in_new_use()
-        self._doubtful = self._disbelieved()
-        self._match_by_text()
+        self._signs = Doubts(thread, messages, self._own, self._replies).signs()
+        ids = {index: messages[index].id for index in (*self._sent, *self._replies.sent)}
+        self._is_believed = not self._signs and self._own.issuperset(ids.values())
+        self._known = {i: self._positions[id] for i, id in ids.items() if id in self._positions}
+        self._recycled: set[int] = set()
+        self._doubtful: set[int] = set()
+        if not self._is_believed:
+            self._match_despite_ids()
 
     def renamed(self) -> dict[int, ClientMessage]:
         """The messages by index, under the thread's ids, without the mere copies."""
-        has_history = bool(self._known or self._replies.located)
+        has_history = bool(self._known or (self._replies.located and not self._is_believed))
         ids = instructions.match(self._thread, self._messages, self._own, has_history)
         ids |= {index: self._stored[at].id for index, at in self._known.items()}
-        dropped = self._echoes() - ids.keys()
+        copies = repair.copies(self._messages) if self._is_believed else self._echoes()
+        dropped = copies - ids.keys()
         taken = history.message_ids(self._thread)
         opening = instructions.opening_length(self._messages)
         suspect = self._doubtful | self._recycled
@@ -115,15 +118,22 @@ class _Matcher:
             kept[index] = message if id == message.id else msgspec.structs.replace(message, id=id)
         return kept
 
+    def _match_despite_ids(self) -> None:
+        self._resent = self._sent_again()
+        if self._final in self._resent:
+            del self._sent[self._final]
+            self._final = None
+        self._known = self._replies.known | self._match_by_id()
+        self._recycled = self._cut_ids_in_new_use()
+        self._doubtful = self._disbelieved()
+        self._match_by_text()
+
     def _letter(self, content: Content) -> str:
         return self._letters.setdefault(text_key(content), chr(len(self._letters)))
 
-    def _is_ours(self, id: str) -> bool:
-        return id.startswith(f"{self._thread.head.nonce}-")
-
     def _looks_stale(self, message: Said | Assistant) -> bool:
         """Whether `history` would take it for a copy of what was cut, unless it gets a new id."""
-        if message.id not in self._cut or self._is_ours(message.id):
+        if message.id not in self._cut or self._replies.is_ours(message.id):
             return False
         return isinstance(message, Assistant) or _digest(message) in self._former
 
@@ -141,7 +151,9 @@ class _Matcher:
                 continue
             entry = self._stored[at]
             was_edited = isinstance(entry, Message) and _digest(message) in entry.earlier_digests
-            if letter in texts and not was_edited:
+            reply = self._messages[index + 1 : index + 2]
+            keeps_place = [m.id for m in reply] == [e.id for e in self._stored[at + 1 : at + 2]]
+            if letter in texts and not (was_edited or keeps_place):
                 return True
         return False
 
@@ -194,9 +206,7 @@ class _Matcher:
 
     def _disbelieved(self) -> set[int]:
         """The user messages whose ids show neither that they are known nor that they are new."""
-        located = self._replies.located
-        keeps_ids = any(i in self._known or self._messages[i].id in self._cut for i in self._sent)
-        last_answer = max(located if keeps_ids else self._replies.sent, default=-1)
+        last_sign = max(self._signs, default=-1)
         doubtful: set[int] = set()
         in_doubt = False
         for index in self._sent:
@@ -205,7 +215,7 @@ class _Matcher:
                 in_doubt = False
             else:
                 is_used = id not in self._own or id in self._positions or index in self._recycled
-                in_doubt |= is_used or index < last_answer
+                in_doubt |= is_used or index < last_sign
             if in_doubt:
                 doubtful.add(index)
         return doubtful

@@ -1,10 +1,11 @@
 """Telling a client's copies of the thread's replies from replies that the client wrote itself."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 
-from agui_hitl.agui.messages import Assistant, ClientMessage
+from agui_hitl.agui.messages import Assistant, ClientMessage, User
 from agui_hitl.core.entries import Message, Turn, is_user
 from agui_hitl.core.thread import Run, Thread
 
@@ -27,13 +28,36 @@ class Replies:
         self, thread: Thread, messages: Sequence[ClientMessage], own_ids: Collection[str]
     ) -> None:
         self._thread, self._own_ids = thread, own_ids
+        self._exchanges = [OPENING, *(at for at, e in enumerate(thread.transcript) if is_user(e))]
         self.sent = {i: each for i, each in enumerate(messages) if isinstance(each, Assistant)}
+        self._has_run = thread.last_run is not None
         self.known = self._by_id()
-        self._lacked = self._lacked_by_exchange()
+        self._lacked = self._lacked_by_exchange(self._first_exchange(messages))
         texts = [each for turns in self._lacked.values() for each in _as_clients_hold(turns)]
         self._unclaimed = Counter(text for _, text in texts)
         self.located = self._placed({text: at for at, text in reversed(texts)})
         self.located_last = self._placed({text: at for at, text in texts})
+
+    def is_ours(self, id: str) -> bool:
+        return id.startswith(f"{self._thread.head.nonce}-")
+
+    def exchange(self, position: int) -> int:
+        return self._exchanges[bisect_right(self._exchanges, position) - 1]
+
+    def text(self, index: int) -> str:
+        return _bare(self.sent[index].content)
+
+    def spoken(self, exchange: int) -> set[str]:
+        """What the model said in an exchange, and the client does not hold by its id."""
+        stored, lacked = self._thread.transcript, self._lacked.get(exchange, {})
+        # Until it has run, an imported or forked thread has only another's turns to go by.
+        turns = {at: text for at, text in lacked.items() if self.is_ours(stored[at].id)}
+        return {text for _, text in _as_clients_hold(turns if self._has_run else lacked)}
+
+    def fits(self, index: int, exchange: int) -> bool:
+        """Whether a reply has the text of one that the client lacks in this exchange."""
+        text = self.text(index)
+        return bool(text) and _begins(text, self._lacked.get(exchange, {}).values())
 
     def copies(self, exchanges: Mapping[int, int]) -> set[int]:
         """Find the copies among these replies, given the stored exchange that each stands in."""
@@ -55,6 +79,18 @@ class Replies:
                 found.add(index)
         return found - self.known.keys()
 
+    def _first_exchange(self, messages: Sequence[ClientMessage]) -> int:
+        """Where a request that holds only the latest messages starts, if its ids tell."""
+        first = next((each for each in messages if isinstance(each, User)), None)
+        if first is None or first.id not in self._own_ids:
+            return OPENING
+        for at in self._exchanges[1:]:
+            entry = self._thread.transcript[at]
+            if is_user(entry) and (entry.id, entry.content) == (first.id, first.content):
+                opens_with_reply = min(self.sent, default=len(messages)) < messages.index(first)
+                return self.exchange(at - 1) if opens_with_reply else at
+        return OPENING
+
     def _placed(self, by_text: Mapping[str, int]) -> dict[int, int]:
         return {
             index: at
@@ -63,16 +99,15 @@ class Replies:
         }
 
     def _by_id(self) -> dict[int, int]:
-        ours = f"{self._thread.head.nonce}-"
         turns = [(at, e) for at, e in enumerate(self._thread.transcript) if isinstance(e, Turn)]
         by_id = {turn.id: (at, turn.text) for at, turn in turns}
-        by_call = {call.id: at for at, t in turns if t.id.startswith(ours) for call in t.calls}
+        by_call = {call.id: at for at, t in turns if self.is_ours(t.id) for call in t.calls}
         texts = {turn.text for _, turn in turns}
         known = {}
         for index, reply in self.sent.items():
             at, text = by_id.get(reply.id, (None, ""))
             is_another = reply.content != text and reply.content in texts
-            if not reply.id.startswith(ours) and (reply.id not in self._own_ids or is_another):
+            if not self.is_ours(reply.id) and (reply.id not in self._own_ids or is_another):
                 at = None
             if at is None and reply.tool_calls:
                 at = by_call.get(reply.tool_calls[0].id)
@@ -80,8 +115,11 @@ class Replies:
                 known[index] = at
         return known
 
-    def _lacked_by_exchange(self) -> dict[int, dict[int, str]]:
-        """The texts of the turns that the client does not hold by their own id, by position."""
+    def _lacked_by_exchange(self, start: int) -> dict[int, dict[int, str]]:
+        """The texts of the turns that the client does not hold by their own id, by position.
+
+        What it wrote itself before the start of its request is left out, since it may say so again.
+        """
         stored = self._thread.transcript
         held = {at for index, at in self.known.items() if self.sent[index].id == stored[at].id}
         lacked: dict[int, dict[int, str]] = {}
@@ -90,7 +128,9 @@ class Replies:
             if is_user(entry):
                 exchange = at
             elif isinstance(entry, Turn) and at not in held:
-                lacked.setdefault(exchange, {})[at] = _bare(entry.text)
+                may_be_copied = exchange >= start or self.is_ours(entry.id)
+                if may_be_copied:
+                    lacked.setdefault(exchange, {})[at] = _bare(entry.text)
         return lacked
 
     def _exchanges_with_dropped_replies(self) -> set[int | None]:

@@ -169,7 +169,8 @@ async def converse(desk, chance):
             text = meant.pop()[0]
         else:
             if client.sends_history and meant and chance.random() < 0.15:
-                meant[-1].append(f"note{step}")
+                # The same words under the same id would be one message that is held twice.
+                meant[-1].append(f"note{step}" if client.reply_ids == "reused" else "More?")
                 client.messages.append(reply(meant[-1][-1], uuid4().hex))
             text = chance.choice(["Yes", "Yes", "No", "Pay"])
             client.messages.append(say(text, uuid4().hex))
@@ -187,6 +188,115 @@ async def converse(desk, chance):
         assert desk.paid == paid + (text == "Pay"), json.dumps(sent)
         meant.append([text, *["paid"] * (text == "Pay"), f"r{desk.replies}"])
         assert await desk.texts() == list(itertools.chain(*meant)), json.dumps(sent)
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_a_client_that_keeps_its_ids_may_write_replies_and_repeat_itself(desk, seed):
+    for number in range(12):
+        desk.thread = f"{seed}/{number}"
+        await converse_with_kept_ids(desk, random.Random(desk.thread))
+
+
+async def converse_with_kept_ids(desk, chance):
+    """Whatever the words, each new id is stored once, and the model answers."""
+    window = chance.choice([0, 1, 2, 3, 1000])
+    held, sent = [], []
+    for _ in range(8):
+        asked = [i for i, message in enumerate(held) if message["role"] == "user"]
+        new = [
+            say(chance.choice(["Yes", "No"]), uuid4().hex)
+            if letter == "u"
+            else reply(chance.choice(["Sure?", "More?", "Half"]), uuid4().hex)
+            for letter in chance.choice(["u", "uu", "au", "aau", "uau", "auau"])
+        ]
+        messages = held[max(len(held) - window, 0) :] + new
+        if asked and chance.random() < 0.2:
+            held, new = held[: chance.choice(asked) + 1], []
+            if chance.random() < 0.5:
+                held[-1] = held[-1] | {"content": chance.choice(["Yes", "No"])}
+            messages = held[-max(window, 1) :]
+        elif held and chance.random() < 0.1:
+            await desk.service.threads.clear(desk.thread)
+            held = []
+        desk.fails = chance.random() < 0.25
+        sent.append({"runId": uuid4().hex, "messages": messages})
+        await desk.post(sent[-1])
+        if not desk.fails and chance.random() < 0.3:
+            await desk.post(sent[-1])
+        meant = held + new
+        held = (await desk.service.threads.get(desk.thread)).model_dump()["messages"]
+        held = [say(each["content"], each["id"], each["role"]) for each in held]
+        assert held[: len(meant)] == meant, json.dumps(sent)
+        answer = [] if desk.fails else [f"r{desk.replies}"]
+        assert [each["content"] for each in held[len(meant) :]] == answer, json.dumps(sent)
+
+
+async def stored_messages(desk):
+    return (await desk.service.threads.get(desk.thread)).messages
+
+
+@pytest.mark.parametrize("id", ["mine", None])
+async def test_a_clients_own_reply_casts_no_doubt_on_the_message_before_it(desk, id):
+    await desk.send(say("Yes", "a"))
+    stored = await desk.send(say("Yes", "b"), reply("Which size?", id), say("Large", "c"))
+    assert stored == "Yes r1 Yes Which size? Large r2"
+
+
+async def test_old_words_around_a_clients_own_reply_are_no_regenerate(desk):
+    await desk.send(say("No", "a"))
+    await desk.send(say("Yes", "b"))
+    stored = await desk.send(say("No", "c"), reply("Sure?", "mine"), say("Yes", "d"))
+    assert stored == "No r1 Yes r2 No Sure? Yes r3"
+
+
+@pytest.mark.parametrize("renames_ours", [False, True])
+async def test_a_client_may_write_the_same_reply_twice(desk, renames_ours):
+    await desk.send(say("Hi", "a"))
+    await desk.send(reply("More?", "first"), say("X", "b"))
+    ours = reply("r2", "made up") if renames_ours else (await stored_messages(desk))[-1]
+    stored = await desk.send(say("X", "b"), ours, reply("More?", "second"), say("Y", "c"))
+    assert stored == "Hi r1 More? X r2 More? Y r3"
+
+
+async def test_a_client_may_write_what_the_model_said_elsewhere(desk):
+    await desk.send(say("A", "a"))
+    await desk.send(say("B", "b"))
+    stored = await desk.send(say("B", "c"), reply("r1", "mine"), say("C", "d"))
+    assert stored == "A r1 B r2 B r1 C r3"
+
+
+async def test_a_client_may_write_the_reply_that_a_failed_run_did_not(desk):
+    desk.fails = True
+    await desk.send(say("Refund", "a"))
+    desk.fails = False
+    stored = await desk.send(say("Refund", "a"), reply("Sent.", "mine"), say("Thanks", "b"))
+    assert stored == "Refund Sent. Thanks r1"
+
+
+async def test_an_edit_within_the_history_is_no_shift_of_ids(desk):
+    for text in "ABC":
+        await desk.send(say(text, text))
+    held = await stored_messages(desk)
+    assert await desk.send(say("B", "A"), *held[1:], say("D", "D")) == "A r1 B r2 C r3 D r4"
+
+
+@pytest.mark.parametrize("question", [[], [say("A", "afresh")]])
+async def test_our_reply_in_its_place_under_another_id_is_a_copy(desk, question):
+    await desk.send(say("A", "a"))
+    assert await desk.send(*question, reply("r1", "made up"), say("B", "b")) == "A r1 B r2"
+
+
+async def test_a_client_with_fresh_ids_may_go_on_with_an_imported_thread(desk):
+    messages = [say("A", "a"), reply("Hello.", "b")]
+    await desk.service.threads.import_({"messages": messages}, thread_id=desk.thread)
+    assert await desk.send(say("A", "c"), reply("Hello.", "d"), say("B", "e")) == "A Hello. B r1"
+
+
+async def test_a_stale_tab_with_made_up_ids_brings_back_no_dropped_reply(desk):
+    held = [say("A", "a"), reply("r1", "made up"), say("B", "b")]
+    for count in (1, 3, 1):
+        await desk.send(*held[:count])
+    assert await desk.send(*held, reply("r2", "too"), say("C", "c")) == "A r3 C r4"
 
 
 @pytest.mark.parametrize("id", [{}, {"id": None}, {"id": ""}])
