@@ -18,6 +18,7 @@ from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import lines
 from agui_hitl.storage.arguments import LineReader
 from agui_hitl.storage.format import thread_key
+from agui_hitl.storage.trail import Trail
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
 from agui_hitl.stores.base import JournalEntry, Store
 
@@ -38,7 +39,8 @@ class Seen:
 class Journal:
     """Reads the journal of one store, for any number of readers."""
 
-    def __init__(self, store: Store, watcher: Watcher) -> None:
+    def __init__(self, store: Store, watcher: Watcher, trail: Trail) -> None:
+        self._trail = trail
         self._store = store
         self._watcher = watcher
         self._sleepers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
@@ -86,6 +88,7 @@ class Journal:
         self, viewer: Viewer, thread: ThreadAddress | None, after: str | None, limit: int
     ) -> list[JournalEntry]:
         key = None if thread is None else thread_key(thread)
+        self._trail.needs_index |= viewer.journal_tags is not None
         return await self._store.journal(after, limit, key, viewer.journal_tags)
 
     async def _follow_all(self, after: str | None) -> AsyncGenerator[JournalEntry, None]:

@@ -49,8 +49,8 @@ class Storage:
         self._retention = retention
         self._logged_at = -math.inf
         self.indexes = indexes.Indexes(self._store)
-        self.journal = journal.Journal(self._store, self._watcher)
         self.trail = Trail(self._store)
+        self.journal = journal.Journal(self._store, self._watcher, self.trail)
         self.history = History(self._store)
         self.refuses_writes = False
         """The last commit failed. A Redis that is full, or a replica, still answers reads."""

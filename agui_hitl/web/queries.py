@@ -18,7 +18,7 @@ _OTHER_NAMES = {
     "since": "from start starttime startdate createdafter",
     "until": "to end endtime enddate before createdbefore",
     "toolName": "tool",
-    "actor": "user by",
+    "actor": "by decidedby",
     "type": "event eventtype kind",
     "cursor": "nextcursor after startingafter pagetoken nexttoken offset skip page",
     "limit": "max maxresults maxitems count size pagesize perpage top take first",
@@ -59,6 +59,8 @@ def _meant(name: str, choices: Collection[str]) -> str | None:
         right = choice.lower()
         stems = (right.removesuffix("id"), *_OTHER_NAMES.get(choice, "").split())
         if any(plain == stem + ending for stem in stems for ending in _ENDINGS):
+            return choice
+        if sorted(plain) == sorted(right):
             return choice
         if abs(len(plain) - len(right)) <= 1 and SequenceMatcher(None, plain, right).ratio() >= 0.8:
             return choice

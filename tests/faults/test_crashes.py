@@ -8,6 +8,7 @@ from datetime import datetime
 
 import pytest
 
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import Storage
 from tests.faults.reading import Reading
 from tests.support.chat import DIALECTS, Chat
@@ -84,7 +85,7 @@ async def test_by_default_a_thread_is_taken_over_within_15_seconds(start, redis_
     doomed.kill()
     killed_by = time.time()
     store = Storage(redis_url)
-    lease = (await store.load(chat.thread_id)).head.lease
+    lease = (await store.load(ThreadAddress(None, chat.thread_id))).head.lease
     await store.close()
 
     # No request names the thread, so this is the sweep's doing.

@@ -21,7 +21,9 @@ async def cancel(old):
 
 
 def line(number):
-    return json.dumps({"audience": [f"user:{number % 2}"], "entry": number}).encode()
+    entry = {"id": str(number), "type": "proposal", "at": "2026-01-01T00:00:00Z"}
+    entry |= {"threadId": "a", "toolName": "pay"}
+    return json.dumps({"audience": [f"user:{number % 2}"], "entry": entry}).encode()
 
 
 async def fill(url, keys=KEYS):

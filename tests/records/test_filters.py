@@ -105,7 +105,7 @@ async def test_the_routes_take_the_filters(http):
         ("type=approved", "approval_decision"),
         ("tool_name=send", "toolName"),
         ("from=2026-01-01", "since"),
-        ("user=controller", "actor"),
+        ("by=controller", "actor"),
     ],
 )
 async def test_a_bad_filter_is_named(http, path, query, named):

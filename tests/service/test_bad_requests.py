@@ -80,7 +80,7 @@ async def test_an_unexpected_exception_keeps_its_text_off_the_wire(chat_with, ca
     ("settings", "cause"),
     [
         ({"pause": "ask"}, "pause is one of"),
-        ({"store": "postgres://db"}, "must start with"),
+        ({"store": "mysql://db"}, "must start with"),
         ({"cors": "http://localhost"}, "a list"),
         ({"lease": 0}, "above zero"),
     ],

@@ -40,7 +40,7 @@ async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, ag
         ("/audit", "nextCursor after offset page pageToken", "Use cursor."),
         ("/threads/x/events", "pageSize per_page max count", "Use limit."),
         ("/approvals", "agent toolName run_id", "It takes status, threadId, cursor, limit."),
-        ("/audit/export", "status state type approvalId", "It takes threadId."),
+        ("/audit/export", "status state approvalId", "toolName, actor, type, format."),
         ("/threads", "threadId", "It takes agent, status, cursor, limit."),
     ],
 )
