@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from agui_hitl.core.entries import Entry
+from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import ToolSpec, Usage
 
 
@@ -87,6 +88,10 @@ class Reply:
 
 ModelEvent = TextDelta | ReasoningDelta | Reply
 """Anything that `Model.stream` yields."""
+
+
+class Blocked(ModelError):
+    """A 403. Unlike other errors about credentials, it may be a firewall's answer to some text."""
 
 
 @runtime_checkable

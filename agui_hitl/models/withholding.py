@@ -5,23 +5,26 @@ piece it is, so trial requests find out. The reply's echo then remembers it, on 
 """
 
 import logging
-from collections import deque
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
 import msgspec
 
 from agui_hitl.core.entries import Entry, Message, Turn
+from agui_hitl.core.errors import ModelError
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import derived_id, well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest, Reply
+from agui_hitl.models.search import Budget, Search
 
 Send = Callable[[ModelRequest], AsyncGenerator[ModelEvent, None]]
 IsWithheld = Callable[[str], bool]
 """Is given the name of a piece, which is the same in every request on the thread."""
 
-_MAX_TRIALS = 24
+_UNFINISHED = "unfinished"
+"""Stands among the marks of a reply whose search ran out of trials."""
 _REHEARSED_EVENTS = 2_000
 
 logger = logging.getLogger(__name__)
@@ -42,6 +45,14 @@ class Pieces:
     forgives: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class _Nested(ModelRequest):
+    """Keeps the searches of the runner and of an adapter from multiplying each other's trials."""
+
+    budget: Budget = field(default_factory=Budget)
+    is_trial: bool = False
+
+
 class Withholding:
     """Gets one reply, with as little of the history withheld as the provider allows."""
 
@@ -56,78 +67,101 @@ class Withholding:
         self._pieces, self._model, self._send, self._is_refusal = pieces, model, send, is_refusal
         history, self._known = _take_marks(request.history, pieces.key)
         self._request = replace(request, history=history) if self._known else request
+        self._budget = request.budget if isinstance(request, _Nested) else Budget()
+        self._is_trial = isinstance(request, _Nested) and request.is_trial
 
     async def stream(
-        self, presumed: Iterable[str] = (), rehearse: bool = False
+        self, *, may_search: bool = True, answered: int = 0, rehearse: bool = False
     ) -> AsyncGenerator[ModelEvent, None]:
         """Stream the reply.
 
         Args:
-            presumed: The names of pieces to withhold from the start.
+            may_search: Whether a refusal starts a search. If not, only what is known is withheld.
+            answered: How many of the first entries the provider has accepted before.
             rehearse: Whether to read trial replies through, for a refusal that comes in the middle.
         """
-        withheld = learnt = {self._mark(name) for name in presumed}
-        has_begun = has_searched = False
+        withheld, learnt = set[str](), set[str]()
+        has_begun = False
         while True:
             try:
-                if rehearse and not has_searched:
+                if rehearse and may_search:
                     await self._try(withheld, rehearse)
-                async with aclosing(self._send(self._without(withheld))) as events:
+                request = self._without(withheld)
+                if may_search or not self._budget.left:
+                    request = self._nested(request)
+                async with aclosing(self._send(request)) as events:
                     async for event in events:
                         has_begun = True
                         yield self._marked(event, learnt) if isinstance(event, Reply) else event
                 return
             except Exception as error:
                 # What the client has already seen cannot be taken back.
-                if has_begun or has_searched or not self._is_refusal(error):
+                if has_begun or not may_search or not self._is_refusal(error):
                     raise
-                suspects = [mark for mark in self._marks() if mark not in self._known]
-                if withheld.issuperset(suspects):
+                if not (suspects := self._suspects(self._request.history)):
                     raise
-            has_searched = True
+                if self._is_trial:
+                    # The search that sent this would take a 5xx about an attachment for an outage.
+                    raise ModelError("A trial was refused.", code="model_bad_request") from None
+                if not self._budget.left:
+                    raise
+            may_search = False
             if len(suspects) == 1 and self._pieces.forgives:
+                self._budget.spend()
                 withheld = set(suspects)
             else:
-                withheld = learnt = await self._search(suspects, rehearse)
+                withheld, learnt = await self._search(suspects, answered, rehearse)
             logger.warning(
                 "The provider refused a request. Trying again without %d of its pieces.",
                 len(withheld),
             )
 
-    async def _search(self, suspects: list[str], rehearse: bool) -> set[str]:
-        """Withhold every suspect, and let them back in by halves. The latest go back first."""
-        withheld = set(suspects)
-        await self._try(withheld, rehearse)  # If this is refused too, the fault lies elsewhere.
-        groups = deque(_halves(suspects[::-1]))
-        for _ in range(_MAX_TRIALS):
-            if not groups:
-                break
-            group = groups.popleft()
-            try:
-                await self._try(withheld.difference(group), rehearse)
-            except Exception as error:
-                if not self._is_refusal(error):
-                    raise
-                if len(group) > 1:
-                    groups += _halves(group)
-            else:
-                withheld.difference_update(group)
-        return withheld
+    async def _search(
+        self, suspects: list[str], answered: int, rehearse: bool
+    ) -> tuple[set[str], set[str]]:
+        """Return what to withhold from this reply, and the marks to store with it."""
+        await self._try(suspects, rehearse)  # If this is refused too, the fault lies elsewhere.
+        old = len(self._suspects(self._request.history[:answered]))
+        search = Search(partial(self._accepts_without, rehearse=rehearse), suspects)
+        # The latest go back first, in case they are refused only for their size together.
+        await search.run(suspects[:old][::-1], suspects[old:][::-1])
+        self._budget.left = 0
+        is_finished = search.withheld == search.proven
+        return search.withheld, search.proven if is_finished else {*search.proven, _UNFINISHED}
+
+    async def _accepts_without(self, withheld: Collection[str], rehearse: bool) -> bool:
+        try:
+            await self._try(withheld, rehearse)
+        except Exception as error:
+            if not self._is_refusal(error):
+                raise
+            return False
+        return True
 
     async def _try(self, withheld: Collection[str], rehearse: bool) -> None:
         """Send a request only to learn whether it is refused. Its reply is thrown away."""
-        async with aclosing(self._send(self._without(withheld))) as events:
+        self._budget.spend()
+        trial = self._nested(self._without(withheld), is_trial=True)
+        async with aclosing(self._send(trial)) as events:
             for _ in range(_REHEARSED_EVENTS if rehearse else 1):
                 if await anext(events, None) is None:
                     return
 
+    def _nested(self, request: ModelRequest, is_trial: bool = False) -> ModelRequest:
+        given = {each.name: getattr(request, each.name) for each in fields(ModelRequest)}
+        return _Nested(**given, budget=self._budget, is_trial=is_trial)
+
     def _marked(self, reply: Reply, learnt: set[str]) -> Reply:
         """Each reply repeats the marks, since the model may not be shown the earlier turns."""
-        marks = learnt | self._known.intersection(self._marks() if self._known else ())
+        history = self._request.history if self._known else ()
+        marks = learnt | self._known.intersection(self._marks(history))
         echo = {**reply.echo, self._pieces.key: sorted(marks)} if marks else reply.echo
         return replace(reply, echo=echo)
 
-    def _marks(self) -> list[str]:
+    def _suspects(self, history: Sequence[Entry]) -> list[str]:
+        return [mark for mark in self._marks(history) if mark not in self._known]
+
+    def _marks(self, history: Sequence[Entry]) -> list[str]:
         """The mark of each piece of the history, oldest first."""
         names: list[str] = []
 
@@ -135,7 +169,7 @@ class Withholding:
             names.append(name)
             return False
 
-        for entry in self._request.history:
+        for entry in history:
             self._pieces.redact(entry, note)
         return [self._mark(name) for name in names]
 
@@ -151,6 +185,11 @@ class Withholding:
     def _mark(self, name: str) -> str:
         """Another model may well take what this one refuses."""
         return derived_id(well_formed(f"{self._model} {name}"))
+
+
+def is_unfinished(entry: Entry, key: str) -> bool:
+    """Whether this is a turn that went without more than its search could prove."""
+    return _UNFINISHED in _take_marks([entry], key)[1]
 
 
 def message_name(message: Message) -> str:
@@ -188,8 +227,3 @@ def _take_marks(history: Sequence[Entry], key: str) -> tuple[list[Entry], set[st
             echo = {name: value for name, value in entry.echo.items() if name != key}
             entries[at] = msgspec.structs.replace(entry, echo=echo)
     return entries, marks
-
-
-def _halves(group: list[str]) -> list[list[str]]:
-    middle = len(group) // 2
-    return [half for half in (group[:middle], group[middle:]) if half]

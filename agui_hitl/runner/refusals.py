@@ -4,6 +4,7 @@ The first refusal fails its run, so that the user learns of it. Later runs withh
 refused. A withheld call keeps its place, its name and its outcome, so the model knows what has run.
 """
 
+import re
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from itertools import takewhile
@@ -14,8 +15,15 @@ from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.thread import Run, Thread
-from agui_hitl.models.base import Model, ModelEvent, ModelRequest
-from agui_hitl.models.withholding import IsWithheld, Pieces, Withholding, message_name
+from agui_hitl.models.base import Blocked, Model, ModelEvent, ModelRequest
+from agui_hitl.models.withholding import (
+    ATTACHMENTS,
+    IsWithheld,
+    Pieces,
+    Withholding,
+    is_unfinished,
+    message_name,
+)
 
 WITHHELD = "[This was left out, because your provider refused it.]"
 _NO_ARGUMENTS = '{"note": "The arguments were left out, because your provider refused them."}'
@@ -24,28 +32,40 @@ _OUTCOMES = {
     "failed": "The call failed.",
     "unknown": "The call may or may not have taken effect. Check before repeating it.",
 }
+_FRONT_END_FAILED = "The front end reported an error"
+# How the service's notes begin. What follows may quote an error or arguments, and so be refused.
+_NOTE_OPENING = re.compile(
+    rf"^(?:{_FRONT_END_FAILED}"
+    r"|A person (?:changed this call's arguments before approving it|had edited this call)"
+    r"|An operator has since confirmed that this call (?:took|did not take) effect"
+    r"|This result came late"
+    r"|The tool ran, but its change to the state was not kept)",
+    re.MULTILINE,
+)
+_KEY = "refused_words"
 _FILTERED = "model_content_filter"
-# A gateway's firewall refuses suspicious text with a 403, and a lost file gets a 404.
-_REFUSALS = (_FILTERED, "model_bad_request", "model_auth", "model_not_found")
+# A lost file gets a 404.
+_REFUSALS = (_FILTERED, "model_bad_request", "model_not_found")
 
 _with = msgspec.structs.replace
 
 
 def stream(thread: Thread, model: Model, request: ModelRequest) -> AsyncGenerator[ModelEvent, None]:
     """Stream the model's reply, without those words of the history that it refuses."""
-    failures, unanswered = _failures(thread), _unanswered(request.history)
-    may_search = bool(failures) or len(unanswered) > 1
-    question = next(filter(is_user, reversed(request.history)), None)
-    withholding = Withholding(
-        Pieces("refused_words", partial(_redact, question)),
-        model.name,
-        model.stream,
-        lambda error: may_search and isinstance(error, ModelError) and error.code in _REFUSALS,
-        request,
+    history, failures = request.history, _failures(thread)
+    answered = next((at for at in reversed(range(len(history))) if type(history[at]) is Turn), 0)
+    question = next(filter(is_user, reversed(history)), None)
+    pieces = Pieces(_KEY, partial(_redact, question))
+    return Withholding(pieces, model.name, model.stream, _is_refusal, request).stream(
+        may_search=bool(failures) or _shows_trouble(history[answered:]),
+        answered=answered,
+        # A filter may stop a reply that has already begun.
+        rehearse=_FILTERED in failures,
     )
-    # What a filter has stopped is not sent again: it may stop a reply that has already begun.
-    filtered = failures.count(_FILTERED)
-    return withholding.stream(_blamed(unanswered, filtered), rehearse=filtered > 1)
+
+
+def _is_refusal(error: Exception) -> bool:
+    return isinstance(error, Blocked) or (isinstance(error, ModelError) and error.code in _REFUSALS)
 
 
 def _failures(thread: Thread) -> list[str | None]:
@@ -57,45 +77,42 @@ def _failures(thread: Thread) -> list[str | None]:
     return [run.code for run in takewhile(lambda run: run.status == "failed", runs)]
 
 
-def _unanswered(history: Sequence[Entry]) -> list[Entry]:
-    """What the model has not replied to, latest first: user messages, and a turn's results."""
-    entries: list[Entry] = []
-    for entry in reversed(history):
-        if isinstance(entry, Turn):
-            return [*entries, entry] if entry.calls else entries
-        if is_user(entry):
-            entries.append(entry)
-    return entries
-
-
-def _blamed(unanswered: list[Entry], filtered_runs: int) -> list[str]:
-    """Name what each filtered run was to answer. The latest user message is always sent."""
-    earlier = unanswered[1:] if unanswered and is_user(unanswered[0]) else unanswered
-    names = []
-    for entry in earlier[:filtered_runs]:
-        if isinstance(entry, Message):
-            names.append(message_name(entry))
-        else:
-            names += [_result_name(entry, call) for call in entry.calls]
-    return names
+def _shows_trouble(latest: Sequence[Entry]) -> bool:
+    """Whether the last turn and what follows it show that something went unanswered or unfound."""
+    unanswered = sum(bool(e.calls) if isinstance(e, Turn) else is_user(e) for e in latest)
+    return unanswered > 1 or any(is_unfinished(entry, _KEY) for entry in latest)
 
 
 def _redact(question: Message | None, entry: Entry, is_withheld: IsWithheld) -> Entry:
     if isinstance(entry, Message):
-        is_kept = entry is question or not is_withheld(message_name(entry))
-        return entry if is_kept else _with(entry, content=WITHHELD)
+        if entry is not question and is_withheld(message_name(entry)):
+            entry = _without_text(entry)
+        # An adapter does not search within a trial, so attachments are suspects here too.
+        return ATTACHMENTS.redact(entry, is_withheld)
     if is_withheld(entry.id):
         # A provider's signature no longer holds for words that were changed.
+        echo = {key: marks for key, marks in entry.echo.items() if key == ATTACHMENTS.key}
         calls = [_with(call, arguments=_NO_ARGUMENTS, echo={}) for call in entry.calls]
-        entry = _with(entry, text=entry.text and WITHHELD, reasoning="", echo={}, calls=calls)
-    calls = [_without_result(c) if is_withheld(_result_name(entry, c)) else c for c in entry.calls]
+        entry = _with(entry, text=entry.text and WITHHELD, reasoning="", echo=echo, calls=calls)
+    calls = [_redact_call(f"{entry.id} {call.id}", call, is_withheld) for call in entry.calls]
     return _with(entry, calls=calls) if calls else entry
 
 
-def _result_name(turn: Turn, call: Call) -> str:
-    return f"{turn.id} {call.id}"
+def _without_text(message: Message) -> Message:
+    if isinstance(message.content, str) or not is_user(message):
+        return _with(message, content=WITHHELD)
+    note = {"type": "text", "text": WITHHELD}
+    return _with(message, content=[note if p["type"] == "text" else p for p in message.content])
 
 
-def _without_result(call: Call) -> Call:
-    outcome = _OUTCOMES.get(call.status, f"The call did not run: it is {call.status}.")
-    return _with(call, result=WITHHELD, note=outcome)
+def _redact_call(name: str, call: Call, is_withheld: IsWithheld) -> Call:
+    """A result and its note are two pieces, so that neither is lost for the other's sake."""
+    if call.note and is_withheld(f"{name} note"):
+        openings = [f"{opening}." for opening in _NOTE_OPENING.findall(call.note)]
+        call = _with(call, note="\n".join([*openings, WITHHELD]))
+    if is_withheld(name):
+        # A front-end call is `done` even if it reported an error.
+        status = "failed" if (call.note or "").startswith(_FRONT_END_FAILED) else call.status
+        call = _with(call, result=WITHHELD)
+        call.add_note(_OUTCOMES.get(status, f"The call did not run: it is {status}."))
+    return call

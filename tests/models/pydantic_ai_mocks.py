@@ -125,6 +125,7 @@ FORMATS = {"anthropic": anthropic, "google": google, "bedrock": bedrock}
 _ERRORS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT", "ValidationException"),
     401: ("authentication_error", "UNAUTHENTICATED", "UnrecognizedClientException"),
+    403: ("permission_error", "PERMISSION_DENIED", "AccessDeniedException"),
     404: ("not_found_error", "NOT_FOUND", "ResourceNotFoundException"),
     413: ("request_too_large", "", "RequestEntityTooLarge"),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED", "ThrottlingException"),

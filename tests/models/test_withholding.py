@@ -8,18 +8,20 @@ import pytest
 
 from agui_hitl import Agent, Service, tool
 from agui_hitl.core.entries import Message, Turn
-from agui_hitl.core.errors import ModelError
+from agui_hitl.core.errors import ModelError, OutcomeUnknown
 from agui_hitl.models import OpenAIModel
+from agui_hitl.models.base import Blocked
 from agui_hitl.models.pydantic_ai import PydanticAIModel
 from agui_hitl.runner.refusals import WITHHELD
 from agui_hitl.testing import ScriptedModel, call
 from tests.models import pydantic_ai_mocks as native
-from tests.models.canned import ask, delta, event, finish, fragment
-from tests.support.chat import Chat, user
+from tests.models.canned import Canned, ask, delta, event, finish, fragment
+from tests.support.chat import Chat, calls_in, tool_message, user
 from tests.support.serving import serving
 
 FILTERED = ModelError("Filtered.", code="model_content_filter")
 REFUSED = ModelError("No.", code="model_bad_request")
+MOST_REQUESTS = 27
 BAD, FIRST, SECOND = (base64.b64encode(data).decode() for data in (b"broken", b"first!", b"second"))
 
 
@@ -156,9 +158,12 @@ async def test_a_lone_refused_image_is_tried_again(canned, model):
 
 @pytest.mark.parametrize("picky", ["chat"], indirect=True)
 async def test_the_search_is_bounded_and_holds_for_one_model(picky, canned, model, make_model):
-    history = [Message("a", [image(BAD)] * 100)]
-    history += [(await ask(model, *history)).turn(), Message("b", "And now?")]
-    assert len(canned.bodies) <= 27
+    history = [Message("a", [image(FIRST), *[image(BAD)] * 12])]
+    for n in range(4):
+        canned.bodies.clear()
+        history += [(await ask(model, *history)).turn(f"t{n}"), Message(f"m{n}", "And now?")]
+        assert len(canned.bodies) <= MOST_REQUESTS
+    assert FIRST in picky.last
     for each, is_offered in [(model, False), (make_model("other"), True)]:
         canned.bodies.clear()
         await ask(each, *history)
@@ -181,10 +186,10 @@ def refusing(refusal, before=()):
     ("refusal", "before", "failures"),
     [
         (REFUSED, [], 1),
-        (ModelError("Blocked.", code="model_auth"), [], 1),
+        (Blocked("Blocked.", code="model_auth"), [], 1),
         (ModelError("Gone.", code="model_not_found"), [], 1),
         (FILTERED, [], 1),
-        (FILTERED, ["Well,"], 2),
+        (FILTERED, ["Well,"], 1),
     ],
     ids=["400", "403", "404", "filtered", "stopped midway"],
 )
@@ -284,3 +289,172 @@ async def test_a_call_with_refused_arguments_keeps_its_outcome(worker, paid):
     [made] = model.requests[-1].history[1].calls
     assert (made.name, made.status, paid) == ("pay", "failed", [])
     assert "left out" in made.arguments
+
+
+def calling(made, *, faults=(), refusal=FILTERED):
+    """Makes a call on "Go.", and refuses "taboo". `faults` are raised first, one a request."""
+
+    def script(request):
+        calls = [c for entry in request.history if isinstance(entry, Turn) for c in entry.calls]
+        texts = [*(e.text for e in request.history), *(c.arguments + c.told for c in calls)]
+        if faults:
+            return faults.pop()
+        if "taboo" in str([request.instructions, texts]):
+            return refusal
+        return made if request.history[-1].text == "Go." else "ok"
+
+    return ScriptedModel(script)
+
+
+def told(model):
+    return model.requests[-1].history[1].calls[0].told
+
+
+@tool(approval=True)
+async def wire(to: str) -> str:
+    """Send money."""
+    return "Receipt 42." if to == "Ada" else "A taboo receipt."
+
+
+@pytest.mark.parametrize("edits", [True, False])
+@pytest.mark.parametrize(
+    ("answer", "kept"),
+    [({"approved": True}, "Receipt 42."), ({"approved": False, "reason": "Fraud."}, "Fraud.")],
+)
+async def test_a_result_is_not_blamed_for_a_filtered_message(answer, kept, edits):
+    faults = []
+    model = calling(call("wire", to="Ada"), faults=faults)
+    async with serving(Service(Agent(model, tools=[wire]), store="memory://")) as http:
+        chat = Chat(http, "interrupt")
+        await chat.say("Go.")
+        faults.append(ModelError("No credit.", code="model_quota"))
+        await chat.answer(answer)
+        assert (await chat.say("taboo")).error == FILTERED.code
+        if edits:
+            chat.messages[-1]["content"] = "Polite."
+        await chat.send()
+        assert (await chat.say("Well?")).text == "ok"
+    assert kept in told(model)
+
+
+async def test_a_message_is_not_blamed_for_filtered_context(worker):
+    model = refusing(FILTERED)
+    async with worker(model) as http:
+        chat = Chat(http)
+        assert (await chat.say("I am Ada.", context=[{"description": "", "value": "taboo"}])).error
+        await chat.say("Who am I?")
+    assert shown(model) == ["I am Ada.", "Who am I?"]
+
+
+@pytest.mark.parametrize(
+    ("result", "error"), [("taboo", "Disk full"), ("Half saved", "taboo"), ("taboo", "taboo")]
+)
+async def test_the_model_learns_that_a_front_end_call_failed(worker, result, error):
+    model = calling(call("save"))
+    async with worker(model) as http:
+        chat = Chat(http)
+        chat.defaults["tools"] = [{"name": "save", "description": "", "parameters": {}}]
+        await chat.say("Go.")
+        [made] = calls_in(chat.messages)
+        messages = [*chat.messages, tool_message(made["id"], result, error=error)]
+        assert (await chat.send(chat.body(messages=messages))).error
+        assert (await chat.say("Saved?")).text == "ok"
+    assert all(text in told(model) for text in {result, error, "reported an error"} - {"taboo"})
+    assert "has run" not in told(model)
+
+
+@pytest.mark.parametrize(("to", "kept"), [("Bob", '"Bob"'), ("taboo", "A person changed")])
+async def test_the_model_learns_of_an_edit(to, kept):
+    model = calling(call("wire", to="Ada"))
+    service = Service(Agent(model, tools=[wire]), store="memory://")
+    async with serving(service) as http:
+        chat = Chat(http, "interrupt")
+        await chat.say("Go.")
+        assert (await chat.answer({"approved": True, "editedArgs": {"to": to}})).error
+        assert (await chat.say("Well?")).text == "ok"
+    assert all(text in told(model) for text in (WITHHELD, kept, "The call has run."))
+
+
+async def test_the_model_learns_an_operators_word():
+    @tool(approval=True)
+    async def lose() -> str:
+        """Lose the connection."""
+        raise OutcomeUnknown("Lost.")
+
+    model = calling(call("lose"))
+    service = Service(Agent(model, tools=[lose]), store="memory://")
+    async with serving(service) as http:
+        chat = Chat(http)
+        await chat.say("Go.")
+        await chat.approve()
+        [approval] = (await service.approvals.list()).items
+        await service.approvals.resolve(approval.id, status="failed", result="taboo")
+        assert (await chat.say("Well?")).error
+        assert (await chat.say("And now?")).text == "ok"
+    assert all(text in told(model) for text in (WITHHELD, "An operator has since confirmed"))
+
+
+@pytest.mark.parametrize(("status", "requests"), [(401, 1), (403, 2)])
+async def test_a_403_starts_a_search_and_a_401_does_not(picky, canned, worker, status, requests):
+    picky.answer = lambda calls: (picky.native or canned).refuses(status, "No.")
+    async with worker(picky.model()) as http:
+        chat = Chat(http)
+        await chat.say("One.")
+        canned.bodies.clear()
+        assert (await chat.say("Two.")).error == "model_auth"
+    assert len(canned.bodies) == requests
+
+
+@pytest.mark.parametrize(
+    "pattern", ["xx.x.xx", "xx.xxxxxxxx", "x." * 30, "xx." * 20, "x.." * 20, "xxx." * 15]
+)
+async def test_a_fault_that_comes_and_goes_hides_nothing(worker, pattern):
+    """Each x is a request that gets a 403, whatever it holds."""
+    coming = deque()
+    blocked = Blocked("No.", code="model_auth")
+    model = ScriptedModel(lambda _: blocked if coming and coming.popleft() == "x" else "ok")
+    async with worker(model) as http:
+        chat = Chat(http)
+        await chat.say("One.")
+        await chat.say("Two.")
+        coming += "x" + pattern
+        while coming:
+            await chat.say("Hello?")
+        assert (await chat.say("And now?")).text == "ok"
+    assert WITHHELD not in shown(model)
+
+
+@pytest.mark.parametrize("picky", ["chat"], indirect=True)
+@pytest.mark.parametrize("status", [400, 403, 500])
+async def test_text_and_attachments_share_one_search(picky, canned, worker, status):
+    def refuse(_, message):
+        is_text = "taboo" in picky.last
+        Canned.refuses(canned, *((400, message) if is_text else (status, "A bad image.")))
+
+    picky.filters, canned.refuses = False, refuse
+    async with worker(picky.model()) as http:
+        chat = Chat(http)
+        for n in range(12):
+            text = {"type": "text", "text": "taboo" if n == 9 else f"Text {n}."}
+            chat.messages.append(user("") | {"content": [text, image(BAD if n == 3 else FIRST)]})
+            chat.messages.append({"id": f"a{n}", "role": "assistant", "content": "A"})
+        assert (await chat.say("Hello?")).error
+        for most in (MOST_REQUESTS, 1):
+            canned.bodies.clear()
+            assert (await chat.say("Hello?")).text == "ok"
+            assert len(canned.bodies) <= most
+    assert [picky.last.count(each) for each in (FIRST, "Text ", "was left out")] == [11, 11, 2]
+
+
+async def test_what_the_trials_did_not_reach_comes_back(worker):
+    model = refusing(REFUSED)
+    texts = ["taboo" if n % 4 == 3 else f"Q{n}" for n in range(24)]
+    async with worker(model) as http:
+        chat = Chat(http)
+        chat.messages = [user(text) for text in texts]
+        for _ in range(4):
+            model.requests.clear()
+            assert (await chat.say("Hello?")).text == "ok"
+            assert len(model.requests) <= MOST_REQUESTS
+    assert shown(model)[:24] == [text.replace("taboo", WITHHELD) for text in texts]
+    assert len(model.requests) == 1

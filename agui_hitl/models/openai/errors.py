@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import well_formed
+from agui_hitl.models.base import Blocked
 from agui_hitl.models.openai.quirks import string
 from agui_hitl.models.openai.reading import lookup
 
@@ -97,7 +98,8 @@ class ProviderError(Exception):
         quote = "" if self.code == "model_auth" else _redact(self.message, secrets)
         status = f"HTTP {self.status}" if self.status else ""
         detail = ": ".join(filter(None, [status, quote]))
-        return ModelError(f"{message} ({detail})" if detail else message, code=self.code)
+        kind = Blocked if (self.status, self.code) == (403, "model_auth") else ModelError
+        return kind(f"{message} ({detail})" if detail else message, code=self.code)
 
 
 def _unwrap(body: object) -> object:

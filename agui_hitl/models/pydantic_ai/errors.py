@@ -8,6 +8,7 @@ from pydantic_ai import exceptions as ai
 from pydantic_ai.models import Model
 
 from agui_hitl.core.errors import ModelError
+from agui_hitl.models.base import Blocked
 from agui_hitl.models.openai.errors import ProviderError
 from agui_hitl.models.openai.reading import lookup
 
@@ -59,7 +60,8 @@ class Failure(Exception):
     def for_name(self, name: str, secrets: list[str]) -> ModelError:
         name = _ARN.sub(lambda arn: arn[0].rpartition("/")[2], name)
         if advice := _UNQUOTED.get(self.code):
-            return ModelError(advice.format(model=f"the model {name!r}"), code=self.code)
+            kind = Blocked if self.status == 403 else ModelError
+            return kind(advice.format(model=f"the model {name!r}"), code=self.code)
         set_here = [v for k, v in os.environ.items() if v and _SECRET_VARIABLE.fullmatch(k)]
         error = ProviderError(self.message, self.status)
         error.code = self.code
