@@ -36,6 +36,7 @@ async def real_ids(worker):
         chat = Chat(worker.http)
         await chat.say("pay A")
         ids.append({"threadId": chat.thread_id, "id": chat.cards[0]["id"], "name": "default"})
+        ids[-1] |= {"revision": 0, "approved": True}
     return ids
 
 
