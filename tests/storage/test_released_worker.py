@@ -1,9 +1,11 @@
 """A released worker that is still running refuses a thread with a rule that it does not know."""
 
+import asyncio
+
 import pytest
 
 from agui_hitl import Agent, Caller, Service, Toolset, policy
-from agui_hitl.testing import ScriptedModel
+from agui_hitl.testing import ScriptedModel, call
 from tests.storage.documents import everything_of, opened, rewrite
 from tests.storage.office import approvals_in, at_rest, auth, by, chat_in, decide
 from tests.storage.recording_app import HELD, reply
@@ -148,3 +150,21 @@ async def test_it_never_runs_a_quorum_call_on_one_yes(released, office, store_ur
         events = (line async for line in response.aiter_lines() if line.startswith("event:"))
         kinds = [(await anext(events)).removeprefix("event: approval_") for _ in range(4)]
     assert kinds == ["required", "required", "decision", "outcome"]
+
+
+async def test_a_notification_that_it_cannot_read_is_delivered_later(office, store_url, tmp_path):
+    (told := tmp_path / "told").touch()
+    texts, events = ["long " * 100, "short"], []
+    model = ScriptedModel(*(call("note", text=text) for text in texts))
+    app = "tests.storage.notifying_app:service"
+    async with released_worker(app, store_url, env={"TOLD": told}) as released:
+        async with office.service(model, store=store_url) as service:
+            for _ in texts:
+                async for _ in service.run("Note it."):
+                    pass
+        await eventually(told.read_text)
+        await asyncio.to_thread(released.worker.terminate)
+    assert told.read_text() == "{'text': 'short'}\n"
+
+    async with office.service(model, store=store_url, notify=events.append):
+        await eventually(lambda: texts[0] in [event.approval.args["text"] for event in events])
