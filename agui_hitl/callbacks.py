@@ -134,9 +134,16 @@ async def invoke(
         raise TimeoutError(f"The function took more than {timeout:g} seconds.")
     if (error := invocation.error) is None:
         return invocation.value
+    raise contained(error)
+
+
+def contained(error: BaseException) -> Exception:
+    """Turn whatever a user's function raised into an `Exception`, which cannot end the worker."""
     if isinstance(error, Exception):
-        raise error
-    raise StrayExit(f"The function raised {type(error).__name__}.") from error
+        return error
+    stray = StrayExit(f"The function raised {type(error).__name__}.")
+    stray.__cause__ = error
+    return stray
 
 
 def detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -32,6 +32,7 @@ from agui_hitl.core.values import Caller, Duration, ThreadAddress, seconds, shor
 from agui_hitl.operations.schemas import DEFAULT_LIMIT, Page, check_limit
 from agui_hitl.runner import answers, toolbox
 from agui_hitl.runner.worker import Worker
+from agui_hitl.storage.indexes import IndexedApproval
 
 _CONVERSATION_ENTRIES = 20
 
@@ -77,10 +78,7 @@ class Approvals:
 
     async def get(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
         """Return the approval with this id, with its decision and outcome if it has them."""
-        worker = await self._ready()
-        found = await worker.storage.indexes.approval(approval_id, self._viewer(caller))
-        if found is None:
-            raise _missing()
+        worker, found = await self._ready(), await self._find(approval_id, caller)
         return toolbox.with_problem(found.record, worker.agents, found.agent)
 
     async def wait(
@@ -179,7 +177,7 @@ class Approvals:
         found = await self._find(approval_id, who)
         # An edit that overtakes this answer must not get its yes. The service's yes lifts every
         # rule, and often follows an event that is older still, so it is never taken on trust.
-        assumed = found.revision if caller else 0
+        assumed = found.record.revision if caller else 0
         bound = replace(said, revision=assumed) if revision is None else said
         refusal: Error | None = None
 
@@ -218,7 +216,7 @@ class Approvals:
         reason: str | None = None,
         caller: Caller = LOCAL,
     ) -> ApprovalRecord:
-        """Name other approvers for a waiting call. This is for operators, but not for their own.
+        """Name other approvers for a waiting call, as an operator who did not ask for it.
 
         The quorum stays, and so do the yeses of those who are still named.
 
@@ -343,35 +341,35 @@ class Approvals:
                     yield line.event
 
     async def _reveal(self, approval: ApprovalRecord, caller: Caller) -> None:
-        """The journal lacks sensitive values, but whoever may see the approval is shown them."""
+        """Put back the sensitive values, which the journal lacks but the caller may see."""
         with suppress(NotFound):
-            now = await self._find(approval.id, caller)
+            now = (await self._find(approval.id, caller)).record
             was_edited = now.original_args is not None, approval.original_args is not None
             if now.revision == approval.revision and was_edited[0] == was_edited[1]:
                 for name in ("args", "original_args", "digest", "description", "preview", "why"):
                     setattr(approval, name, getattr(now, name))
 
-    async def _find(self, approval_id: str, caller: Caller) -> ApprovalRecord:
+    async def _find(self, approval_id: str, caller: Caller) -> IndexedApproval:
         indexes = (await self._ready()).storage.indexes
         if found := await indexes.approval(approval_id, self._viewer(caller)):
-            return found.record
+            return found
         raise _missing()
 
     async def _change(
         self,
-        found: ApprovalRecord,
+        found: IndexedApproval,
         caller: Caller,
         change: Callable[[Thread, Call, float], Awaitable[bool]],
     ) -> ApprovalRecord:
         worker, viewer = await self._ready(), self._viewer(caller)
 
         def call_in(thread: Thread) -> Call:
-            if call := thread.find_approval(found.id):
+            if call := thread.find_approval(found.record.id):
                 return call
             raise _missing()
 
         entered = await worker.enter(
-            _thread_of(found), lambda thread, now: change(thread, call_in(thread), now)
+            _thread_of(found.record), lambda thread, now: change(thread, call_in(thread), now)
         )
         return view.seen_by(viewer, view.record(entered.thread, call_in(entered.thread)))
 

@@ -15,8 +15,7 @@ from contextlib import (
 from typing import Any, Self
 
 from agui_hitl.approvals.rules import check_parameters
-from agui_hitl.callbacks import CALLBACK_SECONDS
-from agui_hitl.core.errors import StrayExit
+from agui_hitl.callbacks import CALLBACK_SECONDS, contained
 from agui_hitl.core.values import Caller
 
 DepsFactory = Callable[[Caller], Any]
@@ -56,7 +55,7 @@ class OpenDeps:
         await self._wait(self._built)
         if self._built.done():
             return self._built.result()
-        raise _contained(self._failure)
+        raise contained(self._failure or asyncio.CancelledError())
 
     async def close(self, error: BaseException | None = None) -> Exception | None:
         """Leave the context manager, and return what that raised, if it is not `error` itself.
@@ -70,7 +69,8 @@ class OpenDeps:
         if not self._released.done():
             self._released.set_result(error)
         await self._wait(self._holder)
-        return None if self._failure in (None, error) else _contained(self._failure)
+        failure = self._failure
+        return None if failure is None or failure is error else contained(failure)
 
     async def _wait(self, awaited: asyncio.Future[Any]) -> None:
         if self._failure is None:
@@ -148,11 +148,3 @@ class _OwnThread:
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         job = self._executor.submit(self._context.run, function, *args)
         return await asyncio.wrap_future(job)
-
-
-def _contained(error: BaseException | None) -> Exception:
-    if isinstance(error, Exception):
-        return error
-    stray = StrayExit(f"The function raised {type(error).__name__}.")
-    stray.__cause__ = error
-    return stray

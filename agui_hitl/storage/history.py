@@ -6,6 +6,7 @@ trail does. Like the trail, the copies lack the values of sensitive parameters.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from agui_hitl.approvals import access, view
 from agui_hitl.approvals.schemas import ApprovalRecord
@@ -41,14 +42,21 @@ class History:
                 records.append(indexes.kept_record(approval, readers, key))
         if records:
             order = indexes.order_at(head.updated_at, f"{head.nonce}0")
-            await self._write(key, [*records, Record(key, order, [_TAG], encode(key))], create=True)
+            records.append(Record(key, order, [_TAG], encode(key)))
+            # Earlier copies go first: a record's order never changes, and the thread may have.
+            while not await self._commit(key, None, records):
+                await self._delete(key)
 
     async def drop(self, thread: Thread) -> None:
         """Take back the copies, because the thread was not deleted after all."""
         await self._delete(_key(thread))
 
     async def replace(self, approval: ApprovalRecord, readers: list[str], key: str) -> None:
-        await self._write(key, [indexes.kept_record(approval, readers, key)], create=False)
+        """Rewrite one copy, unless its document has gone."""
+        record = indexes.kept_record(approval, readers, key)
+        while version := await self._version(key):
+            if await self._commit(key, version, [record]):
+                return
 
     async def trim(self, before: float) -> bool:
         """Remove some whose thread last changed before a time, and return whether more are left."""
@@ -57,28 +65,22 @@ class History:
             await self._delete(body.decode().strip('"'))
         return len(found) == _BATCH
 
-    async def _write(self, key: str, records: Sequence[Record], create: bool) -> None:
-        while True:
-            [version] = await self._store.versions([key])
-            try:
-                if version and create:
-                    # A record's order never changes, and the thread may have since.
-                    await self._store.delete(key, version)
-                elif version or create:
-                    await self._store.commit(Commit(key, version, new_id(), b"{}", records=records))
-                    return
-                else:
-                    return
-            except VersionConflict:
-                continue
+    async def _commit(self, key: str, expected: str | None, records: Sequence[Record]) -> bool:
+        try:
+            await self._store.commit(Commit(key, expected, new_id(), b"{}", records=records))
+        except VersionConflict:
+            return False
+        return True
 
     async def _delete(self, key: str) -> None:
-        while version := (await self._store.versions([key]))[0]:
-            try:
+        while version := await self._version(key):
+            with suppress(VersionConflict):
                 return await self._store.delete(key, version)
-            except VersionConflict:
-                continue
         return None
+
+    async def _version(self, key: str) -> str | None:
+        [version] = await self._store.versions([key])
+        return version
 
 
 def _key(thread: Thread) -> str:

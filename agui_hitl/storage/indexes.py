@@ -6,7 +6,7 @@ tag the free text comes last, so that no id can pose as another tag.
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -222,10 +222,8 @@ def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
 
 def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Record:
     request, readers = approval_of(call), audience(thread, call)
-    order, filters = order_at(request.at, request.id), _filters(view.status_of(call), call.status)
-    tags = [
-        _approval_tag(s, each) for s in filters for each in _listed_for(thread.head.tenant, readers)
-    ]
+    order = order_at(request.at, request.id)
+    tags = _approval_tags(view.status_of(call), call.status, thread.head.tenant, readers)
     body = encode(IndexRecord(order, readers, approvals.of(call), request.agent))
     return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.address)], body)
 
@@ -233,26 +231,24 @@ def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Re
 def kept_record(approval: ApprovalRecord, readers: list[str], document: str) -> Record:
     """The record of an approval that outlives its thread. Its id and order are its own."""
     order = order_at(approval.requested_at.timestamp(), approval.id[:-1])
-    filters = _filters(approval.status, approval.outcome.status if approval.outcome else "waiting")
-    tags = [
-        _approval_tag(s, each) for s in filters for each in _listed_for(approval.tenant, readers)
-    ]
+    call_status = approval.outcome.status if approval.outcome else "waiting"
+    tags = _approval_tags(approval.status, call_status, approval.tenant, readers)
     item = Raw(approval.model_dump_json(exclude_none=True))
-    return Record(
-        _kept_key(approval.id),
-        order,
-        tags,
-        encode(IndexRecord(order, readers, item, None, document)),
-    )
+    body = encode(IndexRecord(order, readers, item, kept_in=document))
+    return Record(_kept_key(approval.id), order, tags, body)
 
 
-def _filters(status: str, call_status: str) -> Iterable[str]:
-    """Every value of the `status` filter that lists an approval."""
-    yield from (_ANY, status)
+def _approval_tags(
+    status: str, call_status: str, tenant: str | None, readers: Sequence[str]
+) -> list[str]:
+    """A tag for each reader, and for each value of the `status` filter that lists an approval."""
+    filters = [_ANY, status]
     if call_status != "waiting":
-        yield "decided"
+        filters.append("decided")
     if call_status == "unknown":
-        yield "unknown"
+        filters.append("unknown")
+    principals = _listed_for(tenant, readers)
+    return [_approval_tag(each, principal) for each in filters for principal in principals]
 
 
 def _thread_record(thread: Thread) -> Record:
