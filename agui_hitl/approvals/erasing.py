@@ -58,7 +58,7 @@ class Person:
                 thread.touch_call(call)
 
     def _take_back_vote(self, thread: Thread, call: Call) -> None:
-        """A vote under a pseudonym could be joined by a second under their id."""
+        """Remove their vote, or else they could add a second to the one under their pseudonym."""
         request = approval_of(call)
         if (others := tuple(v for v in request.votes if v.by != self.id)) != request.votes:
             request.votes = others
@@ -104,7 +104,7 @@ class Person:
         return self.pseudonym if name == self.id else name
 
     def _text(self, text: str) -> str:
-        """The service's own refusal is the only text in which an id can be told from a word."""
+        """Rename them in the service's own refusal, the one text where an id is not just a word."""
         return self._in_refusal.sub(rf"\g<1>{self.pseudonym}", text)
 
 

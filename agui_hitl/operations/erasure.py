@@ -16,7 +16,7 @@ _MOST_SEARCHES = 5
 
 
 async def erase(storage: Storage, user_id: str, tenant: str | None, viewer: Viewer) -> Erasure:
-    """Each step can be repeated, so an erasure that fails half-way is simply asked for again."""
+    """Erase a person. Each step can be repeated, so after a failure it is simply called again."""
     owner, threads = _owner(user_id, tenant, viewer), 0
     actor = None if viewer.caller.id == LOCAL.id else viewer.caller.id
     async for thread in _threads_of(storage, owner):

@@ -22,14 +22,14 @@ _decode = msgspec.json.Decoder(Json).decode
 
 
 class _Begun(Struct):
-    """Is stored until an erasure has finished, so that a second attempt goes on with the first."""
+    """The note of an unfinished erasure, by which a second attempt goes on with the first."""
 
     pseudonym: str
     threads: int
 
 
 class Eraser:
-    """Reads a tenant's approvals and the whole journal, since no index has every mention."""
+    """One erasure. It reads a tenant's approvals and the whole journal, for want of an index."""
 
     def __init__(self, store: Store, owner: Caller, begun: _Begun) -> None:
         self.person = person = Person(owner.id, owner.tenant, begun.pseudonym)
@@ -83,8 +83,8 @@ class Eraser:
         entry: Json = {"id": new_id(), "type": "erasure", "at": timestamp(now), "detail": counts}
         entry |= {"actor": actor, "tenant": person.tenant}
         entry |= {"threadId": "", "toolCallId": "", "toolName": ""}
-        line = JournalLine(access.audience(person.tenant, []), Raw(encode(person.out_of(entry))))
-        # Only a document can append to the journal.
+        line = JournalLine(access.audience(person.tenant, []), Raw(encode(entry)))
+        # Only a document can append to the journal, which keeps its key. Ours derives from the id.
         await self._store.commit(Commit(key, None, version, b"{}"))
         await self._store.delete(key, version, [encode(line)])
         if begun := await self._store.load(self._key):
