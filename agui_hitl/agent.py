@@ -24,7 +24,8 @@ class Agent:
         agent = Agent("gpt-4.1", instructions="You handle refunds.", tools=[look_up, refund])
 
     Args:
-        model: A model's name at an OpenAI-compatible provider, or a `Model`.
+        model: A model's name at an OpenAI-compatible provider, or a `Model`. Without one, the
+            agent cannot chat, and its tools are reached by keyed calls and over MCP.
         instructions: The system prompt, or a function of the `RunContext` that returns it.
         tools: Plain functions, `Tool`s and `Toolset`s.
         name: Names the agent in routes and in stored threads.
@@ -38,7 +39,7 @@ class Agent:
 
     def __init__(
         self,
-        model: str | Model,
+        model: str | Model | None = None,
         *,
         instructions: str | Instructions = "",
         tools: Iterable[Callable[..., Any] | Toolset] = (),
@@ -60,8 +61,9 @@ class Agent:
         self.name = name
         self.description = description
         self.instructions = instructions
-        self.model = as_model(model)
-        self.models = {each.name: each for each in (*map(as_model, models), self.model)}
+        self.model = None if model is None else as_model(model)
+        choices = *map(as_model, models), self.model
+        self.models = {each.name: each for each in choices if each is not None}
         self.policies: tuple[Policy, ...] = (policy,) if callable(policy) else tuple(policy)
         self.max_turns = max_turns
         self.window = window
@@ -95,6 +97,11 @@ def as_model(model: str | Model) -> Model:
             "To use your own OpenAI client, pass OpenAIModel(name, client=client)."
         )
     return model
+
+
+def no_model(agent: Agent) -> InvalidInput:
+    message = f"Agent {agent.name} has no model, so it cannot chat. It takes keyed calls."
+    return InvalidInput(message, code="no_model")
 
 
 def check_options(agent: Agent, options: Options) -> None:

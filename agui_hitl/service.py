@@ -16,11 +16,11 @@ from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller, Duration, seconds
 from agui_hitl.notify import Hook, Webhook
-from agui_hitl.operations import direct
+from agui_hitl.operations import calls, direct
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend, Settings
 from agui_hitl.operations.direct import AnswerCallback
-from agui_hitl.operations.schemas import Erasure
+from agui_hitl.operations.schemas import Erasure, KeyedCall
 from agui_hitl.runner.deps import DepsFactory, check_factory
 from agui_hitl.storage import Store
 from agui_hitl.web import build_router
@@ -57,9 +57,12 @@ class Service:
             reassign or cancel waiting calls, and record the outcome of `unknown` calls.
         deps: A function of the requester that builds `ctx.deps`, such as a database session. It is
             sync, async, or an async context manager. It is called anew for each step that needs it.
+        public_url: The address at which people reach the routes, such as
+            `https://example.com/agent`. Links to the inbox begin with it.
 
     Attributes:
         approvals: Lists, decides and watches approvals.
+        calls: Reads and withdraws keyed calls.
         threads: Lists, reads, moves and removes threads.
         audit: Reads the audit trail.
     """
@@ -81,6 +84,7 @@ class Service:
         operator_role: str = "operator",
         deps: DepsFactory | None = None,
         audit_retention: Duration | None = None,
+        public_url: str | None = None,
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
             raise TypeError("Service takes one or more agents, each as its own argument.")
@@ -105,10 +109,12 @@ class Service:
                 audit_retention=None if audit_retention is None else seconds(audit_retention),
                 operator_role=operator_role,
                 deps=deps,
+                public_url=public_url,
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )
         self.approvals = self._backend.approvals
+        self.calls = self._backend.calls
         self.threads = self._backend.threads
         self.audit = self._backend.audit
 
@@ -154,6 +160,42 @@ class Service:
         async with aclosing(conversation) as events:
             async for event in events:
                 yield event
+
+    async def call(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        *,
+        key: str,
+        wait: Duration = 0,
+        note: str | None = None,
+        agent: str | None = None,
+        caller: Caller = LOCAL,
+    ) -> KeyedCall:
+        """Call one tool through the gate, without a chat or a model, and return the call.
+
+        Calling again with the same key returns the same call, as it stands then.
+
+        Args:
+            tool: The name of the tool.
+            args: Its arguments.
+            key: Names this one call among the caller's, until `retention` removes it.
+            wait: How long to wait for the call to end, in seconds or as a `timedelta`. After that
+                it is returned still open. Giving up withdraws nothing.
+            note: Up to 2,000 characters for the approvers to read.
+            agent: The agent that has the tool, if it is not the first.
+            caller: The program that asks. It cannot approve the call unless the rule says so
+                outright. Where the rule names nobody, the operators decide.
+
+        Raises:
+            Conflict: The key names a call of another tool, or with other arguments.
+            InvalidInput: There is no such tool, or it does not take these arguments.
+            Unavailable: The store or the tool cannot be reached. Try again with the same key.
+        """
+        worker = await self._backend.ready()
+        return await calls.submit(
+            worker, tool, args, key=key, wait=wait, note=note, agent=agent, caller=caller
+        )
 
     async def erase(
         self, user_id: str, *, tenant: str | None = None, caller: Caller = LOCAL

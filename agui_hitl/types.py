@@ -32,9 +32,12 @@ from agui_hitl.notify import Hook
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
+from agui_hitl.operations.calls import Calls
 from agui_hitl.operations.direct import AnswerCallback
 from agui_hitl.operations.schemas import (
+    CallStatus,
     Erasure,
+    KeyedCall,
     Page,
     RunRecord,
     ThreadEvent,
@@ -67,7 +70,9 @@ __all__ = [
     "Audit",
     "AuditEntry",
     "Call",
+    "CallStatus",
     "Caller",
+    "Calls",
     "Choice",
     "Commit",
     "Content",
@@ -81,6 +86,7 @@ __all__ = [
     "Instructions",
     "JournalEntry",
     "Json",
+    "KeyedCall",
     "Message",
     "Model",
     "ModelCall",

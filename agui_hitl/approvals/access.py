@@ -15,6 +15,9 @@ from agui_hitl.core.values import Caller
 LOCAL = Caller("local")
 """The one user of a service without auth, and Python code that names no caller. It is trusted."""
 
+LOCAL_PROGRAM = "local:program"
+"""Makes the keyed calls that name no caller, so that `LOCAL` is someone else and may approve."""
+
 TENANT_PREFIX = "tenant:"
 EVERY_TENANT = f"{TENANT_PREFIX}*"
 """The principal under which trusted code finds what belongs to any tenant."""

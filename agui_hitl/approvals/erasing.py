@@ -21,7 +21,7 @@ _PERSON_FIELDS = {"actor", "by", "decidedBy", "editedBy", "requestedBy", "resolv
 _PEOPLE_FIELDS = {"approverUsers", "signedBy", "users"}
 _NESTED_FIELDS = {"detail", "outcome", "rules", "votes"}
 _KEPT_DETAILS = {"action", "byService", "grantId", "roles", "rule", "status"}
-_CONTENT_FIELDS = {"originalArgs", "preview", "problem", "reason", "why"}
+_CONTENT_FIELDS = {"note", "originalArgs", "preview", "problem", "reason", "why"}
 
 
 class Person:

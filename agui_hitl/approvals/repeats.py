@@ -12,6 +12,7 @@ from agui_hitl.core.thread import Thread
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 _REMOVED = "a call that already ran and was then removed from the chat"
+_RAN = "a call that already ran"
 _UNKNOWN = "a call that already started, and whose outcome is unknown"
 
 
@@ -45,6 +46,7 @@ class _HiddenCalls:
         self._by_arguments: defaultdict[frozenset[str], dict[str, str]] = defaultdict(dict)
         """What kind of call each was, by the names of its arguments and then by their values."""
         self._for_this_message: str | None = None
+        self._removed = _RAN if thread.head.keyed else _REMOVED
         is_this_message = True
         for part in reversed(thread.parts):
             if isinstance(part, Message) and part.role == "user" and not part.cut:
@@ -67,7 +69,7 @@ class _HiddenCalls:
         return None
 
     def _add(self, call: Call, is_this_message: bool) -> None:
-        kind = _UNKNOWN if call.status == "unknown" else _REMOVED
+        kind = _UNKNOWN if call.status == "unknown" else self._removed
         # A model that is asked again proposes what it first did, whatever a person made of that.
         proposed = call.decision.original_args if call.decision else None
         for args in (call.args, proposed) if proposed else (call.args,):

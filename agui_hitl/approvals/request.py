@@ -111,6 +111,9 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     edited: Edited | None = None
     discreet_description: str | None = None
     """The description without the values of sensitive parameters, if it can be had so."""
+    note: str | None = None
+    """What the program that made a keyed call tells the approvers."""
+    tool_description: str | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
+
+from msgspec.structs import replace
 
 from agui_hitl.approvals import votes
 from agui_hitl.approvals.access import Approvers
@@ -15,6 +17,23 @@ Predicate = Callable[[dict[str, Any], Caller], bool | Awaitable[bool]]
 
 DAY = 24 * 60 * 60.0
 REASON_CHARS = 2_000
+
+
+class _Unstated(int):
+    """A default that reads as True, and can still be told from a True that someone wrote."""
+
+    def __repr__(self) -> str:
+        return "True"
+
+
+_UNSTATED = cast("bool", _Unstated(1))
+
+
+class Program(NamedTuple):
+    """The requester of a keyed call, and the role that decides where a rule names nobody else."""
+
+    id: str
+    operator_role: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +50,8 @@ class Approval:
         decisions: Which of `approve`, `edit` and `reject` an approver may choose.
         roles: The roles that may decide. With no roles and no users, the requester decides.
         users: The ids of users who may decide.
-        self_approval: Whether the requester may decide, if they are among those.
+        self_approval: Whether the requester may decide, if they are among those. The program
+            that makes a keyed call may only if this is given as True, or if `users` names it.
         timeout: How long a call waits before it is denied, in seconds or as a `timedelta`.
             None waits for ever.
         remember: Whether an approver may allow the tool for the rest of the thread.
@@ -47,7 +67,7 @@ class Approval:
     decisions: Collection[Choice] = ("approve", "edit", "reject")
     roles: Collection[str] = ()
     users: Collection[str] = ()
-    self_approval: bool = True
+    self_approval: bool = _UNSTATED
     timeout: Duration | None = DAY
     remember: bool = False
     quorum: int = 1
@@ -149,13 +169,15 @@ class Ruling:
         return cls("allow", verdicts[-1].reason if verdicts else None)
 
 
-def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> ApprovalRequest:
+def request_for(
+    rules: Approval, ruling: Ruling, agent: str, now: float, program: Program | None = None
+) -> ApprovalRequest:
     """Work out what the rules ask of whom. The request's card is worded later.
 
     This is the one place where approvers are resolved: when a call is proposed, after it is
     edited, and just before it starts.
     """
-    asked = approvers_for(rules, ruling.asks or [Verdict("ask")])
+    asked = approvers_for(rules, ruling.asks or [Verdict("ask")], program)
     request = ApprovalRequest(
         id=new_id(),
         description="",
@@ -163,7 +185,7 @@ def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> Appr
         expires_at=_after(now, rules.timeout),
         why=ruling.reason,
         decisions=tuple(rules.decisions),
-        can_remember=rules.remember and votes.one_is_enough(asked),
+        can_remember=rules.remember and votes.one_is_enough(asked) and program is None,
         agent=agent,
         lacks_own_rule=all(each.chooses_approvers for each in ruling.asks),
     )
@@ -178,10 +200,16 @@ def request_for(rules: Approval, ruling: Ruling, agent: str, now: float) -> Appr
     return request
 
 
-def approvers_for(rules: Approval, asks: Sequence[Verdict]) -> tuple[Approvers, ...]:
+def approvers_for(
+    rules: Approval, asks: Sequence[Verdict], program: Program | None = None
+) -> tuple[Approvers, ...]:
     """One rule for each that asks, except for any that a stricter one makes redundant."""
     kept: list[Approvers] = []
-    for asked in (_approvers(rules, each) for each in asks):
+    for ask in asks:
+        asked = _approvers(rules, ask)
+        if program and not _lets_in(program, asked, rules, ask):
+            roles = asked.roles if asked.principals else (program.operator_role,)
+            asked = replace(asked, roles=roles, self_approval=False)
         if not any(each.imply(asked) for each in kept):
             kept = [*(each for each in kept if not asked.imply(each)), asked]
     return tuple(kept)
@@ -213,6 +241,12 @@ def _approvers(rules: Approval, ask: Verdict) -> Approvers:
     self_approval = rules.self_approval and ask.self_approval is not False
     quorum = max(rules.quorum, ask.quorum)
     return Approvers(tuple(rules.roles), tuple(rules.users), bool(self_approval), quorum)
+
+
+def _lets_in(program: Program, asked: Approvers, rules: Approval, ask: Verdict) -> bool:
+    """Whether a rule says outright that a program may approve its own call."""
+    is_stated = ask.self_approval is not None or not isinstance(rules.self_approval, _Unstated)
+    return asked.self_approval and (is_stated or program.id in asked.users)
 
 
 def _after(now: float, duration: Duration | None) -> float | None:

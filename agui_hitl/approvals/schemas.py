@@ -166,6 +166,12 @@ class ApprovalRecord(Schema):
     """The arguments that the audit trail and notifications show as `[hidden]`."""
     thread_deleted: bool = False
     """Whether its thread has gone, so that it is only kept for its approvers' history."""
+    note: str | None = None
+    """What the program that made a keyed call says about it. Nobody has checked this text."""
+    agent: str | None = None
+    """The agent whose tool is called."""
+    tool_description: str | None = None
+    """The first 300 characters of the tool's description."""
     tenant: Tenant = None
     """The tenant of the requester. Absent if they have none."""
 

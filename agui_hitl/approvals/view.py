@@ -81,6 +81,9 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         edited_by=edited.by if edited else None,
         escalated=bool(timers and timers.escalate_to and timers.escalate_at is None),
         sensitive=list(call.sensitive),
+        note=request.note,
+        agent=request.agent,
+        tool_description=request.tool_description,
         tenant=thread.head.tenant,
     )
     _set_say(described, thread.owner)
@@ -99,7 +102,7 @@ def discreet_record(thread: Thread, call: Call) -> ApprovalRecord:
     shown.description = approval_of(call).discreet_description or f"Run {call.name}"
     # A refusal may quote a value that was never stored, and so cannot be looked for.
     shown.problem = shown.problem and sensitive.HIDDEN
-    for field in ("why", "reason"):
+    for field in ("why", "reason", "note"):
         if text := getattr(shown, field):
             setattr(shown, field, sensitive.hide_in_text(text, call))
     if shown.outcome and shown.outcome.result:

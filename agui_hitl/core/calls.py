@@ -69,6 +69,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The token of the lease under which the call was started, until its outcome is known."""
     sensitive: tuple[str, ...] = ()
     """The arguments that the audit trail and notifications must not show."""
+    structured: Any = None
+    """The result as JSON data, if the tool gave that beside its content."""
 
     @property
     def is_open(self) -> bool:

@@ -106,6 +106,13 @@ def same(one: Any, other: Any) -> bool:
     return _encode(one) == _encode(other)
 
 
+def in_key_order(value: Any) -> Any:
+    """Copy a value with the keys of each object sorted, and its numbers as they are."""
+    if isinstance(value, dict):
+        return {key: in_key_order(value[key]) for key in sorted(value)}
+    return list(map(in_key_order, value)) if isinstance(value, list) else value
+
+
 def has_more_values(data: bytes | bytearray | str, limit: int) -> bool:
     """Whether JSON text holds more than `limit` members and items.
 

@@ -36,7 +36,7 @@ def next_step(thread: Thread) -> Step:
             break
     if open_calls:
         return "pause"
-    return "ask_model" if _owes_reply(thread) else "finish"
+    return "ask_model" if not thread.head.keyed and _owes_reply(thread) else "finish"
 
 
 def holds_up_later_calls(call: Call) -> bool:

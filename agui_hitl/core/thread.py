@@ -111,6 +111,15 @@ class Lease(Struct, omit_defaults=True):
     """Since when the run has waited for a worker that has its next tool, or its agent."""
 
 
+class Keyed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Marks a thread that holds a program's call instead of a chat. No model answers in it."""
+
+    digest: str
+    """Identifies the tool and the arguments as they were submitted."""
+    operator_role: str
+    """The role that decides where a rule names nobody but the program itself."""
+
+
 class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """The part of a thread that every commit writes."""
 
@@ -131,6 +140,7 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     tenant: str | None = None
     claims: dict[str, Any] = {}
     """The owner's claims, as of their last request."""
+    keyed: Keyed | None = None
 
 
 Part = State | Setup | Run | Message | Turn

@@ -20,6 +20,9 @@ CONFIRM_TOOL = "confirm_changes"
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 """The names of tools that every provider accepts. Agents and toolsets are named alike."""
 
+KEYED_THREAD = re.compile(r"keyed-call-[0-9a-f]{48}")
+"""The ids of the threads that hold keyed calls. No chat may have one."""
+
 Duration = float | timedelta
 """A length of time: a number of seconds, or a `timedelta`."""
 

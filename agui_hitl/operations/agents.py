@@ -12,6 +12,7 @@ from agui_hitl.callbacks import invoke
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import text_of
 from agui_hitl.core.entries import Entry, Message
+from agui_hitl.core.errors import NotFound
 from agui_hitl.core.values import Duration, seconds
 from agui_hitl.models.base import Model, ModelRequest, TextDelta
 from agui_hitl.operations.schemas import AgentRecord
@@ -58,6 +59,7 @@ class ModelRouter:
 async def route(
     router: Router | None, agents: Mapping[str, Agent], transcript: Sequence[Entry]
 ) -> str:
+    agents = {name: agent for name, agent in agents.items() if agent.model is not None} or agents
     first = next(iter(agents))
     if router is None or len(agents) == 1:
         return first
@@ -70,6 +72,14 @@ async def route(
         logger.warning("The router named no agent of this service, so %s answers.", first)
         return first
     return name or first
+
+
+def agent_named(agents: Mapping[str, Agent], name: str | None) -> Agent:
+    """Find an agent. None names the first."""
+    if name is not None and name not in agents:
+        known = ", ".join(agents)
+        raise NotFound(f"There is no agent {name[:64]!r}. This service has: {known}.")
+    return agents[name or next(iter(agents))]
 
 
 def describe(agent: Agent, pause: Pause) -> AgentRecord:

@@ -17,9 +17,11 @@ from agui_hitl.callbacks import detached, invoke
 from agui_hitl.core.errors import StoreError
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller
+from agui_hitl.operations import links
 from agui_hitl.operations.agents import ModelRouter, Router
 from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.audit import Audit
+from agui_hitl.operations.calls import Calls
 from agui_hitl.operations.erasure import erase
 from agui_hitl.operations.runs import Runs
 from agui_hitl.operations.schemas import Erasure, Health
@@ -49,6 +51,7 @@ class Settings:
     operator_role: str
     audit_retention: float | None = None
     deps: DepsFactory | None = None
+    public_url: str | None = None
     jobs: Sequence[Callable[[Worker], Job]] = ()
     """Make the background jobs that a worker has beside its own."""
 
@@ -72,6 +75,8 @@ class Settings:
             raise ValueError(f"pause is one of {', '.join(get_args(Pause))}, not {self.pause!r}.")
         if isinstance(self.cors, str):
             raise TypeError("cors takes a list of origins, not one string.")
+        if self.public_url is not None:
+            links.check_public_url(self.public_url)
         for name in ("lease", "retention", "audit_retention"):
             seconds = getattr(self, name)
             is_valid = isinstance(seconds, int | float) and seconds is not True and seconds > 0
@@ -96,6 +101,7 @@ class Backend:
         self.settings = settings
         self.approvals = Approvals(self.ready, settings.operator_role)
         self.audit = Audit(self.ready, settings.operator_role)
+        self.calls = Calls(self.ready)
         self.threads = Threads(self.ready)
         self._jobs: list[Job] = []
         self._starting: asyncio.Task[Worker] | None = None
@@ -180,7 +186,9 @@ class Backend:
             await storage.open()
         except StoreError as error:
             logger.warning("The store is not ready, so requests get 503 until it is. %s", error)
-        config = WorkerConfig(settings.agents, settings.limits, settings.lease, settings.deps)
+        config = WorkerConfig(
+            settings.agents, settings.limits, settings.lease, settings.deps, settings.operator_role
+        )
         worker = Worker(storage, config)
         jobs = (Sweep, JournalIndexer, WaitingGauge, *settings.jobs)
         self._jobs = [make(worker) for make in jobs]

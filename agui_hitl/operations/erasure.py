@@ -7,8 +7,8 @@ from agui_hitl.approvals import access, waiting
 from agui_hitl.approvals.access import LOCAL, Viewer
 from agui_hitl.core.errors import Conflict, Forbidden, InvalidInput
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Caller, ThreadAddress
-from agui_hitl.operations.schemas import MAX_LIMIT, Erasure
+from agui_hitl.core.values import Caller
+from agui_hitl.operations.schemas import Erasure
 from agui_hitl.storage import REQUEST_PATIENCE, Storage
 from agui_hitl.storage.erasure import Eraser
 
@@ -51,15 +51,9 @@ def _owner(user_id: str, tenant: str | None, viewer: Viewer) -> Caller:
 
 
 async def _threads_of(storage: Storage, owner: Caller) -> AsyncGenerator[Thread, None]:
-    cursor = None
-    while True:
-        summaries, cursor = await storage.indexes.threads(owner, None, None, cursor, MAX_LIMIT)
-        for each in summaries:
-            address = ThreadAddress(owner.tenant, each.thread_id)
-            if thread := await storage.load(address, REQUEST_PATIENCE):
-                yield thread
-        if cursor is None:
-            return
+    async for address in storage.indexes.addresses(owner):
+        if thread := await storage.load(address, REQUEST_PATIENCE):
+            yield thread
 
 
 def _check_at_rest(thread: Thread) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 
-from agui_hitl.agent import Agent, check_options
+from agui_hitl.agent import Agent, check_options, no_model
 from agui_hitl.agui import history, identity, instructions
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.approvals import access, waiting
@@ -20,7 +20,7 @@ from agui_hitl.core.errors import (
 )
 from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Options, Setup, Thread
-from agui_hitl.core.values import Caller
+from agui_hitl.core.values import KEYED_THREAD, Caller
 from agui_hitl.runner import answers
 from agui_hitl.runner.config import WorkerConfig
 
@@ -37,7 +37,14 @@ class Busy(Conflict):
         self.thread = thread
 
 
+def check_is_chat(thread_id: str) -> None:
+    """A chat could cut a keyed call from its thread, or take the thread before the call does."""
+    if KEYED_THREAD.fullmatch(thread_id):
+        raise InvalidInput("threadId: an id of this form belongs to a keyed call. Choose another.")
+
+
 def check_owner(caller: Caller, thread: Thread) -> None:
+    check_is_chat(thread.id)
     if not access.owns(caller, thread.head.owner):
         raise Forbidden("This thread belongs to someone else.")
 
@@ -77,7 +84,10 @@ async def apply(
     starts_exchange = brings_messages and not (answered or thread.open_calls)
     if starts_exchange:
         thread.head.agent = await choose_agent(thread.transcript)
-    _take_setup(thread, submission.setup, config.agents.get(thread.head.agent), starts_exchange)
+    agent = config.agents.get(thread.head.agent)
+    if starts_exchange and agent and agent.model is None:
+        raise no_model(agent)
+    _take_setup(thread, submission.setup, agent, starts_exchange)
     # By the ids as they were sent: a client that keeps none of ours cannot be called stale.
     if history.take_state(thread, request.submission) or brings_messages:
         Room(thread, limits).check()

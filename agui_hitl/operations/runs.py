@@ -12,7 +12,7 @@ from agui_hitl.core.errors import Conflict, NotFound, TooLarge, Unavailable
 from agui_hitl.core.thread import Options, Thread
 from agui_hitl.core.values import Caller, ThreadAddress, seconds
 from agui_hitl.operations import intake
-from agui_hitl.operations.agents import Router, route
+from agui_hitl.operations.agents import Router, agent_named, route
 from agui_hitl.operations.following import Follower
 from agui_hitl.runner import toolbox
 from agui_hitl.runner.worker import Entered, Worker
@@ -27,9 +27,7 @@ class Runs:
         self._router = router
 
     def check_agent(self, name: str | None) -> None:
-        if name is not None and name not in self._worker.agents:
-            known = ", ".join(self._worker.agents)
-            raise NotFound(f"There is no agent {name[:64]!r}. This service has: {known}.")
+        agent_named(self._worker.agents, name)
 
     async def start(
         self, request: RunRequest, caller: Caller, agent: str | None, stops_on_leave: bool

@@ -16,8 +16,15 @@ from agui_hitl.storage.indexes import ThreadSummary
 
 T = TypeVar("T")
 
+CallStatus = Literal[
+    "pending", "running", "done", "failed", "unknown", "rejected", "expired", "cancelled"
+]
+"""Where a keyed call stands. The first two are open, and the others say how it ended."""
+
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 500
+MAX_WAIT = 50
+"""The seconds for which a request may wait for a keyed call. Proxies often give up at 60."""
 
 
 class Page(Schema, Generic[T]):
@@ -85,6 +92,50 @@ class CancelBody(Body):
 
     reason: str | None = None
     """The model and the requester read it."""
+
+
+class CallBody(Body):
+    """A program's call of one tool."""
+
+    tool: str
+    """The name of the tool."""
+    args: Json = Field({})
+    """Its arguments."""
+    note: str | None = None
+    """Up to 2,000 characters for the approvers to read."""
+    agent: str | None = None
+    """The agent that has the tool, if it is not the first."""
+
+
+class KeyedCall(Schema):
+    """A call that a program has made under a key."""
+
+    key: str
+    """The caller's name for it."""
+    tool: str
+    """The tool that is called."""
+    status: CallStatus
+    """`pending` while it waits for a person, then `running`, and then how it ended."""
+    open: bool
+    """Whether it has yet to end."""
+    args: Json
+    """The arguments that will run, or that ran."""
+    original_args: Json | None = None
+    """The arguments that were submitted, if a person changed them."""
+    result: str | None = None
+    """The text that the tool gave, or why it did not run. It is null while the call is open."""
+    content: list[Json] | None = None
+    """The result as AG-UI content parts, if it has more than text."""
+    structured: Any = None
+    """The result as JSON data, if the tool gave that beside its content."""
+    told: str
+    """What to tell a model: the result, and any note on it, such as that a person made an edit."""
+    approval_id: str | None = None
+    """Its approval, if it needed one or its outcome is unknown."""
+    decided_by: str | None = None
+    """Who decided it."""
+    reason: str | None = None
+    """The reason that came with the decision."""
 
 
 class ErasureBody(Body):

@@ -20,7 +20,7 @@ from agui_hitl.core.events import Logged
 from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Thread, ThreadStatus
 from agui_hitl.core.values import NAME, Caller, ThreadAddress, explain, new_id
-from agui_hitl.operations.intake import Busy
+from agui_hitl.operations.intake import Busy, check_is_chat
 from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
     Page,
@@ -131,6 +131,7 @@ class Threads:
         thread_id = export.thread_id if thread_id is None else thread_id
         thread_id = new_id() if thread_id is None else thread_id
         check_id("threadId", thread_id, worker.limits)
+        check_is_chat(thread_id)
         entries = repair.transcript(read_messages(export.messages, worker.limits))
 
         async def change(thread: Thread, now: float) -> bool:
@@ -254,7 +255,7 @@ def open_approvals(
 
 
 def _owned(thread: Thread | None, caller: Caller) -> Thread:
-    if thread is None or not access.owns(caller, thread.head.owner):
+    if thread is None or thread.head.keyed or not access.owns(caller, thread.head.owner):
         raise NotFound("There is no such thread.")
     return thread
 

@@ -14,3 +14,4 @@ class WorkerConfig:
     limits: Limits
     lease_seconds: float
     deps: DepsFactory | None = None
+    operator_role: str = "operator"

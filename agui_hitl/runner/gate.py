@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
-from agui_hitl.approvals import grants, sensitive, votes
+from agui_hitl.approvals import grants, sensitive, votes, waiting
 from agui_hitl.approvals.editing import Edit
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
-from agui_hitl.approvals.rules import Ruling, approvers_for, request_for
+from agui_hitl.approvals.rules import Program, Ruling, approvers_for, request_for
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
@@ -28,6 +28,7 @@ from agui_hitl.runner.toolbox import AnyTool, Offer
 from agui_hitl.tools.parameters import Arguments
 
 _PREVIEW_CHARS = 100_000
+_TOOL_DESCRIPTION_CHARS = 300
 _NOW_GATED = "Not run: this call now needs approval. Make it again to ask for that."
 _OTHER_APPROVERS = "Not run: this call now needs other approvers. Make it again to ask them."
 _DISABLED = "The tool is not available now."
@@ -76,7 +77,7 @@ async def judge_proposal(
             return call, None
         call.sensitive = tool.sensitive
         try:
-            return call, await _judge_valid_call(scope, tool, earlier, call, arguments)
+            return call, await judge_valid_call(scope, tool, earlier, call, arguments)
         except DepsFailed as error:
             call.status, call.result = "cancelled", f"Not run. {error}"
     return call, None
@@ -86,7 +87,7 @@ async def judge_edit(scope: Scope, tool: AnyTool, arguments: Arguments, now: flo
     """Judge a person's arguments as if the model had proposed them."""
     ruling = await _ruling(scope, tool, arguments)
     if ruling.action == "deny":
-        request = request_for(tool.approval, ruling, scope.thread.head.agent, now)
+        request = _request(scope.thread, tool, ruling, now)
     else:
         request = await _worded_request(scope, tool, arguments, ruling, now)
     return Edit(arguments.json, tool.parameters.schema_hash, ruling, request)
@@ -126,24 +127,44 @@ def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnab
 
 def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> str | None:
     """Give the result for a call that must not start, or None if it may."""
-    ruling, decision, own_rules = judged.ruling, call.decision, judged.tool.approval
+    ruling, decision = judged.ruling, call.decision
     if ruling.action == "deny":
         return _denied(ruling)
     if decision is None:
         return _NOW_GATED if ruling.action == "ask" else None
     if decision.grant_id:
-        request = request_for(own_rules, ruling, thread.head.agent, now)
+        request = _request(thread, judged.tool, ruling, now)
         return None if grants.covering(thread, call, request) else _NOW_GATED
     # Who is asked may follow from a state that has changed since the yes.
     is_exempt = _has_met_own_rule(call)
     asks = [each for each in ruling.asks if each.chooses_approvers or not is_exempt]
-    chosen = approvers_for(own_rules, asks)
+    chosen = approvers_for(judged.tool.approval, asks, _program(thread))
     are_met = all(votes.meet(approval_of(call), rule, thread.head.owner) for rule in chosen)
     return None if are_met or decision.by_service else _OTHER_APPROVERS
 
 
+def record_proposal(thread: Thread, call: Call, judged: Judgement | None, now: float) -> None:
+    """Audit a call that has just been added to its thread, and put it to any approvers."""
+    thread.audit("proposal", call, thread.head.owner, args=call.args)
+    if judged:
+        audit_verdict(thread, call, judged.ruling)
+    if call.approval:
+        waiting.begin(thread, call, now)
+    elif not call.is_open:
+        thread.announce_result(call)
+
+
 def audit_verdict(thread: Thread, call: Call, ruling: Ruling) -> None:
     thread.audit("verdict", call, action=ruling.action, reason=ruling.reason)
+
+
+def _request(thread: Thread, tool: AnyTool, ruling: Ruling, now: float) -> ApprovalRequest:
+    return request_for(tool.approval, ruling, thread.head.agent, now, _program(thread))
+
+
+def _program(thread: Thread) -> Program | None:
+    keyed = thread.head.keyed
+    return Program(thread.head.owner, keyed.operator_role) if keyed else None
 
 
 def _hidden_if_refused(
@@ -164,9 +185,10 @@ def _has_met_own_rule(call: Call) -> bool:
     return bool(decision and not decision.grant_id and not approval_of(call).lacks_own_rule)
 
 
-async def _judge_valid_call(
+async def judge_valid_call(
     scope: Scope, tool: AnyTool, earlier: EarlierCalls, call: Call, arguments: Arguments
 ) -> Judgement:
+    """Give a new call its validated arguments, and make it ready, waiting or denied."""
     call.kind, call.arguments = tool.kind, arguments.json
     call.schema_hash = tool.parameters.schema_hash
     if earlier.was_just_declined(call):
@@ -233,7 +255,8 @@ async def _worded_request(
 ) -> ApprovalRequest:
     """Make a request and word its card. If the wording fails, the card still has the arguments."""
     rules, thread = tool.approval, scope.thread
-    request = request_for(rules, ruling, thread.head.agent, now)
+    request = _request(thread, tool, ruling, now)
+    request.tool_description = tool.spec.description[:_TOOL_DESCRIPTION_CHARS] or None
     request.description, request.parameters = f"Run {tool.name}", tool.spec.parameters
     try:
         if isinstance(rules.description, str):

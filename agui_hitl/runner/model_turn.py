@@ -9,7 +9,7 @@ from contextlib import aclosing
 import msgspec
 
 from agui_hitl import telemetry
-from agui_hitl.approvals import waiting
+from agui_hitl.agent import no_model
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.callbacks import invoke
 from agui_hitl.core import events, jsontext, steps
@@ -77,13 +77,7 @@ class ModelTurn:
         for call in turn.calls:
             thread.emit(*events.call_events(call.id, call.name, call.arguments, turn.id))
         for call in turn.calls:
-            thread.audit("proposal", call, thread.head.owner, args=call.args)
-            if judged := self._judgements.get(call.id):
-                gate.audit_verdict(thread, call, judged.ruling)
-            if call.approval:
-                waiting.begin(thread, call, now)
-            elif not call.is_open:
-                thread.announce_result(call)
+            gate.record_proposal(thread, call, self._judgements.get(call.id), now)
         if self._usage:
             run = steps.current_run(thread)
             run.usage.append(self._usage)
@@ -116,6 +110,8 @@ class ModelTurn:
         """Ask the model, and show it less for as long as the history overflows its context."""
         options = self._thread.setup.options or Options()
         model = self._agent.models.get(options.model or "", self._agent.model)
+        if model is None:
+            raise no_model(self._agent)
         request = whole
         smaller = overflow.smaller_requests(whole)
         while True:

@@ -61,6 +61,21 @@ async def offer(scope: Scope, agent: Agent) -> Offer:
     return found
 
 
+async def offered(scope: Scope, agent: Agent, name: str) -> tuple[AnyTool, str | None]:
+    """Find the tool that `offer` would give under a name, and the toolset that it comes from."""
+    tool, toolset, is_complete = agent.tools.get(name), None, True
+    others = iter(agent.toolsets)
+    while tool is None and (toolset := next(others, None)):
+        tools = await _listed(scope, agent, toolset)
+        is_complete &= tools is not None
+        tool = next((each for each in tools or () if each.name == name), None)
+    if tool and await is_enabled(scope, tool):
+        return tool, toolset
+    if tool or is_complete:
+        raise InvalidInput(f"tool: there is no tool named {name[:200]!r}.", code="unknown_tool")
+    raise ToolsetUnreachable(f"{name[:200]!r} may be among the tools that cannot be reached now.")
+
+
 async def is_enabled(scope: Scope, tool: AnyTool) -> bool:
     """Whether the tool exists for this run. If its function fails to say, it does not."""
     if isinstance(tool.enabled, bool):

@@ -10,7 +10,7 @@ Each thread says which format it needs, and that is checked at every load:
    fails to decode. A thread needs this once it holds a grant, which is bound to an agent and to its
    giver's roles, a call that no grant may approve, a call of a toolset's tool or with sensitive
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
-   owner has a tenant or claims.
+   owner has a tenant or claims, and the thread of a keyed call.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -90,7 +90,7 @@ def next_commit(thread: Thread) -> Commit:
     head, changes, run = thread.head, thread.changes, thread.last_run
     parts = dict(enumerate(thread.parts)) if thread.is_new else _changed_parts(thread)
     needed = max(map(_format_of, parts.values()), default=1)
-    _raise_format(thread, 2 if head.tenant or head.claims else needed)
+    _raise_format(thread, 2 if head.tenant or head.claims or head.keyed else needed)
     # Outside a run, as when a thread is cleared, events belong to none.
     run_id = run.id if run and (thread.is_running or id(run) in changes.parts) else None
     events = [

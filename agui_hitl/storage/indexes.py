@@ -27,6 +27,8 @@ from agui_hitl.storage.format import encode, thread_key
 from agui_hitl.stores.base import Record, Store
 
 _ANY = "*"
+_KEYED = "keyed"
+"""Stands for the status of a keyed call's thread, which no list of chats shows."""
 _CURSOR = re.compile(r"[0-9]{17}-[0-9a-f]{1,24}")
 
 
@@ -88,15 +90,9 @@ class Indexes:
         body = body or await self._store.record(_kept_key(approval_id))
         return _decode(body) if body else None
 
-    async def stored_approvals(self, tenant: str | None) -> AsyncGenerator[IndexRecord, None]:
+    def stored_approvals(self, tenant: str | None) -> AsyncGenerator[IndexRecord, None]:
         """Yield every approval of a tenant."""
-        tags, cursor = [_approval_tag(_ANY, access.scope(tenant) + _ANY)], None
-        while True:
-            found, cursor = await self._page(tags, cursor, 200)
-            for each in found:
-                yield each
-            if cursor is None:
-                return
+        return self._all([_approval_tag(_ANY, access.scope(tenant) + _ANY)])
 
     async def approvals(
         self,
@@ -131,11 +127,16 @@ class Indexes:
         limit: int,
     ) -> tuple[list[ThreadSummary], str | None]:
         """A page of the caller's threads, newest first, and the next cursor. None matches all."""
-        # Without the roles, since a thread is listed for its owner alone.
-        principals = Viewer(Caller(caller.id, tenant=caller.tenant)).principals
-        tags = [_thread_tag(status or _ANY, agent or _ANY, each) for each in principals]
+        tags = _thread_tags_of(caller, status or _ANY, agent or _ANY)
         found, following = await self._page(tags, cursor, limit)
         return [ThreadSummary.model_validate_json(bytes(each.item)) for each in found], following
+
+    async def addresses(self, caller: Caller) -> AsyncGenerator[ThreadAddress, None]:
+        """Yield each of the caller's threads, those of keyed calls too."""
+        tags = [*_thread_tags_of(caller, _ANY, _ANY), *_thread_tags_of(caller, _KEYED, _ANY)]
+        async for each in self._all(tags):
+            found = ThreadSummary.model_validate_json(bytes(each.item))
+            yield ThreadAddress(found.tenant, found.thread_id)
 
     async def waiting(self) -> tuple[int, float | None]:
         """How many approvals wait in all tenants, and when the oldest was asked for."""
@@ -148,6 +149,15 @@ class Indexes:
         """Whether this very thread is still stored, and not a later one with the same id."""
         body = await self._store.record(thread_key(thread.address))
         return body is not None and _decode(body).order == _thread_order(thread)
+
+    async def _all(self, tags: Sequence[str]) -> AsyncGenerator[IndexRecord, None]:
+        cursor = None
+        while True:
+            found, cursor = await self._page(tags, cursor, 200)
+            for each in found:
+                yield each
+            if cursor is None:
+                return
 
     async def _page(
         self, tags: Sequence[str], cursor: str | None, limit: int, also: Sequence[str] | None = None
@@ -256,8 +266,8 @@ def _thread_record(thread: Thread) -> Record:
     order = _thread_order(thread)
     tags = [
         _thread_tag(status, agent, principal)
-        for status in (_ANY, thread.status)
-        for agent in (_ANY, thread.head.agent)
+        for status in ((_KEYED,) if thread.head.keyed else (_ANY, thread.status))
+        for agent in ((_ANY,) if thread.head.keyed else (_ANY, thread.head.agent))
         for principal in _listed_for(thread.head.tenant, readers)
     ]
     body = encode(IndexRecord(order, readers, Raw(encode(summary(thread)))))
@@ -282,6 +292,12 @@ def _of_thread_tag(address: ThreadAddress) -> str:
 
 def _thread_tag(status: str, agent: str, principal: str) -> str:
     return f"thread/{status}/{agent}/{principal}"
+
+
+def _thread_tags_of(caller: Caller, status: str, agent: str) -> list[str]:
+    # Without the roles, since a thread is listed for its owner alone.
+    principals = Viewer(Caller(caller.id, tenant=caller.tenant)).principals
+    return [_thread_tag(status, agent, each) for each in principals]
 
 
 def _thread_order(thread: Thread) -> str:

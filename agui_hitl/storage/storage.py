@@ -153,17 +153,13 @@ class Storage:
 
     async def reindex(self) -> int:
         """Write each thread's index records and due time anew, and return how many were done."""
-        count, cursor = 0, None
-        while True:
-            summaries, cursor = await self.indexes.threads(LOCAL, None, None, cursor, _PAGE)
-            for each in summaries:
-                address = ThreadAddress(each.tenant, each.thread_id)
-                try:
-                    count += await self.reindex_thread(address)
-                except UnreadableThread as error:
-                    logger.warning("Thread %r was not reindexed. %s", address, error)
-            if cursor is None:
-                return count
+        count = 0
+        async for address in self.indexes.addresses(LOCAL):
+            try:
+                count += await self.reindex_thread(address)
+            except UnreadableThread as error:
+                logger.warning("Thread %r was not reindexed. %s", address, error)
+        return count
 
     def report_failure(self, error: StoreError) -> None:
         """Log that the store fails, but not for each of the many calls that find it so."""

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 
-from agui_hitl.approvals.access import LOCAL
+from agui_hitl.approvals.access import LOCAL, LOCAL_PROGRAM
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import (
     Forbidden,
@@ -149,8 +149,8 @@ def _as_caller(who: Any) -> Caller:
         who = Caller(who["id"], who.get("roles", ()), who.get("tenant"), who.get("claims", {}))
     if not isinstance(who, Caller):
         raise TypeError(f"The auth dependency must return a Caller, not {type(who).__name__}.")
-    if who.id == LOCAL.id:
-        raise Forbidden(f"The caller id {LOCAL.id!r} is reserved for a service without auth.")
+    if who.id in (LOCAL.id, LOCAL_PROGRAM):
+        raise Forbidden(f"The caller id {who.id!r} is reserved for a service without auth.")
     return who
 
 

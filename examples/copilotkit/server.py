@@ -64,7 +64,8 @@ def main() -> None:
     )
     auth = ApiKeys(TEAM) if options.team else None
     app = create_app(Service(agent, store=options.store, auth=auth))
-    print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {agent.model.name}")
+    [model_name] = agent.models
+    print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {model_name}")
     if options.team:
         print("Sign in to the chat with requester-key, and to /inbox with finance-key.")
         print("A refund of more than $100 also needs controller-key.")

@@ -29,6 +29,9 @@ POST   /approvals/{id}/reassign                404      404     403      -
 POST   /approvals/{id}/cancel                  404      404     403      -
 POST   /approvals/{id}/outcome                 404      404     403      409
 DELETE /approvals/{id}/grant                   404      404     200*     200*
+PUT    /calls/{key:path}                       422      422     422      422
+GET    /calls/{key:path}                       404      404     404      404
+DELETE /calls/{key:path}                       404      404     404      404
 GET    /audit                                  200      200     200*     200*
 GET    /audit/export                           200      200     200*     200*
 POST   /erasures                               403      403     403      -
@@ -48,7 +51,7 @@ EXPECTED = {
     f"{method} {path}": dict(zip(OUTSIDERS, cells, strict=True))
     for method, path, *cells in map(str.split, TABLE.strip().splitlines()[1:])
 }
-THREAD, REFUND, STATE = "the-thread", "order-4711", "a private state"
+THREAD, KEY, REFUND, STATE = "the-thread", "the-key", "order-4711", "a private state"
 
 
 def routes_of(service):
@@ -59,13 +62,15 @@ def routes_of(service):
 def address(route, approval="none"):
     method, path = route.split()
     name = "icon.svg" if path.startswith("/inbox") else "default"
-    values = {"name": name, "threadId": THREAD, "id": approval, "end": ""}
+    values = {"name": name, "threadId": THREAD, "id": approval, "key": KEY, "end": ""}
     return method, re.sub(r"\{(\w+)[^}]*\}", lambda found: values[found[1]], path)
 
 
 def bodies_for(route, chat):
     """Requests that would work if the right person sent them."""
     method, path = route.split()
+    if method == "PUT":
+        return [{"tool": "no_such_tool"}]  # Under someone else's key, this would be a conflict.
     if method != "POST":
         return [None]
     return {
@@ -137,6 +142,7 @@ async def test_nobody_reaches_what_is_not_theirs(service, http, office, who):
     await chat.say(f"refund {REFUND}")
     approval = chat.cards[0]["id"]
     own = await Client(http, who).ask("note of my own")
+    await service.call("look_up", {"text": "it"}, key=KEY, wait=60, caller=Caller("requester"))
 
     async def stored():
         """An operator sees the approval, so their refused decision is audited. Nothing else is."""

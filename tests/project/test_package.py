@@ -28,15 +28,15 @@ PUBLIC = {
     "agui_hitl.policy": "Policy Proposal Verdict allow ask ask_for ask_unless deny deny_tools "
     "deny_unless",
     "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
-    "agui_hitl.types": "AnswerCallback ApprovalEvent ApprovalFilter ApprovalRecord ApprovalStatus "
-    "Approvals Audit AuditEntry Call Caller Choice Commit Content DepsFactory Document Duration "
-    "Enabled Entry Erasure Hook "
-    "Instructions JournalEntry Json Message Model ModelCall ModelEvent ModelRequest Outcome Page "
-    "Pause Policy Predicate Proposal ReasoningDelta Record Reply Rewritten Router RuleRecord "
-    "RunContext RunRecord "
-    "RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord ThreadStatus "
-    "ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict VersionConflict "
-    "VoteRecord",
+    "agui_hitl.types": """
+        AnswerCallback ApprovalEvent ApprovalFilter ApprovalRecord ApprovalStatus Approvals Audit
+        AuditEntry Call CallStatus Caller Calls Choice Commit Content DepsFactory Document Duration
+        Enabled Entry Erasure Hook Instructions JournalEntry Json KeyedCall Message Model ModelCall
+        ModelEvent ModelRequest Outcome Page Pause Policy Predicate Proposal ReasoningDelta Record
+        Reply Rewritten Router RuleRecord RunContext RunRecord RunStatus Status Store TextDelta
+        ThreadEvent ThreadExport ThreadRecord ThreadStatus ThreadSummary Threads Tool ToolContext
+        ToolSpec Toolset Turn Usage Verdict VersionConflict VoteRecord
+    """,
 }
 
 
@@ -100,6 +100,7 @@ def test_all_that_is_public_has_a_docstring():
 INTERNAL = {
     # The service makes these objects.
     *("Approvals.__init__: Worker", "Audit.__init__: Worker", "Threads.__init__: Worker"),
+    "Calls.__init__: Worker",
     # Both are None in every call that a model is given.
     *("Call: ApprovalRequest", "Call.decision: Decision"),
 }

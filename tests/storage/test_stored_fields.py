@@ -25,12 +25,12 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 ADDED = {
     "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
     | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None}
-    | {"discreet_description": None},
+    | {"discreet_description": None, "note": None, "tool_description": None},
     "Decision": {"by_service": False},
-    "Head": {"tenant": None, "claims": {}},
+    "Head": {"tenant": None, "claims": {}, "keyed": None},
     "JournalLine": {"update": None},
     "Retry": {"tenant": None},
-    "Call": {"toolset": None, "attempt": None, "sensitive": []},
+    "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None},
     "IndexRecord": {"agent": None, "kept_in": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 }
@@ -39,6 +39,7 @@ ADDED = {
 NEW_STRUCTS = {
     "Approvers": {"roles": [], "users": [], "self_approval": True, "quorum": 1},
     "Edited": {"by": ..., "revision": ..., "proposed": ...},
+    "Keyed": {"digest": ..., "operator_role": ...},
     "Timers": {"remind_at": None, "escalate_at": None, "escalate_to": []},
     "Vote": {"by": ..., "roles": [], "rules": [0], "at": None, "context": None},
 }
