@@ -150,6 +150,11 @@ def unmatched_patterns(policies: Iterable[Policy], tools: Collection[str]) -> li
     ]
 
 
+def actions_by_name(policies: Iterable[Policy], tool: str) -> set[str | None]:
+    """What the policies say of any call of a tool. None stands for one that goes by more."""
+    return {each.on(tool).action if isinstance(each, _ByName) else None for each in policies}
+
+
 @dataclass(frozen=True)
 class _ByName:
     patterns: tuple[str, ...]
@@ -161,5 +166,8 @@ class _ByName:
             raise TypeError("Give each pattern as its own argument, as in ask_for(*names).")
 
     async def __call__(self, proposal: Proposal) -> Verdict:
-        matches = any(fnmatchcase(proposal.tool, pattern) for pattern in self.patterns)
+        return self.on(proposal.tool)
+
+    def on(self, tool: str) -> Verdict:
+        matches = any(fnmatchcase(tool, pattern) for pattern in self.patterns)
         return self.matching if matches else self.other

@@ -107,12 +107,15 @@ async def submit(
     return describe(await settled(worker, entered.thread, patience), key)
 
 
-async def settled(worker: Worker, thread: Thread, patience: float) -> Thread:
+async def settled(
+    worker: Worker, thread: Thread, patience: float, call_id: str | None = None
+) -> Thread:
     """Wait up to `patience` seconds for a thread's call to end, and return the stored thread.
 
     If the store fails or the worker shuts down first, the call is returned as it was last seen.
     """
-    storage, deadline, call_id = worker.storage, time.monotonic() + patience, _call_id(thread)
+    storage, deadline = worker.storage, time.monotonic() + patience
+    call_id = call_id or keyed.latest_call(thread).id
     if thread.is_running:
         # The loop has this very object, and changes it before each commit.
         thread = _stored(await storage.load(thread.address, REQUEST_PATIENCE))
@@ -123,15 +126,15 @@ async def settled(worker: Worker, thread: Thread, patience: float) -> Thread:
     return thread
 
 
-def describe(thread: Thread, key: str, call: Call | None = None) -> KeyedCall:
-    call = call or keyed.latest_call(thread)
+def describe(thread: Thread, key: str) -> KeyedCall:
+    call = keyed.latest_call(thread)
     request, decision = call.approval, call.decision
     edited = request.edited if request else None
     original = edited.proposed if edited else decision and decision.original_arguments
     return KeyedCall(
         key=key,
         tool=call.name,
-        status=_status_of(call),
+        status=status_of(call),
         open=call.is_open,
         args=call.args,
         original_args=jsontext.loads_object(original) if original else None,
@@ -160,6 +163,12 @@ def mark(thread: Thread, agent: str, digest: str, worker: Worker) -> None:
     thread.head.agent, thread.head.keyed = agent, Keyed(digest, worker.config.operator_role)
 
 
+def mark_of(thread: Thread) -> Keyed:
+    if thread.head.keyed is None:
+        raise Conflict("A chat on a worker of an earlier release has taken this call's thread.")
+    return thread.head.keyed
+
+
 def written(tool: str, args: Mapping[str, Any], worker: Worker) -> str:
     """Write arguments as JSON, in which the order of their keys makes no difference."""
     if not isinstance(tool, str) or tool != well_formed(tool):
@@ -178,12 +187,9 @@ async def _check_same(
     worker: Worker, thread: Thread, digest: str, agent: str | None, tool: str, arguments: str
 ) -> None:
     """Raise Conflict unless a submission is the stored one, as it was written or as it is read."""
-    head = thread.head
-    if head.keyed is None:
-        raise Conflict("A chat of an earlier release has taken this key's place. Use another key.")
-    if head.keyed.digest == digest:
+    if mark_of(thread).digest == digest:
         return
-    call = describe(thread, "")
+    head, call = thread.head, describe(thread, "")
     if call.tool == tool and agent in (None, head.agent) and head.agent in worker.agents:
         with suppress(InvalidInput):
             async with Scope(thread, worker.config) as scope:
@@ -214,14 +220,10 @@ def _checked_note(note: str | None) -> str | None:
     return well_formed(note) if note else None
 
 
-def _status_of(call: Call) -> CallStatus:
+def status_of(call: Call) -> CallStatus:
     if call.status == "waiting":
         return "pending"
     return "running" if call.status == "ready" else call.status
-
-
-def _call_id(thread: Thread) -> str:
-    return keyed.latest_call(thread).id
 
 
 def _is_open(thread: Thread, call_id: str) -> bool:

@@ -3,30 +3,26 @@ crashes. Two tenants use the same names and thread id, and two workers race for 
 
 import asyncio
 import itertools
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from unittest import mock
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import invariant, precondition, rule
 
 from agui_hitl import Agent, Approval, Limits, ToolContext, policy, tool
 from agui_hitl.agui.outbox import frames
 from agui_hitl.agui.request import read_request
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, NotFound
-from agui_hitl.operations.approvals import Approvals
 from agui_hitl.operations.runs import Runs
 from agui_hitl.runner.config import WorkerConfig
-from agui_hitl.runner.jobs import Sweep
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage import MemoryStore, Storage
+from agui_hitl.storage import Storage
 from agui_hitl.testing import ScriptedModel
 from tests.company.firm import LARGE, ROLES, person, reply, tiers
 from tests.support.chat import DIALECTS, Chat, parse
+from tests.support.machines import CRASH, DELAYS, HOUR, LEASE, TwoWorkers
 
-LEASE, HOUR = 10, 3600
 HUGE = 10 * LARGE
 """From here on, a second rule asks for someone from legal."""
 REQUESTERS = {"acme": "requester", "globex": "bookkeeper", None: "requester"}
@@ -36,38 +32,6 @@ NAME = st.sampled_from(["controller", "treasurer", "controller", *ROLES])
 SAYS = st.sampled_from(["yes"] * 5 + ["always", "raise", "lower", "no"])
 ANSWER = st.tuples(NAME, SAYS, st.booleans())
 """Who, what, and whether they look at the call first or answer what they last saw."""
-DELAYS = st.lists(st.integers(0, 3), min_size=1, max_size=6)
-CRASH = st.none() | st.none() | st.tuples(st.integers(0, 2), st.booleans())
-
-
-class Crash(BaseException):
-    """The worker is gone."""
-
-
-class UnevenStore(MemoryStore):
-    """Lets other tasks in before each load and commit, and may end a worker at a commit."""
-
-    delays = itertools.repeat(0)
-    crash = None
-
-    async def load(self, key):
-        found = await super().load(key)
-        await self.dawdle()
-        return found
-
-    async def commit(self, commit):
-        await self.dawdle()
-        if self.crash and self.crash[0] == 0:
-            applied, self.crash = self.crash[1], None
-            if applied:
-                await super().commit(commit)
-            raise Crash
-        self.crash = self.crash and (self.crash[0] - 1, self.crash[1])
-        await super().commit(commit)
-
-    async def dawdle(self):
-        for _ in range(next(self.delays)):
-            await asyncio.sleep(0)
 
 
 @dataclass
@@ -82,13 +46,10 @@ class Amount:
     payments: int = 0
 
 
-class Machine(RuleBasedStateMachine):
+class Machine(TwoWorkers):
     def __init__(self):
         super().__init__()
-        self.loop, self.now = asyncio.Runner(), time.time()
-        self.clock = mock.patch("time.time", self.time)
-        self.clock.start()
-        self.store, self.serial, self.faults = UnevenStore(), itertools.count(2), []
+        self.serial = itertools.count(2)
         self.amounts = defaultdict(Amount)
         self.added_roles = defaultdict(set)
         """By call, the roles that an operator has named, or that an escalation may have."""
@@ -97,14 +58,6 @@ class Machine(RuleBasedStateMachine):
             tenant: Chat(None, dialect, thread_id="thread")
             for tenant, dialect in zip(REQUESTERS, itertools.cycle(DIALECTS))
         }
-        self.workers = [self.worker(), self.worker()]
-
-    def time(self):
-        return self.now
-
-    def teardown(self):
-        self.clock.stop()
-        self.loop.close()
 
     def worker(self):
         timers = {"remind_after": HOUR, "escalate_after": 2 * HOUR, "escalate_to": ["board"]}
@@ -124,12 +77,6 @@ class Machine(RuleBasedStateMachine):
 
         agent = Agent(ScriptedModel(reply, keep=0), tools=[pay], policy=[by_amount, legal])
         return Worker(Storage(self.store), WorkerConfig({"default": agent}, Limits(), LEASE))
-
-    def api(self, worker=0):
-        async def ready():
-            return self.workers[worker]
-
-        return Approvals(ready, "operator")
 
     def pending(self, tenant):
         listing = self.api().list(status="pending", caller=person("operator", tenant))
@@ -171,29 +118,6 @@ class Machine(RuleBasedStateMachine):
         return {"approved": True, **more}
 
     # Driving it
-
-    def attempt(self, *works, delays=(0,), crash=None):
-        async def together():
-            results = await asyncio.gather(*works, return_exceptions=True)
-            while tasks := [task for worker in self.workers for task in worker._tasks]:
-                results += await asyncio.gather(*tasks, return_exceptions=True)
-                await asyncio.sleep(0)
-            for result in results:
-                assert not isinstance(result, Exception), repr(result)
-            return results
-
-        self.store.delays, self.store.crash = itertools.cycle(delays), crash
-        results = self.loop.run(together())
-        has_crashed, self.store.crash = crash and not self.store.crash, None
-        if has_crashed:
-            self.workers = [self.worker(), self.worker()]
-            for _ in range(2):
-                self.sweep(LEASE + 1)
-        return results
-
-    def sweep(self, seconds):
-        self.now += seconds
-        self.attempt(*(Sweep(worker).step() for worker in self.workers), delays=(0, 1))
 
     async def send(self, tenant, body):
         request, caller = read_request(body, "auto", Limits()), person(REQUESTERS[tenant], tenant)
