@@ -10,7 +10,7 @@ from agui_hitl.models import Model, OpenAIModel
 from agui_hitl.notify import Webhook
 from agui_hitl.operations.agents import ModelRouter
 from agui_hitl.service import Service
-from agui_hitl.tools import RunContext, Tool, ToolContext, Toolset, ask_user, tool
+from agui_hitl.tools import RunContext, Tool, ToolContext, ToolOutput, Toolset, ask_user, tool
 
 __all__ = [
     "Agent",
@@ -26,6 +26,7 @@ __all__ = [
     "Service",
     "Tool",
     "ToolContext",
+    "ToolOutput",
     "Toolset",
     "Webhook",
     "ask_user",

@@ -128,6 +128,10 @@ def approval_of(call: Call) -> ApprovalRequest:
     return call.approval
 
 
+def text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
 def text_of(content: Content) -> str:
     if isinstance(content, str):
         return content

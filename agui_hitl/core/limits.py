@@ -6,8 +6,10 @@ from typing import Any
 import msgspec
 
 from agui_hitl.core import jsontext
+from agui_hitl.core.calls import Content, text_part
 from agui_hitl.core.entries import Turn
-from agui_hitl.core.errors import TooLarge
+from agui_hitl.core.errors import Error, TooLarge
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Duration, seconds, shorten
 
@@ -17,6 +19,8 @@ LIST_ITEMS = 1_000
 # What a call takes in a snapshot beyond what it takes in the store.
 _BYTES_PER_CALL = 150
 _VALUES_PER_CALL = 10
+_RESULT_LEVELS = 4
+"""How deep a request holds a result's content, or its structured form."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +125,18 @@ class Room:
             return False
         return not self._passes_values(msgspec.json.encode([self._thread.transcript, value]), 0.8)
 
+    def takes_result(self, value: Any) -> bool:
+        """Whether a tool's parts or data fit, with room left for the chat to go on."""
+        data = msgspec.json.encode(value)
+        if len(data) > self._free_bytes - _spare(self._most_bytes):
+            return False
+        try:
+            jsontext.loads(data, "The result", self._limits.depth - _RESULT_LEVELS)
+        except Error:
+            return False
+        held = msgspec.json.encode([self._thread.transcript, self._thread.state])
+        return not self._passes_values(b"[%b,%b]" % (held, data), 0.8)
+
     def _values_fit(self, share: float, turn: Turn | None = None) -> bool:
         data = msgspec.json.encode([self._thread.transcript, self._thread.state, turn])
         return not self._passes_values(data, share, len(turn.calls) if turn else 0)
@@ -152,6 +168,47 @@ def fit_result(thread: Thread, result: str, limits: Limits) -> str:
             chars = chars * most // size
             size = len(msgspec.json.encode(result[:chars]))
     return shorten(result, chars)
+
+
+def fit_content(thread: Thread, content: Content, limits: Limits) -> Content:
+    """Cut a result's text as `fit_result` does, and put a note for each attachment without room."""
+    if isinstance(content, str):
+        return fit_result(thread, content, limits)
+    room, parts = Room(thread, limits), _within(content, limits.result_chars)
+    attachments = [at for at, part in enumerate(parts) if part["type"] != "text"]
+    attachments.sort(key=lambda at: len(parts[at]["source"]["value"]))
+    while not room.takes_result(parts):
+        if not attachments:
+            return fit_result(thread, "\n".join(map(_text_or_note, content)), limits)
+        # The largest goes first. Of very many, several go at once, since each try is slow.
+        for _ in range(max(1, len(attachments) // 2 - 8)):
+            at = attachments.pop()
+            parts[at] = text_part(_text_or_note(parts[at]))
+    return parts
+
+
+def _within(parts: list[Json], chars: int) -> list[Json]:
+    """Keep as many parts as a client may post back, and `chars` characters of their texts."""
+    kept = []
+    for part in parts[: LIST_ITEMS - 1]:
+        if part["type"] == "text":
+            text = part["text"]
+            part, chars = part | {"text": shorten(text, chars)}, max(0, chars - len(text))
+        kept.append(part)
+    if more := len(parts) - len(kept):
+        kept.append(text_part(f"[Cut here: {more} more parts.]"))
+    return kept
+
+
+def _text_or_note(part: Json) -> str:
+    if part["type"] == "text":
+        return str(part["text"])
+    return f"[An attachment ({part['type']}) was left out: the thread has no room for it.]"
+
+
+def _spare(most_bytes: int) -> int:
+    """What attachments leave free, since one can be the size of a long chat."""
+    return most_bytes // 16
 
 
 def _reserve(limits: Limits) -> int:

@@ -64,7 +64,7 @@ def advance(
         judged: What the rules have just said of the next call, if they were asked.
     """
     lease = thread.head.lease
-    if lease is None:
+    if lease is None or lease.until == HANDED_OVER:
         return None
     if any(call.attempt == lease.token for call in thread.open_calls):
         raise IllegalMove("A run cannot move on while one of its calls is running.")
@@ -123,14 +123,19 @@ def _wait_or_skip(
     if isinstance(error, DepsFailed):
         steps.skip_call(thread, call, f"Not run. {error}", now)
     elif isinstance(error, ToolsetUnreachable) and call.status == "ready":
-        # A person's yes outlasts an outage. A call that needed none can simply be made again.
-        if call.decision:
-            steps.lease_of(thread).blocked_since = now
-            steps.hand_over(thread)
-        else:
-            steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
+        await_toolset(thread, call, now)
     elif not _leave_to_others(thread, now, config.lease_seconds):
         steps.skip_call(thread, call, _TOOL_CHANGED, now)
+
+
+def await_toolset(thread: Thread, call: Call, now: float) -> None:
+    """Deal with a ready call whose tool is unreachable."""
+    # A person's yes outlasts an outage. A call that needed none can simply be made again.
+    if call.decision:
+        steps.lease_of(thread).blocked_since = now
+        steps.hand_over(thread)
+    else:
+        steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
 
 
 def _leave_to_others(thread: Thread, now: float, seconds: float) -> bool:

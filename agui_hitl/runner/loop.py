@@ -14,12 +14,12 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.thread import Run, Thread
 from agui_hitl.core.values import as_text, shorten
 from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, advance
+from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, advance, await_toolset
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
-from agui_hitl.runner.tool_call import ToolAttempt, ToolResult
+from agui_hitl.runner.tool_call import ToolAttempt, ToolResult, take_back_start
 from agui_hitl.storage.watcher import shutting_down
 
 Conclusion = Callable[[Thread, float], Judgement | Unrunnable | None]
@@ -141,6 +141,7 @@ class Loop:
     async def _run_tool(self, action: RunTool) -> Conclusion:
         call, limits = action.call, self._config.limits
         self.unreported = marked_by(action)
+        result: ToolResult | None
         async with ToolAttempt(self._thread, action, self._config) as attempt:
             try:
                 await attempt.prepare()
@@ -159,8 +160,14 @@ class Loop:
         def conclude(thread: Thread, now: float) -> None:
             stored = thread.find_call(call.id)
             # During a retry, the worker of the first attempt may have reported its result.
-            if stored and stored.status == "running":
+            if not stored or stored.status != "running":
+                return
+            if result:
                 result.store(thread, stored, limits, now)
+            else:
+                take_back_start(thread, stored)
+                if not steps.lease_of(thread).stop:
+                    await_toolset(thread, stored, now)
 
         return conclude
 

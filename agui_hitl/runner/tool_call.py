@@ -3,15 +3,15 @@
 import functools
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from agui_hitl import telemetry
 from agui_hitl.callbacks import Invocation, NotStarted
 from agui_hitl.core import jsontext, steps
-from agui_hitl.core.calls import Call
+from agui_hitl.core.calls import Call, Content, text_of
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
-from agui_hitl.core.limits import Limits, Room, fit_result
+from agui_hitl.core.limits import Limits, Room, fit_content
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
@@ -19,10 +19,12 @@ from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.scope import Scope
 from agui_hitl.storage import Storage
 from agui_hitl.tools import ToolContext
-from agui_hitl.tools.results import as_json, result_text
+from agui_hitl.tools.output import NotSent, read_output
+from agui_hitl.tools.results import as_json
 
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
 _STATE_LOST = "The tool ran, but its change to the state was not kept"
+_STRUCTURED_LOST = "The structured form of this result was not kept: it is too large."
 
 
 @dataclass(slots=True)
@@ -30,10 +32,11 @@ class ToolResult:
     """What came of one attempt at a call."""
 
     status: Literal["done", "failed", "unknown"]
-    text: str
+    content: Content
     state: dict[str, Any] | None = None
     """The shared state, if the tool changed it."""
     note: str | None = None
+    structured: Any = None
 
     def store(self, thread: Thread, call: Call, limits: Limits, now: float) -> None:
         """End a running call with this result."""
@@ -44,20 +47,30 @@ class ToolResult:
                 thread.set_state(self.state, call.message_id)
             else:
                 call.add_note(f"{_STATE_LOST}: it is too large.")
-        text = fit_result(thread, self.text, limits)
+        content = fit_content(thread, self.content, limits)
         if self.status == "unknown":
-            steps.lose_call(thread, call, text, now)
+            steps.lose_call(thread, call, text_of(content), now)
         else:
-            thread.end_call(call, self.status, text)
+            thread.end_call(call, self.status, content)
+            self._store_structured(thread, call, limits)
 
     def store_late(self, thread: Thread, call: Call, limits: Limits) -> None:
         """Correct a call that had ended without its result. The chat may have gone on since."""
-        call.move(self.status, fit_result(thread, self.text, limits))
+        call.move(self.status, fit_content(thread, self.content, limits))
+        self._store_structured(thread, call, limits)
         steps.take_back_resolution(call)
         call.add_note("This result came late. It replaces whatever was said of this call before.")
         if self.state is not None:
             call.add_note(f"{_STATE_LOST}.")
-        thread.audit("outcome", call, status=call.status, result=self.text)
+        thread.audit("outcome", call, status=call.status, result=text_of(self.content))
+
+    def _store_structured(self, thread: Thread, call: Call, limits: Limits) -> None:
+        if self.structured is None:
+            return
+        if Room(thread, limits).takes_result(self.structured):
+            call.structured = self.structured
+        else:
+            call.add_note(_STRUCTURED_LOST)
 
 
 class ToolAttempt:
@@ -86,11 +99,12 @@ class ToolAttempt:
         if self._action.tool.parameters.context_name:
             self._context = await self._new_context()
 
-    async def run(self) -> ToolResult:
+    async def run(self) -> ToolResult | None:
+        """Run the tool. None means that it could not be reached, and certainly did nothing."""
         with telemetry.tool_span(self._thread, self._action.call) as operation:
             result = await self._run()
-            if result.status != "done":
-                operation.fail(result.status)
+            if result is None or result.status != "done":
+                operation.fail(result.status if result else "unreachable")
             return result
 
     async def late_result(self) -> ToolResult | None:
@@ -111,7 +125,7 @@ class ToolAttempt:
             )
         return ToolResult("failed", f"Not run: {cause}")
 
-    async def _run(self) -> ToolResult:
+    async def _run(self) -> ToolResult | None:
         tool, values = self._action.tool, self._action.arguments.values
         if name := tool.parameters.context_name:
             values[name] = self._context
@@ -121,10 +135,15 @@ class ToolAttempt:
         except NotStarted as error:
             return self.not_started(str(error))
         if await self._invocation.wait(tool.timeout):
-            return await self._ended()
+            return None if self._was_not_sent() else await self._ended()
         self._invocation.abandon()
         self.runs_on = True
         return ToolResult("unknown", f"The tool timed out after {tool.timeout:g} s. {_MAYBE}")
+
+    def _was_not_sent(self) -> bool:
+        error, action = self._invocation.error, self._action
+        is_its_own = isinstance(error, NotSent) and error.function is action.tool.function
+        return is_its_own and not action.is_retry
 
     async def _new_context(self) -> ToolContext:
         thread, call = self._thread, self._action.call
@@ -143,7 +162,7 @@ class ToolAttempt:
         error = self._invocation.error
         if error is None:
             # The value may need its session to be read, and closing may be what commits the work.
-            result = self._returned(result_text(self._invocation.value))
+            result = self._returned(self._invocation.value)
             unsure = f"The tool returned, but closing its dependencies failed. {_MAYBE}"
             return result if await self._scope.close() else ToolResult("unknown", unsure)
         await self._scope.close(error)
@@ -154,22 +173,30 @@ class ToolAttempt:
         telemetry.log_exception(self._thread, f"Tool {self._action.tool.name}", error)
         cause = f"{type(error).__name__}: {as_text(error)}"
         if self._action.is_retry:
-            # This attempt's failure says nothing about the one that was interrupted.
-            return ToolResult(
-                "unknown", f"The call was interrupted, and its retry failed: {cause}\n{_MAYBE}"
-            )
+            return _failed_retry(cause)
         return ToolResult("failed", f"The tool failed: {cause}")
 
-    def _returned(self, text: str) -> ToolResult:
+    def _returned(self, value: Any) -> ToolResult:
+        content, structured, has_failed = read_output(value)
+        if has_failed and self._action.is_retry:
+            return _failed_retry(text_of(content))
+        result = ToolResult("failed" if has_failed else "done", content, structured=structured)
         if self._context is None:
-            return ToolResult("done", text)
+            return result
         try:
             # A request holds the state one level down.
             written = as_json(self._context.state)
             state = jsontext.loads(written, "The state", self._limits.depth - 1)
         except InvalidInput as error:
-            return ToolResult("done", text, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
-        return ToolResult("done", text, None if jsontext.same(state, self._state) else state)
+            return replace(result, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
+        return result if jsontext.same(state, self._state) else replace(result, state=state)
+
+
+def _failed_retry(cause: str) -> ToolResult:
+    """A retry's failure says nothing about the attempt that was interrupted."""
+    return ToolResult(
+        "unknown", f"The call was interrupted, and its retry failed: {cause}\n{_MAYBE}"
+    )
 
 
 Unreported = Mapping[str, ToolResult | None]
@@ -214,18 +241,24 @@ def _report_result(
     was_resolved = bool(call.approval and call.approval.resolved_by)
     if result.status == call.status and not was_resolved:
         return
-    thread.audit("late_outcome", call, status=result.status, result=result.text)
+    thread.audit("late_outcome", call, status=result.status, result=text_of(result.content))
     was_misjudged = was_resolved and call.status == "failed"
     if counts and (call.status == "unknown" or was_misjudged):
         result.store_late(thread, call, limits)
 
 
-def _report_not_started(thread: Thread, call: Call, token: str) -> None:
+def take_back_start(thread: Thread, call: Call) -> None:
+    """Make a running call ready again, on the word of the worker that never started its tool."""
     thread.audit("not_started", call)
+    call.move("ready")
+
+
+def _report_not_started(thread: Thread, call: Call, token: str) -> None:
     if call.status == "running":
-        call.move("ready")
+        take_back_start(thread, call)
         _release(thread, token)
     else:
+        thread.audit("not_started", call)
         call.move("cancelled", _NEVER_STARTED)
         thread.audit("outcome", call, status=call.status, result=_NEVER_STARTED)
 
