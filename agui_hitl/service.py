@@ -59,6 +59,8 @@ class Service:
             sync, async, or an async context manager. It is called anew for each step that needs it.
         public_url: The address at which people reach the routes, such as
             `https://example.com/agent`. Links to the inbox begin with it.
+        mcp: Whether to serve the first agent's tools as an MCP server at `/mcp`. It needs the
+            extra `mcp`.
 
     Attributes:
         approvals: Lists, decides and watches approvals.
@@ -85,6 +87,7 @@ class Service:
         deps: DepsFactory | None = None,
         audit_retention: Duration | None = None,
         public_url: str | None = None,
+        mcp: bool = False,
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
             raise TypeError("Service takes one or more agents, each as its own argument.")
@@ -110,6 +113,7 @@ class Service:
                 operator_role=operator_role,
                 deps=deps,
                 public_url=public_url,
+                mcp=mcp,
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )

@@ -21,7 +21,7 @@ os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.d
 # them. A path is a folder or a file under tests/.
 PATHS = {
     "programs": (
-        *("benchmarks", "browser", "faults", "conformance/test_real_clients.py"),
+        *("benchmarks", "browser", "faults", "mcp", "conformance/test_real_clients.py"),
         *("models/test_aimock.py", "stores/test_failover.py", "stores/test_redis.py"),
         *("models/test_pydantic_ai_aimock.py", "stores/test_replication.py", "stores/test_tls.py"),
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),

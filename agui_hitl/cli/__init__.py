@@ -12,6 +12,7 @@ from agui_hitl.cli.terminal import INTERRUPTED
 _VERBS = {
     "demo": "See a pause, an approval and a replay. Needs no key.",
     "serve": "Serve a Service or an Agent.",
+    "proxy": "Put the gate and the inbox in front of MCP servers.",
     "chat": "Talk to a service, and approve its calls.",
     "approvals": "List, decide and watch approvals.",
     "audit": "Show or export the audit trail.",

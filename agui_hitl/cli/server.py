@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -60,18 +61,8 @@ def run(options: ServeOptions) -> None:
     is_open = service._backend.settings.auth is None
     with listen(options.host, options.port, not is_open or options.allow_unauthenticated) as sock:
         is_public = not ipaddress.ip_address(sock.getsockname()[0]).is_loopback
-        config = uvicorn.Config(
-            partial(_worker_app, options, is_public and not options.allow_unauthenticated),
-            factory=True,
-            workers=options.workers,
-            lifespan="on",
-            http=_Connection,
-            ws="none",
-            log_config=_logging(options.log_level),
-            access_log=options.log_level == "debug",
-            # A worker that is still importing on a busy machine has not hung.
-            timeout_worker_healthcheck=60,
-        )
+        make_app = partial(_worker_app, options, is_public and not options.allow_unauthenticated)
+        config = config_for(make_app, options.log_level, options.workers)
         note = " with no auth" if is_open else ""
         click.echo(f"Serving {one_line(options.target)} at {url_of(sock)}{note}", err=True)
         if options.reload:
@@ -86,6 +77,21 @@ def run(options: ServeOptions) -> None:
             supervisor.run()
             if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
                 raise Failed("A worker failed to start.")
+
+
+def config_for(make_app: Callable[[], FastAPI], log_level: str, workers: int = 1) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        lifespan="on",
+        http=_Connection,
+        ws="none",
+        log_config=_logging(log_level),
+        access_log=log_level == "debug",
+        # A worker that is still importing on a busy machine has not hung.
+        timeout_worker_healthcheck=60,
+    )
 
 
 def listen(host: str, port: int, may_be_public: bool = False) -> socket.socket:

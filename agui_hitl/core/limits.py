@@ -44,6 +44,8 @@ class Limits:
         requests_per_minute: The requests of one caller to one worker.
         busy_wait: How long a new message waits for the thread's current run, in seconds or as a
             `timedelta`.
+        mcp_hold: How long an MCP call waits for its approval before it is answered as pending. Keep
+            it below the clients' timeouts, of which the shortest known is 5 seconds.
     """
 
     body_bytes: int = 16 * 2**20
@@ -57,9 +59,11 @@ class Limits:
     streams: int = 4_000
     requests_per_minute: int = 30_000
     busy_wait: Duration = 5.0
+    mcp_hold: Duration = 3.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "busy_wait", seconds(self.busy_wait))
+        for name in ("busy_wait", "mcp_hold"):
+            object.__setattr__(self, name, seconds(getattr(self, name)))
         for name, value in asdict(self).items():
             if not value > 0:
                 raise ValueError(f"Limits.{name} must be above zero, not {value!r}.")

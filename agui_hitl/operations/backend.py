@@ -52,6 +52,7 @@ class Settings:
     audit_retention: float | None = None
     deps: DepsFactory | None = None
     public_url: str | None = None
+    mcp: bool = False
     jobs: Sequence[Callable[[Worker], Job]] = ()
     """Make the background jobs that a worker has beside its own."""
 
