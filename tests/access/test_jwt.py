@@ -9,8 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from fastapi.security import HTTPAuthorizationCredentials
 
-from agui_hitl import auth
-from agui_hitl.auth import JWT
+from agui_hitl.auth import JWT, tokens
 from tests.support.serving import eventually, serving
 
 SECRET = "s" * 64
@@ -76,8 +75,8 @@ class Issuer:
 
 @pytest.fixture
 async def issuer(sign_in_with, monkeypatch):
-    monkeypatch.setattr(auth, "_FETCH_GAP_SECONDS", 0)
-    monkeypatch.setattr(auth, "_FETCH_TIMEOUT_SECONDS", 60)
+    monkeypatch.setattr(tokens, "_FETCH_GAP_SECONDS", 0)
+    monkeypatch.setattr(tokens, "_FETCH_TIMEOUT_SECONDS", 60)
     issuer = Issuer()
     runner = web.ServerRunner(web.Server(issuer.handle), shutdown_timeout=0.1)
     await runner.setup()
@@ -225,7 +224,7 @@ async def test_a_new_key_is_fetched_and_a_withdrawn_one_stops_working(issuer, mo
     assert (await issuer.sign_in(signed("ES256"))).status_code == 200
 
     del issuer.keys[0]
-    monkeypatch.setattr(auth, "_FRESH_SECONDS", 0)
+    monkeypatch.setattr(tokens, "_FRESH_SECONDS", 0)
 
     async def is_refused():
         return (await issuer.sign_in(signed("RS256"))).status_code == 401
@@ -235,7 +234,7 @@ async def test_a_new_key_is_fetched_and_a_withdrawn_one_stops_working(issuer, mo
 
 @pytest.mark.parametrize(("failure", "status"), [(None, 401), ({"status": 500}, 503)])
 async def test_unknown_key_ids_cost_one_fetch(issuer, monkeypatch, failure, status):
-    monkeypatch.setattr(auth, "_FETCH_GAP_SECONDS", 3600)
+    monkeypatch.setattr(tokens, "_FETCH_GAP_SECONDS", 3600)
     issuer.failure = failure
     for number in range(10):
         assert (await issuer.sign_in(token(kid=f"unknown-{number}"))).status_code == status
@@ -262,7 +261,7 @@ async def test_an_outage_gives_503_until_it_ends(issuer, failure):
 
 
 async def test_an_issuer_that_hangs_gives_503(issuer, monkeypatch):
-    monkeypatch.setattr(auth, "_FETCH_TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(tokens, "_FETCH_TIMEOUT_SECONDS", 0.05)
     issuer.may_answer.clear()
     assert (await issuer.sign_in(signed("RS256"))).status_code == 503
 
@@ -270,10 +269,10 @@ async def test_an_issuer_that_hangs_gives_503(issuer, monkeypatch):
 async def test_known_keys_outlast_a_short_outage_only(issuer, monkeypatch):
     await issuer.sign_in(signed("RS256"))
     await issuer.stop()
-    monkeypatch.setattr(auth, "_FRESH_SECONDS", 0)
+    monkeypatch.setattr(tokens, "_FRESH_SECONDS", 0)
     assert (await issuer.sign_in(signed("ES256"))).status_code == 503
     assert (await issuer.sign_in(signed("RS256"))).status_code == 200
-    monkeypatch.setattr(auth, "_TRUSTED_SECONDS", 0)
+    monkeypatch.setattr(tokens, "_TRUSTED_SECONDS", 0)
     assert (await issuer.sign_in(signed("RS256"))).status_code == 503
 
 

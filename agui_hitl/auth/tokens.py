@@ -1,35 +1,27 @@
-"""Ready-made authentication for `Service(auth=...)`: API keys and JWTs."""
+"""Callers who show a JSON Web Token, and the keys that verify it."""
 
 import asyncio
-import hashlib
-import hmac
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import aiohttp
 import jwt
 from fastapi import Depends
-from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from agui_hitl.approvals.access import LOCAL
+from agui_hitl.auth.claims import ClaimMapping
 from agui_hitl.core.errors import Unauthenticated, Unavailable
 from agui_hitl.core.values import Caller
 from agui_hitl.telemetry import logger
 
-__all__ = ["JWT", "ApiKeys"]
-
-_KEY_AS_BEARER = HTTPBearer(scheme_name="ApiKeyBearer", auto_error=False)
-_KEY_IN_HEADER = APIKeyHeader(name="X-API-Key", scheme_name="ApiKeyHeader", auto_error=False)
 _TOKEN = HTTPBearer(scheme_name="JWT", bearerFormat="JWT", auto_error=False)
 
 _SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"]
 _SECRET_BYTES = 32
 _CLOCK_SKEW_SECONDS = 30
-_SCOPE_CLAIMS = ("scope", "scp")
-"""The claims that are lists with spaces between. In any other, a space is part of a role's name."""
 
 _FETCH_TIMEOUT_SECONDS = 5.0
 _FETCH_GAP_SECONDS = 5.0
@@ -47,57 +39,6 @@ _TOKEN_ERRORS: dict[type[Exception], str] = {
     jwt.InvalidAlgorithmError: "The token's algorithm does not fit the key.",
     jwt.InvalidSignatureError: "The token's signature is wrong.",
 }
-
-
-class ApiKeys:
-    """Authenticates callers by API key. Each key stands for one caller.
-
-    A client sends its key as `Authorization: Bearer KEY` or as `X-API-Key: KEY`.
-
-    Example:
-        auth = ApiKeys({os.environ["ANA_KEY"]: Caller("ana", roles=["finance"])})
-        service = Service(agent, auth=auth)
-
-    Args:
-        keys: The caller that each key stands for. A key must be visible ASCII without spaces,
-            and no caller may have the reserved id "local".
-    """
-
-    def __init__(self, keys: Mapping[str, Caller]) -> None:
-        if not keys:
-            raise ValueError("ApiKeys needs at least one key.")
-        for key, caller in keys.items():
-            if not isinstance(key, str) or not isinstance(caller, Caller):
-                raise TypeError("ApiKeys takes {key: Caller(id, roles)}.")
-            if not key or not all("!" <= character <= "~" for character in key):
-                raise ValueError(f"The key of {caller.id!r} must be visible ASCII, without spaces.")
-            if caller.id == LOCAL.id:
-                raise ValueError(f"The caller id {LOCAL.id!r} is reserved. Choose another.")
-        self._callers = [(_digest(key), caller) for key, caller in keys.items()]
-
-    async def __call__(
-        self,
-        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_KEY_AS_BEARER)],
-        header: Annotated[str | None, Depends(_KEY_IN_HEADER)],
-    ) -> Caller:
-        """Return the caller whose key a request holds. FastAPI calls this as a dependency.
-
-        Args:
-            bearer: The request's `Authorization: Bearer` credentials, if any.
-            header: The request's `X-API-Key` header, if any.
-
-        Raises:
-            Unauthenticated: The key is missing or unknown.
-        """
-        # X-API-Key comes first, since a gateway may use Authorization for a token of its own.
-        key = header or (bearer.credentials if bearer else None)
-        if not key:
-            raise Unauthenticated("Send an API key, as `Authorization: Bearer` or `X-API-Key`.")
-        given = _digest(key)
-        found = [caller for known, caller in self._callers if hmac.compare_digest(known, given)]
-        if not found:
-            raise Unauthenticated("The API key is not known.")
-        return found[0]
 
 
 class JWT:
@@ -142,22 +83,17 @@ class JWT:
         tenant_claim: str | None = None,
         claims: Sequence[str] = (),
     ) -> None:
-        if isinstance(claims, str):
-            raise TypeError("claims takes a list of names, not one string.")
         if not issuer or not audience:
             raise ValueError("JWT needs an issuer and an audience.")
-        if not id_claim or not audience_claim or tenant_claim == "":
-            raise ValueError("id_claim, audience_claim and tenant_claim must each name a claim.")
+        if not audience_claim:
+            raise ValueError("audience_claim must name a claim.")
         if (secret is None) == (jwks_url is None):
             raise ValueError("JWT takes either secret or jwks_url.")
         self._keys = _KeySet(jwks_url) if jwks_url is not None else _Secret(secret or b"")
         self._issuer = issuer
         self._audiences = [audience] if isinstance(audience, str) else list(audience)
         self._audience_claim = audience_claim
-        self._id_claim = id_claim
-        self._roles_claim = roles_claim
-        self._tenant_claim = tenant_claim
-        self._copied_claims = tuple(claims)
+        self._mapping = ClaimMapping(id_claim, roles_claim, tenant_claim, claims)
 
     async def __call__(
         self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_TOKEN)]
@@ -181,22 +117,7 @@ class JWT:
             raise Unauthenticated(
                 _TOKEN_ERRORS.get(type(error), "The token is malformed.")
             ) from None
-        return self._caller(claims)
-
-    def _caller(self, claims: dict[str, Any]) -> Caller:
-        found = {name: _claim(claims, name) for name in self._copied_claims}
-        copied = {name: value for name, value in found.items() if value is not None}
-        caller_id, roles = _text_claim(claims, self._id_claim), self._roles(claims)
-        try:
-            return Caller(caller_id, roles, self._tenant(claims), copied)
-        except ValueError as error:
-            raise Unauthenticated(f"The token cannot be used. {error}") from None
-
-    def _tenant(self, claims: dict[str, Any]) -> str | None:
-        if self._tenant_claim is None:
-            return None
-        found = _claim(claims, self._tenant_claim)
-        return str(found) if type(found) is int else _text_claim(claims, self._tenant_claim)
+        return self._mapping.caller(claims)
 
     async def _verified(self, token: str) -> dict[str, Any]:
         key, algorithms = await self._keys.find(jwt.get_unverified_header(token).get("kid"))
@@ -221,15 +142,6 @@ class JWT:
         is_text = all(isinstance(each, str) for each in named)
         if not is_text or not any(audience in named for audience in self._audiences):
             raise jwt.InvalidAudienceError
-
-    def _roles(self, claims: dict[str, Any]) -> list[str]:
-        found = _claim(claims, self._roles_claim)
-        if isinstance(found, str) and self._roles_claim in _SCOPE_CLAIMS:
-            return [scope for scope in found.split(" ") if scope]
-        roles = [] if found is None else found if isinstance(found, list) else [found]
-        if not all(isinstance(role, str) for role in roles):
-            raise Unauthenticated(f"The token's {self._roles_claim} claim is not a list of text.")
-        return roles
 
 
 class _Secret:
@@ -310,32 +222,3 @@ class _KeySet:
             published = jwt.PyJWKSet.from_json(await response.text())
         # HMAC keys are dropped, since anyone who reads a published one could sign tokens with it.
         return [k for k in published if k.key_type != "oct" and k.public_key_use in (None, "sig")]
-
-
-def _text_claim(claims: dict[str, Any], path: str) -> str:
-    found = _claim(claims, path)
-    if found is None:
-        raise Unauthenticated(f"The token has no {path} claim.")
-    if not isinstance(found, str):
-        raise Unauthenticated(f"The token's {path} claim is not text.")
-    if not found:
-        raise Unauthenticated(f"The token's {path} claim is empty.")
-    return found
-
-
-def _claim(claims: object, path: str) -> Any:
-    """Follow a dotted path, or return None. A name may hold dots too, as a URL or a client id."""
-    if not isinstance(claims, dict):
-        return None
-    if path in claims:
-        return claims[path]
-    for dot in (index for index, character in enumerate(path) if character == "."):
-        found = _claim(claims.get(path[:dot]), path[dot + 1 :])
-        if found is not None:
-            return found
-    return None
-
-
-def _digest(key: str) -> bytes:
-    """Hash a key to a fixed length, so that comparing keys does not reveal their lengths."""
-    return hashlib.sha256(key.encode()).digest()
