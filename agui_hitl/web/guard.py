@@ -174,7 +174,10 @@ def _check_without_auth(request: Request, cors: Sequence[str]) -> None:
 
 
 def _check_forgery(request: Request, cors: Sequence[str]) -> None:
-    """Refuse a cross-site post without a preflight, since cookies and logins ride along with it."""
+    """Refuse a cross-site post without a preflight, since cookies and logins ride along with it.
+
+    Every other unsafe method has a preflight, which only the origins that may use cookies pass.
+    """
     headers = request.headers
     origin, site = headers.get("origin"), headers.get("sec-fetch-site")
     if request.method != "POST" or origin in cors:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
 from agui_hitl.agui.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
+from agui_hitl.auth.sessions import SESSION_ENDS
 from agui_hitl.core.errors import Error
 from agui_hitl.operations.following import Follower
 from agui_hitl.operations.schemas import Problem
@@ -47,6 +48,8 @@ class EventStream(Response):
         guard.open_streams += 1
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if isinstance(self._source, Subscription) and SESSION_ENDS in scope:
+            self._source.end_within(scope[SESSION_ENDS] - time.time())
         listener = asyncio.create_task(self._close_on_disconnect(receive))
         try:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -87,11 +90,15 @@ class Subscription:
         self._closed = False
         self._ends_at = time.monotonic() + _SUBSCRIPTION_SECONDS
 
+    def end_within(self, seconds: float) -> None:
+        self._ends_at = min(self._ends_at, time.monotonic() + seconds)
+
     async def read(self) -> bytes | None:
-        if self._closed or time.monotonic() > self._ends_at:
+        left = self._ends_at - time.monotonic()
+        if self._closed or left <= 0:
             return None
         pending = self._next = self._next or asyncio.ensure_future(self._advance())
-        await asyncio.wait([pending], timeout=KEEP_ALIVE_SECONDS)
+        await asyncio.wait([pending], timeout=min(left, KEEP_ALIVE_SECONDS))
         if not pending.done():
             return KEEP_ALIVE
         self._next = None

@@ -7,6 +7,7 @@ import pytest
 from fastapi import Cookie, Header
 from playwright.async_api import expect
 
+from agui_hitl.errors import Unauthenticated
 from agui_hitl.testing import call
 from tests.browser.inbox.office import (
     APPROVER,
@@ -80,6 +81,28 @@ async def test_a_cookie_signs_in_and_a_draft_outlasts_its_expiry(office):
     await sign_in(page, "fresh")
     await button(page, "Approve").click()
     await shows(page, "Refunded 7 on A-1")
+
+
+async def test_the_error_of_an_expired_token_goes_at_the_next_sign_in(office):
+    expired = set()
+
+    async def auth(authorization: Annotated[str, Header()] = ""):
+        if authorization in expired:
+            raise Unauthenticated("The token has expired.")
+        return APPROVER if authorization else None
+
+    office.refusals.add(401)
+    await office.start(auth=auth, roles=["finance"])
+    await office.refund(caller=REQUESTER)
+    page = await office.open(caller=APPROVER)
+    await shows(page, "Please do it.")
+    expired.add("Bearer key-of-approver")
+    await button(page, "Approve").click()
+    await alerts(page, "Your sign-in has expired")
+    await expect(page.get_by_text("The token has expired.")).to_have_count(1)
+    await sign_in(page, "fresh")
+    await expect(button(page, "Approve")).to_be_visible()
+    assert "expired" not in await page.locator("body").text_content()
 
 
 async def test_a_requester_is_told_why_not_and_may_withdraw(office):

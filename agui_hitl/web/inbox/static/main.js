@@ -1,9 +1,11 @@
 // Finds out who is here, asks them to sign in if need be, and starts the inbox.
 
 import { api, credentials, token } from "./api.js";
-import { byId, fill, h, notice } from "./dom.js";
+import { button, byId, fill, h, notice } from "./dom.js";
 import { Inbox } from "./inbox.js";
 import { keepsDigits } from "./json.js";
+import { offered } from "./offered.js"; // The service writes this module.
+import { comeBack, endSession, otherTabs, signInBeside, signInHere } from "./sso.js";
 import { prose } from "./text.js";
 import { tickAll } from "./time.js";
 
@@ -11,6 +13,15 @@ const RETRY_MS = 3000;
 
 let inbox;
 let following;
+/** The errors that the inbox showed before the sign-in expired, until the next sign-in. */
+let earlierErrors = null;
+
+const shownErrors = () => [...byId("inbox").querySelectorAll("[role=alert] .notice.bad")];
+const singleSignOn = button("primary", "Sign in with single sign-on", signInAtProvider);
+const draftHint = h(
+  "p.muted",
+  "This opens another tab. What you typed is kept here, if you sign in as the same person.",
+);
 
 async function enter() {
   let me;
@@ -18,7 +29,8 @@ async function enter() {
     me = await api.me();
   } catch (error) {
     if (error.status === 401 || error.status === 403) {
-      return askToSignIn(token.get() && `That was not accepted. ${error.message}`);
+      const why = token.get() && `That was not accepted. ${error.message}`;
+      return askToSignIn(why || (inbox && "You have been signed out."));
     }
     fill(byId("trouble"), notice("bad", error.message));
     return setTimeout(enter, RETRY_MS);
@@ -27,9 +39,18 @@ async function enter() {
   if (inbox && (inbox.me.id !== me.id || inbox.me.tenant !== me.tenant)) return location.reload();
   inbox ??= new Inbox(me);
   showSignedIn(me);
+  forgetRefusals();
   following?.abort();
   following = new AbortController();
   inbox.follow(following.signal);
+}
+
+/** What failed for want of a sign-in is no longer wrong. */
+function forgetRefusals() {
+  if (!earlierErrors) return;
+  for (const error of shownErrors()) if (!earlierErrors.includes(error)) error.remove();
+  earlierErrors = null;
+  credentials.dispatchEvent(new Event("accepted"));
 }
 
 function showSignedIn(me) {
@@ -37,18 +58,44 @@ function showSignedIn(me) {
   const roles = me?.roles.length > 0 && h("span.muted", prose(me.roles.join(", ")));
   const tenant = me?.tenant && [" at ", h("strong", { title: "Tenant" }, prose(me.tenant))];
   fill(byId("identity"), me?.auth && [h("strong", prose(me.id)), tenant, " ", roles]);
-  byId("sign-out").hidden = !me || !token.get();
-  byId("inbox").hidden = !me;
+  byId("sign-out").hidden = !me || !(token.get() || offered.singleSignOn);
+  byId("inbox").hidden = byId("connection").hidden = !me;
   byId("sign-in").hidden = Boolean(me);
   byId("sign-in").reset();
 }
 
 function askToSignIn(why) {
   following?.abort();
+  if (inbox) earlierErrors ??= shownErrors();
   showSignedIn(null);
-  fill(byId("refusal"), why && notice("bad", prose(why)));
+  showRefusal(why);
+  const usedToken = token.get();
   token.forget();
-  byId("token").focus();
+  draftHint.hidden = !inbox;
+  (offered.singleSignOn && !usedToken ? singleSignOn : byId("token")).focus();
+}
+
+function showRefusal(why) {
+  fill(byId("refusal"), why && notice("bad", prose(why)));
+}
+
+function offerSingleSignOn() {
+  const [heading, ...forTokens] = [...byId("sign-in").children].filter((e) => e.id !== "refusal");
+  for (const element of forTokens) {
+    element.hidden = !offered.tokens;
+    element.classList.remove("primary");
+  }
+  heading.after(byId("refusal"), singleSignOn, draftHint);
+  // What is said about keys belongs below their field, now that they are the second choice.
+  byId("token").after(...forTokens.filter((element) => element.matches("p")));
+}
+
+async function signInAtProvider() {
+  try {
+    await (inbox ? signInBeside() : signInHere());
+  } catch (error) {
+    showRefusal(error.message);
+  }
 }
 
 function signIn(event) {
@@ -59,9 +106,19 @@ function signIn(event) {
   enter();
 }
 
-function signOut() {
-  token.forget();
-  location.reload();
+async function signOut() {
+  let atProvider;
+  try {
+    atProvider = offered.singleSignOn && (await endSession());
+  } catch (error) {
+    // A token can be forgotten without the service.
+    const why = `You are still signed in. ${error.message}`;
+    if (!token.get()) return fill(byId("trouble"), notice("bad", why));
+  }
+  // The Back button may bring this page back as it is left.
+  askToSignIn();
+  if (atProvider) location.assign(atProvider);
+  else location.reload();
 }
 
 if (keepsDigits) {
@@ -70,6 +127,11 @@ if (keepsDigits) {
   });
   byId("sign-in").addEventListener("submit", signIn);
   byId("sign-out").addEventListener("click", signOut);
+  if (offered.singleSignOn) {
+    comeBack();
+    offerSingleSignOn();
+    otherTabs.addEventListener("message", () => token.get() || enter());
+  }
   setInterval(tickAll, 1000);
   enter();
 } else {
