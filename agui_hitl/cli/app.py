@@ -18,7 +18,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agui_hitl.agent import Agent
-from agui_hitl.auth import JWT, ApiKeys
+from agui_hitl.auth import JWT, OIDC, ApiKeys
+from agui_hitl.auth.oidc import attach
 from agui_hitl.cli.terminal import Failed
 from agui_hitl.core.errors import Error
 from agui_hitl.core.values import Caller
@@ -41,6 +42,7 @@ class ServeOptions:
     cors: Sequence[str]
     lease: float | None
     retention: float | None
+    public_url: str | None
     api_keys_file: str | None
     jwks_url: str | None
     jwt_issuer: str | None
@@ -50,6 +52,15 @@ class ServeOptions:
     jwt_audience_claim: str | None
     jwt_tenant_claim: str | None
     jwt_claim: Sequence[str]
+    oidc_issuer: str | None
+    oidc_client_id: str | None
+    oidc_scope: Sequence[str]
+    oidc_roles_claim: str | None
+    oidc_id_claim: str | None
+    oidc_tenant_claim: str | None
+    oidc_claim: Sequence[str]
+    oidc_only_role: Sequence[str]
+    oidc_session_lifetime: float | None
     allow_unauthenticated: bool
     log_level: str
 
@@ -66,18 +77,22 @@ class _KeyHolder(msgspec.Struct, forbid_unknown_fields=True):
 def configured_service(options: ServeOptions) -> Service:
     """Load the service, and apply the options to that very object: its module may still use it."""
     service = load_service(options.target)
+    settings = service._backend.settings
     try:
-        service._backend.settings.override(
+        settings.override(
             store=options.store,
             pause=options.pause,
             cors=options.cors or None,
             lease=options.lease,
             retention=options.retention,
-            auth=_auth(options),
+            public_url=options.public_url,
+            auth=_with_single_sign_on(options, _auth(options)),
         )
-        if options.workers > 1 and service._backend.settings.is_in_memory:
+        if isinstance(settings.auth, OIDC):
+            attach(settings.auth, settings.public_url, settings.cors)  # Or each worker would fail.
+        if options.workers > 1 and settings.is_in_memory:
             raise ValueError("Workers cannot share the store memory://. Use a database.")
-    except (Error, ValueError) as error:
+    except (Error, ValueError, ImportError) as error:
         raise Failed(str(error)) from None
     return service
 
@@ -102,6 +117,35 @@ def _loopback_only(app: ASGIApp) -> ASGIApp:
         return await app(scope, receive, send)
 
     return guarded
+
+
+def _with_single_sign_on(
+    options: ServeOptions, also: Callable[..., Any] | None
+) -> Callable[..., Any] | None:
+    chosen: dict[str, Any] = {
+        "scopes": options.oidc_scope,
+        "roles_claim": options.oidc_roles_claim,
+        "id_claim": options.oidc_id_claim,
+        "tenant_claim": options.oidc_tenant_claim,
+        "claims": options.oidc_claim,
+        "only_roles": options.oidc_only_role,
+        "session_lifetime": options.oidc_session_lifetime,
+    }
+    given = {name: value for name, value in chosen.items() if value}
+    if not (options.oidc_issuer or options.oidc_client_id or given):
+        return also
+    if not (options.oidc_issuer and options.oidc_client_id):
+        raise ValueError("Single sign-on needs --oidc-issuer and --oidc-client-id.")
+    if not (session_secret := os.environ.get("AGUI_HITL_OIDC_SESSION_SECRET")):
+        raise ValueError("Single sign-on needs AGUI_HITL_OIDC_SESSION_SECRET: 32 random bytes.")
+    return OIDC(
+        issuer=options.oidc_issuer,
+        client_id=options.oidc_client_id,
+        client_secret=os.environ.get("AGUI_HITL_OIDC_CLIENT_SECRET"),
+        session_secret=session_secret,
+        also=also,
+        **given,
+    )
 
 
 def _auth(options: ServeOptions) -> Callable[..., Any] | None:

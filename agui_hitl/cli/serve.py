@@ -26,6 +26,7 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--cors", multiple=True, metavar="ORIGIN", help="Let in pages from here. Repeatable.")
 @_option("--lease", type=_SECONDS, metavar="SECONDS", help="Until a silent worker is replaced.")
 @_option("--retention", type=_SECONDS, metavar="SECONDS", help="Until an idle thread is removed.")
+@_option("--public-url", metavar="URL", help="The address at which people reach the service.")
 @_option("--api-keys-file", metavar="FILE", help='JSON: {"KEY": {"id": ..., "roles": [...]}}.')
 @_option("--jwks-url", metavar="URL", help="Accept JWTs signed with these keys.")
 @_option("--jwt-issuer", help="The issuer that a JWT must name.")
@@ -35,6 +36,15 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--jwt-audience-claim", help="The claim that holds the audience if a JWT has no aud.")
 @_option("--jwt-tenant-claim", help="The claim that holds the caller's tenant.")
 @_option("--jwt-claim", multiple=True, help="A claim to copy to the caller. Repeatable.")
+@_option("--oidc-issuer", metavar="URL", help="Sign people in to the inbox at this provider.")
+@_option("--oidc-client-id", help="The service's client id at that provider.")
+@_option("--oidc-scope", multiple=True, help="A scope to ask for, if not profile. Repeatable.")
+@_option("--oidc-roles-claim", help="The claim that holds a person's roles.")
+@_option("--oidc-id-claim", help="The claim that holds a person's id, if not sub.")
+@_option("--oidc-tenant-claim", help="The claim that holds a person's tenant.")
+@_option("--oidc-claim", multiple=True, help="A claim to copy to the caller. Repeatable.")
+@_option("--oidc-only-role", multiple=True, help="Keep only these roles. Repeatable.")
+@_option("--oidc-session-lifetime", type=_SECONDS, metavar="SECONDS", help="Until a sign-in ends.")
 @_option("--allow-unauthenticated", is_flag=True, help="Serve any host without auth.")
 @_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def serve(**options: Any) -> None:
@@ -44,7 +54,8 @@ def serve(**options: Any) -> None:
     can come from a variable: AGUI_HITL_STORE for --store, and so on.
 
     Secrets are never options. Set AGUI_HITL_API_KEYS (the JSON of --api-keys-file) or
-    AGUI_HITL_JWT_SECRET.
+    AGUI_HITL_JWT_SECRET. Single sign-on can be added to either, and reads
+    AGUI_HITL_OIDC_CLIENT_SECRET and AGUI_HITL_OIDC_SESSION_SECRET.
     """
     if options["reload"] and options["workers"] > 1:
         raise click.UsageError("--reload runs one worker, so leave out --workers.")

@@ -23,6 +23,7 @@ agent = Agent(ScriptedModel("Hello."), name="greeter")
 other = Agent(ScriptedModel(), name="other")
 number = 1
 """
+SINGLE_SIGN_ON = "--oidc-issuer http://127.0.0.1 --oidc-client-id inbox"
 
 
 @pytest.fixture
@@ -71,6 +72,9 @@ def test_the_only_service_of_a_module_needs_no_name():
         ("greeter_app:agent --jwt-issuer me", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
         ("greeter_app:agent --jwt-id-claim oid", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
         ("greeter_app:agent --jwks-url http://127.0.0.1/keys", "needs --jwt-issuer"),
+        ("greeter_app:agent --public-url example.com", "public_url must look like"),
+        ("greeter_app:agent --oidc-id-claim oid", "needs --oidc-issuer and --oidc-client-id"),
+        (f"greeter_app:agent {SINGLE_SIGN_ON}", "needs AGUI_HITL_OIDC_SESSION_SECRET"),
         (
             "greeter_app:agent --jwks-url http://127.0.0.1/keys --api-keys-file k",
             "one kind of auth",
@@ -89,6 +93,16 @@ def test_a_bad_start_names_its_cause(folder, arguments, message):
 def test_bad_api_keys_are_refused_without_being_shown(folder, keys):
     error = run("serve", "greeter_app:agent", env={"AGUI_HITL_API_KEYS": keys}, code=1).err
     assert "key" in error.lower()
+    assert "hunter2" not in error
+
+
+@pytest.mark.parametrize(
+    ("secret", "message"), [("hunter2", "at least 32 bytes"), ("hunter2" * 5, "--public-url")]
+)
+def test_single_sign_on_needs_a_long_secret_and_an_address(folder, secret, message):
+    env = {"AGUI_HITL_OIDC_SESSION_SECRET": secret}
+    error = run("serve", "greeter_app:agent", *SINGLE_SIGN_ON.split(), env=env, code=1).err
+    assert message in error
     assert "hunter2" not in error
 
 
