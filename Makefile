@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST := .venvs/lowest
 QUICK := -m pytest -q --numprocesses=3 --dist=worksteal -m "not programs and not slow"
 NPM_DIRS := conformance/clients examples/copilotkit tests/assistant_ui tests/browser/runtime tests/mcp \
-	tests/models
+	tests/models tests/signin
 
 export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1

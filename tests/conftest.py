@@ -26,6 +26,7 @@ PATHS = {
         *("models/test_pydantic_ai_aimock.py", "stores/test_replication.py", "stores/test_tls.py"),
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
         *("stores/postgres", "migration", "records/test_erasure.py", "project/test_prometheus.py"),
+        "signin",
     ),
     "slow": (
         *("access", "cli", "conformance", "examples", "limits", "models", "notify"),
