@@ -15,6 +15,7 @@ import uvicorn
 
 from agui_hitl.agent import Agent
 from agui_hitl.cli import app, server
+from agui_hitl.cli.credentials import api_keys_from
 from agui_hitl.cli.proxy import files, keys
 from agui_hitl.cli.proxy.toolsets import toolsets_for
 from agui_hitl.cli.terminal import Failed, note
@@ -52,7 +53,7 @@ class ProxyOptions:
 
 def run(options: ProxyOptions) -> None:
     try:
-        agent, api_keys = _agent(options), _api_keys(options.api_keys_file)
+        agent, api_keys = _agent(options), api_keys_from(options.api_keys_file)
         with _listen(options, is_open=api_keys is None) as sock:
             url = options.public_url or server.url_of(sock)
             # On any other address, a link is made from the one that the client has used.
@@ -102,13 +103,6 @@ def _listen(options: ProxyOptions, is_open: bool) -> socket.socket:
 def _default_store(servers: Path) -> str:
     name = f"proxy-{derived_id(os.fsencode(servers.resolve()))}.db"
     return f"sqlite:///{keys.private_folder() / name}"
-
-
-def _api_keys(path: str | None) -> Callable[..., Any] | None:
-    if path:
-        return app._api_keys(Path(path).read_bytes(), path)
-    keys = os.environ.get("AGUI_HITL_API_KEYS")
-    return app._api_keys(keys.encode(), "AGUI_HITL_API_KEYS") if keys else None
 
 
 def _approver_key() -> Callable[..., Any]:
