@@ -33,7 +33,7 @@ class Webhook:
     secret: str
 
     def __post_init__(self) -> None:
-        if not _is_http(self.url):
+        if not is_http(self.url):
             raise ValueError("A webhook's url must be an http or https URL.")
         if len(_key_of(self.secret)) < _SECRET_BYTES:
             raise ValueError(
@@ -52,10 +52,20 @@ class Subscriber:
     """Names its progress in the store."""
     deliver: Callable[[ApprovalEvent], Awaitable[object]]
     """Makes one attempt, and raises unless the event was taken."""
+    tidy: Callable[[], Awaitable[None]] | None = None
+    """Catches up with what no event tells, such as an erasure. It is called now and then."""
 
 
-class _PostFailed(Exception):
-    """A webhook did not take an event. The message is safe to log."""
+class NotDelivered(Exception):
+    """A receiver did not take an event. The message is safe to log.
+
+    Args:
+        retry_after: The seconds for which the receiver has asked to be left alone.
+    """
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 def hook_subscriber(hook: Hook) -> Subscriber:
@@ -84,9 +94,9 @@ def webhook_subscriber(webhook: Webhook) -> Subscriber:
                 status = response.status
         except (aiohttp.ClientError, TimeoutError) as error:
             # Its text may quote the URL, which often holds a token.
-            raise _PostFailed(type(error).__name__) from None
+            raise NotDelivered(type(error).__name__) from None
         if not 200 <= status < 300:
-            raise _PostFailed(f"status {status}")
+            raise NotDelivered(f"status {status}")
 
     name = f"webhook-{hashlib.sha256(webhook.url.encode()).hexdigest()[:12]}"
     return Subscriber(name, name, post)
@@ -94,10 +104,10 @@ def webhook_subscriber(webhook: Webhook) -> Subscriber:
 
 def cause(error: BaseException) -> str:
     """Say for the log why an attempt failed."""
-    return str(error) if isinstance(error, _PostFailed) else describe(error)
+    return str(error) if isinstance(error, NotDelivered) else describe(error)
 
 
-def _is_http(url: str) -> bool:
+def is_http(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
