@@ -2,12 +2,19 @@ import pytest
 
 from agui_hitl.notify import delivery
 from tests.notify.parts import Receiver
+from tests.notify.workspace import Workspace
 
 
 @pytest.fixture
 async def receiver():
     async with Receiver().listening() as receiver:
         yield receiver
+
+
+@pytest.fixture
+async def workspace():
+    async with Workspace().listening() as workspace:
+        yield workspace
 
 
 @pytest.fixture(autouse=True)
