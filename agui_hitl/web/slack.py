@@ -7,13 +7,17 @@ from fastapi import APIRouter, Request, Response
 from agui_hitl.core.errors import TooLarge, Unauthenticated, Unavailable
 from agui_hitl.notify.slack.clicks import Clicks, read_click
 from agui_hitl.operations.backend import Backend
+from agui_hitl.web.guard import Guard
 
 _BODY_BYTES = 256 * 1024
 _ANSWER_SECONDS = 1.5
 """Half of what Slack allows. Most clicks are stored by then, and the others go on afterwards."""
 
 
-def add_routes(router: APIRouter, backend: Backend) -> None:
+def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
+    if not backend.settings.has_slack:
+        return
+
     @router.post("/slack/actions", tags=["slack"])
     async def slack_actions(request: Request) -> Response:
         """Take a click on a Slack message. The request must bear Slack's signature."""

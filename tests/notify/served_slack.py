@@ -1,8 +1,16 @@
 """The target of `agui-hitl serve` in the tests of Slack."""
 
+import asyncio
 import os
 
 from tests.notify.payments import payments
-from tests.notify.slack_app import slack_at
+from tests.notify.slack_app import PEOPLE, slack_at
 
-service = payments(os.environ["STORE"], slack_at(os.environ["SLACK"]), lease=2)
+
+async def caller(user, team):
+    if user == "U0SLOW":
+        await asyncio.Event().wait()
+    return PEOPLE.get((user, team))
+
+
+service = payments(os.environ["STORE"], slack_at(os.environ["SLACK"], caller=caller), lease=2)

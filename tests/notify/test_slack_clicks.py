@@ -6,7 +6,9 @@ from agui_hitl.web import slack
 from tests.notify.payments import CONTROLLER, TREASURER, has_no_notes, payments
 from tests.notify.slack_app import posted, showing, slack_at
 from tests.notify.workspace import Workspace, buttons, signed, words
-from tests.support.serving import eventually, serving
+from tests.support.chat import Chat
+from tests.support.processes import Served
+from tests.support.serving import eventually, http_client, serving
 
 
 def nobody():
@@ -159,3 +161,18 @@ async def test_a_slow_click_is_acknowledged_first_and_never_lost_silently(
     assert hearer == "U0TREASURER"
     assert "click again" in text
     assert f"A click on approval {approval} may be lost" in caplog.text
+
+
+async def test_serve_takes_clicks_and_owns_up_to_one_that_sigterm_cuts_off(sqlite_url, workspace):
+    environment = {"STORE": sqlite_url, "SLACK": workspace.url}
+    with Served("tests.notify.served_slack:service", env=environment) as server:
+        async with http_client(server.url) as http:
+            await Chat(http).say("supplier")
+            yes = buttons(await showing(workspace, "supplier"))["approve"]
+            await workspace.press(http, yes, "U0CONTROLLER")
+            await showing(workspace, "The call has run")
+            assert (await workspace.press(http, yes, "U0SLOW")).status_code == 200
+        await asyncio.to_thread(server.terminate)
+    [(hearer, text)] = workspace.private
+    assert hearer == "U0SLOW"
+    assert "click again" in text
