@@ -29,18 +29,18 @@ def jobs(hook: Hook | None, webhook: Webhook | None) -> list[Callable[[Worker], 
 
 
 def channel_jobs(
-    channels: Sequence[Channel], public_url: str | None
+    channels: Sequence[Channel], public_url: Callable[[], str | None]
 ) -> list[Callable[[Worker], Job]]:
-    """Do the same for each channel."""
+    """Do the same for each channel. The URL is read again at start, as `serve` may replace it."""
     if not isinstance(channels, Sequence) or not all(isinstance(c, Channel) for c in channels):
         raise TypeError("channels takes a list of Apprise(...) and Slack(...).")
     if not channels:
         return []
-    if public_url is None:
+    if public_url() is None:
         raise ValueError(
             "channels needs public_url, since each notice links to the inbox: "
             'Service(..., public_url="https://example.com/agent").'
         )
     if len({channel.key for channel in channels}) < len(channels):
         raise ValueError("Give each channel of the same kind its own name=.")
-    return [job for channel in channels for job in channel.jobs(public_url)]
+    return [job for channel in channels for job in channel.jobs(lambda: public_url() or "")]

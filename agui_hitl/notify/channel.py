@@ -32,8 +32,8 @@ class Channel(ABC):
         self.key = extra if name is None else f"{extra}-{name}"
         """Names the channel in the store, the log and the health check."""
 
-    def jobs(self, public_url: str) -> list[Callable[[Worker], Job]]:
-        return [lambda worker: Delivery(self._subscriber(worker.storage, public_url), worker)]
+    def jobs(self, public_url: Callable[[], str]) -> list[Callable[[Worker], Job]]:
+        return [lambda worker: Delivery(self._subscriber(worker.storage, public_url()), worker)]
 
     @abstractmethod
     def _subscriber(self, storage: Storage, public_url: str) -> Subscriber: ...

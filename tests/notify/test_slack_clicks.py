@@ -165,7 +165,8 @@ async def test_a_slow_click_is_acknowledged_first_and_never_lost_silently(
 
 async def test_serve_takes_clicks_and_owns_up_to_one_that_sigterm_cuts_off(sqlite_url, workspace):
     environment = {"STORE": sqlite_url, "SLACK": workspace.url}
-    with Served("tests.notify.served_slack:service", env=environment) as server:
+    options = "--public-url", "https://example.org"
+    with Served("tests.notify.served_slack:service", *options, env=environment) as server:
         async with http_client(server.url) as http:
             await Chat(http).say("supplier")
             yes = buttons(await showing(workspace, "supplier"))["approve"]
@@ -173,6 +174,7 @@ async def test_serve_takes_clicks_and_owns_up_to_one_that_sigterm_cuts_off(sqlit
             await showing(workspace, "The call has run")
             assert (await workspace.press(http, yes, "U0SLOW")).status_code == 200
         await asyncio.to_thread(server.terminate)
+    assert "https://example.org/inbox" in str(workspace.messages)
     [(hearer, text)] = workspace.private
     assert hearer == "U0SLOW"
     assert "click again" in text

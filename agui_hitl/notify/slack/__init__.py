@@ -55,7 +55,7 @@ class Slack(Channel):
         self._channel = channel
         self._caller = caller
 
-    def jobs(self, public_url: str) -> list[Callable[[Worker], Job]]:
+    def jobs(self, public_url: Callable[[], str]) -> list[Callable[[Worker], Job]]:
         clicks = functools.partial(Clicks, self.key, self._api, self._caller)
         return [*super().jobs(public_url), clicks]
 
