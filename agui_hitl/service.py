@@ -15,7 +15,7 @@ from agui_hitl.agui.request import Pause
 from agui_hitl.approvals.access import LOCAL
 from agui_hitl.core.limits import Limits
 from agui_hitl.core.values import Caller, Duration, seconds
-from agui_hitl.notify import Hook, Webhook
+from agui_hitl.notify import Apprise, Hook, Slack, Webhook
 from agui_hitl.operations import calls, direct
 from agui_hitl.operations.agents import Router
 from agui_hitl.operations.backend import Backend, Settings
@@ -61,6 +61,8 @@ class Service:
             `https://example.com/agent`. Links to the inbox begin with it.
         mcp: Whether to serve the first agent's tools as an MCP server at `/mcp`. It needs the
             extra `mcp`.
+        channels: The `Apprise` and `Slack` channels of `agui_hitl.notify`, which tell people of
+            the requests that wait for them. They need `public_url`.
 
     Attributes:
         approvals: Lists, decides and watches approvals.
@@ -88,6 +90,7 @@ class Service:
         audit_retention: Duration | None = None,
         public_url: str | None = None,
         mcp: bool = False,
+        channels: Sequence[Apprise | Slack] = (),
     ) -> None:
         if not agents or not all(isinstance(agent, Agent) for agent in agents):
             raise TypeError("Service takes one or more agents, each as its own argument.")
@@ -117,6 +120,12 @@ class Service:
                 jobs=notifications.jobs(on_approval if notify is None else notify, webhook),
             )
         )
+        settings = self._backend.settings
+        settings.jobs = [
+            *settings.jobs,
+            *notifications.channel_jobs(channels, lambda: settings.public_url),
+        ]
+        settings.has_slack = any(isinstance(channel, Slack) for channel in channels)
         self.approvals = self._backend.approvals
         self.calls = self._backend.calls
         self.threads = self._backend.threads

@@ -53,6 +53,7 @@ class Settings:
     deps: DepsFactory | None = None
     public_url: str | None = None
     mcp: bool = False
+    has_slack: bool = False
     jobs: Sequence[Callable[[Worker], Job]] = ()
     """Make the background jobs that a worker has beside its own."""
 
@@ -108,6 +109,11 @@ class Backend:
         self._starting: asyncio.Task[Worker] | None = None
         self._background: list[asyncio.Task[None]] = []
         self._draining: asyncio.Task[None] | None = None
+
+    @property
+    def jobs(self) -> Sequence[Job]:
+        """The background jobs of the worker, once it is ready."""
+        return self._jobs
 
     async def ready(self) -> Worker:
         """Return the worker, and start it if need be: a mounted app gets no lifespan events."""

@@ -17,6 +17,7 @@ from agui_hitl.storage import format, indexes, journal, lines
 from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
 from agui_hitl.storage.history import History
+from agui_hitl.storage.notices import Notes
 from agui_hitl.storage.subscribers import SubscriberDocument
 from agui_hitl.storage.trail import Trail
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
@@ -70,6 +71,9 @@ class Storage:
 
     def subscriber(self, name: str, lease_seconds: float) -> SubscriberDocument:
         return SubscriberDocument(self._store, name, lease_seconds)
+
+    def notes(self, channel: str) -> Notes:
+        return Notes(self._store, channel)
 
     async def eraser(self, owner: Caller, threads: int) -> Eraser:
         return await Eraser.begin(self._store, owner, threads)

@@ -7,7 +7,18 @@ from typing import Any
 from fastapi import APIRouter
 
 from agui_hitl.operations.backend import Backend
-from agui_hitl.web import approvals, calls, inbox, mcp, records, runs, signin, status, threads
+from agui_hitl.web import (
+    approvals,
+    calls,
+    inbox,
+    mcp,
+    records,
+    runs,
+    signin,
+    slack,
+    status,
+    threads,
+)
 from agui_hitl.web.guard import Guard
 from agui_hitl.web.route import PROBLEMS, route_class
 
@@ -26,6 +37,6 @@ def build_router(backend: Backend) -> APIRouter:
         lifespan=lifespan, route_class=route_class(backend.settings.cors), responses=PROBLEMS
     )
     guard = Guard(backend.settings)
-    for routes in (runs, approvals, calls, mcp, records, threads, status, signin, inbox):
+    for routes in (runs, approvals, calls, mcp, records, threads, status, signin, slack, inbox):
         routes.add_routes(router, backend, guard)
     return router
