@@ -14,7 +14,9 @@ export function argumentsEditor(record, attempt) {
   let isJson = false;
   const slot = h("div", { oninput: showChanges }, editor.element);
   const changes = h("div.changes");
-  const switcher = button("quiet", "Edit as JSON", () => attempt(switchEditor));
+  const switcher = button("quiet", "Edit as JSON", () => attempt(switchEditor), {
+    "data-action": "edit",
+  });
 
   function read() {
     const args = editor.read();

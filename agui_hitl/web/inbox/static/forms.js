@@ -25,8 +25,8 @@ export const argumentsView = (record) =>
   record.kind !== "question" && section("Arguments", valueView(record.args));
 
 /** The second click of a double click was aimed at whatever was on screen before. */
-export const action = (style, text, act) =>
-  button(style, text, (event) => event.detail > 1 || act());
+export const action = (style, text, act, name) =>
+  button(style, text, (event) => event.detail > 1 || act(), { "data-action": name });
 
 function approvalForm(record, { attempt, submit }) {
   const allows = (decision) => record.decisions.includes(decision);
@@ -36,7 +36,7 @@ function approvalForm(record, { attempt, submit }) {
   const remember = h("input", { type: "checkbox" });
   const decide = (decision) =>
     api.decide(record.id, { ...decision, reason: reason.value.trim() || undefined });
-  const approveButton = action("primary", "Approve", () => submit(approve));
+  const approveButton = action("primary", "Approve", () => submit(approve), "approve");
   let hasSigned;
 
   function approve() {
@@ -67,7 +67,7 @@ function approvalForm(record, { attempt, submit }) {
     ],
     buttons: [
       allows("reject") &&
-        action("danger", "Reject", () => submit(() => decide({ approved: false }))),
+        action("danger", "Reject", () => submit(() => decide({ approved: false })), "reject"),
       approveButton,
     ],
     update,
@@ -101,7 +101,7 @@ function questionForm(record, { submit }) {
     body: h("section.fields", answer.element),
     buttons: [
       record.decisions.includes("reject") &&
-        action("danger", "Decline", () => decide(() => ({ approved: false }))),
+        action("danger", "Decline", () => decide(() => ({ approved: false })), "reject"),
       action("primary", "Send answer", () => decide(() => ({ answer: answer.read() }))),
     ],
   };
