@@ -1,8 +1,13 @@
 // Arguments and previews, to read.
 
+import { partsOf } from "./differences.js";
 import { h } from "./dom.js";
-import { keysOf, own, same, typeOf } from "./json.js";
+import { same, typeOf } from "./json.js";
+import { linesView } from "./lines.js";
 import { literal } from "./text.js";
+
+/** A text longer than this is too much to compare by eye. */
+const SHORT_CHARS = 120;
 
 const absent = (text) => h("span.absent", text);
 
@@ -32,29 +37,38 @@ export function valueView(value) {
 }
 
 export function previewView(preview) {
-  if (typeof preview === "string") return h("pre.box", literal(preview));
+  if (typeof preview === "string") {
+    return h("pre.box", literal(preview, { start: false, end: false }));
+  }
   const isPair = same(Object.keys(preview).sort(), ["after", "before"]);
   if (!isPair) return h("div.box", valueView(preview));
-  const { before, after } = preview;
-  if (typeOf(before) === "object" && typeOf(after) === "object") {
-    return comparison(["Field", "Before", "After"], before, after, keysOf(before, after));
-  }
-  return table(["Before", "After"], h("tr", cells(before, after)));
+  const parts = partsOf(preview.before, preview.after);
+  const sides = ["Before", "After"];
+  if (parts[0]?.name) return comparison("Field", sides, parts);
+  if (areLongTexts(preview)) return linesView(preview.before, preview.after, sides);
+  return table(sides, h("tr", cells(preview, sides)));
 }
 
-/** The arguments that differ, or null if none does. */
+/** The fields that differ, at whatever depth, or null if none does. */
 export function changesView(proposed, edited, heading, headingBefore = "Proposed") {
-  const keys = keysOf(proposed, edited).filter(
-    (key) => !same(own(proposed, key), own(edited, key)),
-  );
-  const headings = ["Argument", headingBefore, heading];
-  return keys.length ? comparison(headings, proposed, edited, keys) : null;
+  const differs = ({ before, after }) => !same(before, after);
+  const parts = partsOf(proposed, edited).filter(differs);
+  return parts.length ? comparison("Argument", [headingBefore, heading], parts) : null;
 }
 
-function comparison(headings, before, after, keys) {
-  const row = (key) =>
-    h("tr", h("th", { scope: "row" }, literal(key)), cells(own(before, key), own(after, key)));
-  return table(headings, keys.map(row));
+function areLongTexts({ before, after }) {
+  const isLong = (text) => text.length > SHORT_CHARS || text.trim().includes("\n");
+  const texts = [before, after];
+  return before !== after && texts.every((text) => typeof text === "string") && texts.some(isLong);
+}
+
+function comparison(subject, sides, parts) {
+  function row(part) {
+    const name = h("bdi", part.name);
+    if (!areLongTexts(part)) return h("tr", h("th", { scope: "row" }, name), cells(part, sides));
+    return h("tr.long", h("td", { colspan: 3 }, name, linesView(part.before, part.after, sides)));
+  }
+  return table([subject, ...sides], parts.map(row));
 }
 
 function table(headings, rows) {
@@ -62,20 +76,20 @@ function table(headings, rows) {
     "tr",
     headings.map((text) => h("th", { scope: "col" }, text)),
   );
-  return h("table.comparison", h("thead", head), h("tbody", rows));
+  return h("div.comparison", h("table", h("thead", head), h("tbody", rows)));
 }
 
-function cells(before, after) {
-  return [h("td", side("del", before, after)), h("td", side("ins", after, before))];
-}
-
-/** One side of a change. In text, only the lines that the other side lacks are marked. */
-function side(tag, value, other) {
-  if (same(value, other)) return valueView(value);
-  if (!value || typeof value !== "string" || typeof other !== "string") {
-    return h(tag, valueView(value));
+/** Where there is no room for columns, each cell is headed by its `data-side`. */
+function cells({ before, after }, sides) {
+  const isSame = same(before, after);
+  // The text "1" and the number 1 would look alike.
+  const spells = (text, value) => typeof text === "string" && text === JSON.stringify(value);
+  const needsQuotes = spells(before, after) || spells(after, before);
+  function cell(value, index) {
+    const isRemoved = index === 1 && value === undefined;
+    const shown = needsQuotes ? JSON.stringify(value) : value;
+    const view = isRemoved ? absent("removed") : valueView(shown);
+    return h("td", { "data-side": sides[index] }, isSame ? view : h(["del", "ins"][index], view));
   }
-  const shared = new Set(other.split("\n"));
-  const line = (text) => h("div.value", h(shared.has(text) ? "span" : tag, literal(text)));
-  return value.split("\n").map(line);
+  return [before, after].map(cell);
 }
