@@ -96,7 +96,7 @@ async def test_a_bad_edit_is_explained_and_kept(office):
     await expect(field(page, "amount")).to_be_focused()
     await field(page, "amount").fill("-5")
     await button(page, "Approve").click()
-    await alerts(page, "amount: Input should be greater than 0")
+    await alerts(page, "amount: enter more than 0.")
     await expect(field(page, "amount")).to_have_value("-5")
     assert office.ran == []
 

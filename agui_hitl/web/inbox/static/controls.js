@@ -1,16 +1,20 @@
 // The control for one value. Each gives `{element, read}`; `read` may throw an InputError.
 
-import { h } from "./dom.js";
-import { parse, same } from "./json.js";
-import { escapeHidden, hasHidden } from "./text.js";
+import { fill, h } from "./dom.js";
+import { fitsFloat, parse, same } from "./json.js";
+import { edgesInWords, escapeHidden, hasHidden, labelText } from "./text.js";
 
+/** A longer text gets the whole width of the form. */
+const PROSE_CHARS = 200;
 const INTEGER = /^-?(0|[1-9]\d*)$/;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
 
+/** A mistake in `element`. `pattern` is the regular expression that its text has to match. */
 export class InputError extends Error {
-  constructor(element, message) {
+  constructor(element, message, pattern) {
     super(message);
     this.element = element;
+    this.pattern = pattern;
   }
 }
 
@@ -24,28 +28,54 @@ export function textArea(text = "", attributes = {}) {
   return element;
 }
 
-export function textControl(value) {
-  if (!hasHidden(value)) {
-    const element = textArea(value);
-    return { element, read: () => element.value };
-  }
-  const element = textArea(escapeHidden(value.replaceAll("\\", "\\\\")));
+/** Also gives `caution`, an element that tells of what the field cannot show. */
+export function textControl(value, { isMultiline = value.includes("\n") } = {}) {
+  const isEscaped = hasHidden(value);
+  const element = textArea(isEscaped ? escapeHidden(value.replaceAll("\\", "\\\\")) : value);
+  element.classList.toggle("prose", value.length > PROSE_CHARS);
   const unescape = (match, code) => (code ? String.fromCharCode(parseInt(code, 16)) : "\\");
-  return {
-    element,
-    warning: "Contains hidden characters, shown here as \\u codes.",
-    read: () => element.value.replace(/\\(?:u([\da-fA-F]{4})|\\)/g, unescape),
-  };
+  const read = () =>
+    isEscaped ? element.value.replace(/\\(?:u([\da-fA-F]{4})|\\)/g, unescape) : element.value;
+  const caution = h("small.caution", { "aria-live": "polite" });
+
+  function warn(advice) {
+    const hidden = isEscaped
+      ? "Contains hidden characters, shown here as \\u codes."
+      : hasHidden(read()) && "Contains hidden characters.";
+    const text = [hidden, edgesInWords(read()), advice].filter(Boolean).join(" ");
+    if (caution.textContent !== text) fill(caution, text);
+  }
+
+  element.addEventListener("input", () => warn());
+  // People press Enter to finish a value, and the line break would go to the tool.
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (isMultiline || element.value.trim().includes("\n")) return;
+    event.preventDefault();
+    warn("For a new line, press Shift+Enter.");
+  });
+  warn();
+  return { element, read, caution };
 }
 
-/** Not type="number", which a scroll wheel changes and a locale reads in its own way. */
-export function numberControl(value, name, isInteger) {
-  const element = h("input.number", { value: JSON.stringify(value), autocomplete: "off" });
+/**
+ * Not type="number", which a scroll wheel changes and a locale reads in its own way.
+ * If the schema `takesText` too, as a Decimal's does, digits that a float would lose go as text.
+ */
+export function numberControl(value, name, { type, takesText }) {
+  const given = JSON.stringify(value);
+  const element = h("input.number", { value: given, autocomplete: "off" });
+  const isInteger = type === "integer";
   function read() {
     const text = element.value.trim();
-    if ((isInteger ? INTEGER : NUMBER).test(text)) return JSON.rawJSON(text);
-    const wanted = isInteger ? "a whole number, such as 1250" : "a number, such as 1250.50";
-    throw new InputError(element, `${name}: enter ${wanted}.`);
+    if (!(isInteger ? INTEGER : NUMBER).test(text)) {
+      const wanted = isInteger ? "a whole number, such as 1250" : "a number, such as 1250.50";
+      throw new InputError(element, `${name}: enter ${wanted}.`);
+    }
+    if (isInteger || text === given || fitsFloat(text)) return JSON.rawJSON(text);
+    if (takesText) return text;
+    const nearest = Number.isFinite(Number(text)) ? ` The nearest is ${Number(text)}.` : "";
+    throw new InputError(element, `${name}: this has more digits than the tool keeps.${nearest}`);
   }
   return { element, read };
 }
@@ -56,9 +86,9 @@ export function booleanControl(value) {
 }
 
 export function choiceControl(value, choices) {
-  const text = (choice) => (typeof choice === "string" ? choice : JSON.stringify(choice));
-  const option = (choice) =>
-    h("option", { selected: same(choice, value) }, escapeHidden(text(choice)));
+  const text = (choice) =>
+    typeof choice === "string" ? labelText(choice) : escapeHidden(JSON.stringify(choice));
+  const option = (choice) => h("option", { selected: same(choice, value) }, text(choice));
   const element = h("select", choices.map(option));
   return { element, read: () => choices[element.selectedIndex] };
 }

@@ -1,18 +1,20 @@
 // One request in full. It is bound to that request for life, so its buttons can decide no other.
 
-import { api } from "./api.js";
+import { leavesDoubt, revoke } from "./actions.js";
 import { InputError } from "./controls.js";
 import { conversationView } from "./conversation.js";
-import { announce, fill, h, notice, section } from "./dom.js";
-import { action, argumentsView, editedForm, formFor } from "./forms.js";
-import { numberOf } from "./json.js";
+import { announce, fill, h, notice } from "./dom.js";
+import { editedForm, formFor } from "./forms.js";
+import { numberOf, same } from "./json.js";
 import { Management } from "./manage.js";
-import { linkTo } from "./queue.js";
-import { signaturesView, standingView } from "./signatures.js";
-import { decider, decisionBadge, decisionText, outcomeBadge, waitingBadges } from "./status.js";
-import { literal, prose } from "./text.js";
-import { countdown, moment } from "./time.js";
-import { changesView, previewView } from "./values.js";
+import { markMistakes } from "./mistakes.js";
+import { isKeyed } from "./status.js";
+import { byline, references, story, verdictWords } from "./story.js";
+import { prose } from "./text.js";
+
+const DOUBT =
+  "It is not known whether what you sent went through. " +
+  "If it did, this page will show it. It is safe to send it again.";
 
 export class Detail {
   /** Whether it holds typing that has not been sent. */
@@ -24,7 +26,11 @@ export class Detail {
   #updateForm;
   #management;
   #isSending = false;
-  #mayHaveArrived = false;
+  /** The actions that were sent, and have been neither refused nor seen to go through. */
+  #unconfirmed = new Set();
+  #unmark;
+  /** Views that a person may have unfolded, which news should leave as they are. */
+  #views = new Map();
   #me;
   #records;
   #title = h("h2", { tabindex: "-1" });
@@ -33,19 +39,21 @@ export class Detail {
   #fields = h("fieldset", { oninput: () => (this.hasDraft = true) });
   #warning = h("div.warning", { role: "alert" });
   #problem = h("div", { role: "alert" });
+  #doubt = notice("warn");
+  #draftNote = h("section");
   #buttons = h("div.buttons");
 
   constructor(record, me, records) {
     this.#me = me;
     this.#records = records;
     this.#seen = record;
-    this.#management = new Management(me, (request) => this.#submit(request));
+    this.#management = new Management(me, (prepare) => this.#submit(prepare));
     const footer = h("div.footer", this.#warning, this.#problem, this.#buttons);
     this.element = h(
       "article",
       h("header", this.#title, this.#byline),
       h("div.card", this.#story, this.#fields, footer, this.#management.element),
-      h("div.context", conversationView(record), references(record)),
+      h("div.context", !isKeyed(record) && conversationView(record), references(record)),
     );
     this.update(record);
   }
@@ -55,29 +63,39 @@ export class Detail {
   }
 
   update(record) {
-    if (record === this.#record) return;
-    const hadFocus = this.element.contains(document.activeElement);
-    if (this.#record && record.status !== this.#record.status) announce(verdictWords(record));
-    // A request whose reply was lost may have worked after all.
-    if (this.#mayHaveArrived) fill(this.#problem);
-    const isEdited = this.#record && revision(record) !== revision(this.#record);
-    if (this.#isOwnEdit(record)) [this.#seen, this.hasDraft] = [record, false];
+    const earlier = this.#record;
+    if (record === earlier) return;
+    const focused = this.element.contains(document.activeElement) && document.activeElement;
     this.#record = record;
+    if (earlier && record.status !== earlier.status) announce(verdictWords(record));
+    if (earlier?.remember && !record.remember) announce("The grant has been revoked.");
     fill(this.#title, prose(record.description));
     fill(this.#byline, byline(record));
-    fill(
-      this.#story,
-      story(record, this.#me, () => this.#submit(() => api.revoke(record.id))),
-    );
-    if (isEdited || this.#formNow() !== this.#form) this.#showForm();
+    const onRevoke = () => this.#submit(() => revoke(record));
+    fill(this.#story, story(record, this.#me, onRevoke, this.#keep));
+    const isDraftSpent = this.#settle();
+    const isEdited = earlier && revision(record) !== revision(earlier);
+    if (isDraftSpent || isEdited || this.#formNow() !== this.#form) this.#showForm();
     this.#updateForm?.(record);
     this.#management.update(record);
-    if (hadFocus) this.#keepFocus();
+    if (!focused) return;
+    focused.focus({ preventScroll: true });
+    this.#keepFocus();
   }
 
-  #isOwnEdit(record) {
-    const isNext = revision(record) === revision(this.#seen) + 1;
-    return isNext && this.#mayHaveArrived && record.editedBy === this.#me.id;
+  #keep = (name, data, build) => {
+    if (!same(this.#views.get(name)?.data, data)) this.#views.set(name, { data, view: build() });
+    return this.#views.get(name).view;
+  };
+
+  /** Looks in the record for what was sent. Gives true if that has used up the draft. */
+  #settle() {
+    const arrived = [...this.#unconfirmed].filter((each) => each.showsIn(this.#record, this.#me));
+    for (const action of arrived) this.#unconfirmed.delete(action);
+    const isDecision = arrived.some((action) => !action.keepsDraft);
+    if (arrived.length) this.#doubt.remove();
+    if (isDecision) [this.#seen, this.hasDraft] = [this.#record, false];
+    return isDecision;
   }
 
   #keepFocus() {
@@ -98,76 +116,107 @@ export class Detail {
         seen: this.#seen,
         review: () => this.#review(),
         attempt: (act) => this.#attempt(act),
-        submit: (request) => this.#decide(request),
+        submit: (prepare) => this.#submit(prepare),
       }) ?? {};
     this.#updateForm = update;
     update?.(this.#record);
     fill(this.#warning, warning);
     fill(this.#buttons, buttons);
     // If someone else got there first, what was typed stays on screen.
-    const { outcome, decidedBy, canDecide, hasVoted, canResolve } = this.#record;
-    const wasApplied = this.#mayHaveArrived && (outcome?.resolvedBy ?? decidedBy) === this.#me.id;
+    const { canDecide, hasVoted, canResolve } = this.#record;
     const isOvertaken = form === editedForm || !(canDecide || hasVoted || canResolve);
-    const wasKept = this.#fields.disabled;
-    this.#fields.disabled = this.hasDraft && isOvertaken && !wasApplied;
-    if (!this.#fields.disabled) {
+    if (isOvertaken) this.#doubt.remove();
+    this.#fields.disabled = this.hasDraft && isOvertaken;
+    if (this.#fields.disabled) {
+      this.#fields.prepend(this.#draftNote);
+      this.#explainDraft();
+    } else {
       this.hasDraft = false;
       fill(this.#fields, body);
-    } else if (!wasKept) {
-      this.#fields.prepend(h("section", notice("warn", "Your draft below was not applied.")));
     }
+  }
+
+  #explainDraft() {
+    const text = this.#unconfirmed.size
+      ? "The request changed before you got an answer. It now stands as shown, and your draft " +
+        "is kept below."
+      : "Your draft below was not applied.";
+    fill(this.#draftNote, notice("warn", text));
   }
 
   #review() {
     [this.#seen, this.hasDraft] = [this.#record, false];
+    this.#unconfirmed.clear();
     fill(this.#problem);
     this.#showForm();
     this.focus();
   }
 
-  /** A yes can leave the call waiting, and the form then starts afresh. */
-  async #decide(request) {
-    if (!(await this.#submit(request)) || !this.hasDraft) return;
-    this.hasDraft = false;
-    this.#showForm();
-    this.#keepFocus();
-  }
-
-  /** Gives true if the service took the request. */
-  async #submit(request) {
+  /** Sends the action that `prepare` gives. Gives true if the service took it. */
+  async #submit(prepare) {
     if (this.#isSending) return false;
-    const { id } = this.#record;
-    this.#isSending = this.#mayHaveArrived = true;
+    this.#isSending = true;
     this.#buttons.ariaBusy = "true";
-    const isTaken = await this.#attempt(() => this.#records.fetch(id, request));
-    if (isTaken) {
-      this.update(this.#records.get(id) ?? this.#record);
-      this.#mayHaveArrived = false;
-    }
+    const isTaken = await this.#attempt(() => this.#send(prepare()));
     this.#isSending = false;
     this.#buttons.ariaBusy = null;
     return isTaken;
   }
 
+  async #send(action) {
+    this.#unconfirmed.add(action);
+    try {
+      await this.#records.fetch(this.#record.id, action.send);
+    } catch (error) {
+      if (!leavesDoubt(error)) {
+        this.#unconfirmed.delete(action);
+        this.#explainDraft();
+        throw error;
+      }
+      await this.#refresh();
+      if (this.#unconfirmed.has(action)) throw error;
+    }
+    this.update(this.#records.get(this.#record.id) ?? this.#record);
+    // Later news may have hidden the action, but the reply says that it was taken.
+    if (!this.#unconfirmed.delete(action) || action.keepsDraft) return;
+    this.hasDraft = false;
+    this.#showForm();
+    this.#keepFocus();
+  }
+
+  async #refresh() {
+    const { id } = this.#record;
+    // If this fails too, the stream brings the same news.
+    await this.#records.fetch(id).catch(() => {});
+    this.update(this.#records.get(id) ?? this.#record);
+  }
+
   async #attempt(act) {
     fill(this.#problem);
-    this.element.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+    this.#unmark?.();
     try {
       await act();
       return true;
     } catch (error) {
-      if (error.status !== 0) this.#mayHaveArrived = false;
-      fill(this.#problem, notice("bad", prose(explain(error))));
-      this.#problem.scrollIntoView({ block: "nearest" });
-      if (error instanceof InputError) {
-        error.element.ariaInvalid = "true";
-        error.element.focus();
-      } else if (error.status === 409 || error.status === 403) {
-        // If this fails too, the stream brings the same news.
-        await this.#records.fetch(this.#record.id).catch(() => {});
-      }
+      this.#showProblem(error);
+      if (error.status === 409 || error.status === 403) await this.#refresh();
       return false;
     }
+  }
+
+  #showProblem(error) {
+    const mistakes = error instanceof InputError ? [error] : error.errors;
+    if (mistakes) {
+      const lines = mistakes.map(({ message }) => message).join("\n");
+      fill(this.#problem, notice("bad", prose(lines)));
+      this.#unmark = markMistakes(mistakes);
+      return;
+    }
+    if (!leavesDoubt(error)) fill(this.#problem, notice("bad", prose(explain(error))));
+    // A coded error is the service's own, and says what is wrong.
+    else if (error.code) fill(this.#problem, fill(this.#doubt, prose(error.message), " ", DOUBT));
+    else fill(this.#problem, fill(this.#doubt, "The service did not answer. ", DOUBT));
+    this.#problem.scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -179,85 +228,4 @@ function explain({ status, message, code }) {
   if (status === 409) return `Your decision was not applied. ${message}`;
   if (status === 422) return `Not accepted: ${message.replace(/^editedArgs: /, "")}`;
   return message;
-}
-
-function byline(record) {
-  const isPending = record.status === "pending";
-  return [
-    decisionBadge(record),
-    waitingBadges(record),
-    h("span", "Requested by ", h("strong", prose(record.requestedBy))),
-    moment(record.requestedAt),
-    isPending && record.expiresAt && countdown(record.expiresAt),
-  ];
-}
-
-function story(record, me, revoke) {
-  const isPending = record.status === "pending";
-  return [
-    record.decidedAt && verdict(record, revoke),
-    outcome(record),
-    standingView(record, me),
-    isPending && record.problem && notice("bad", prose(record.problem)),
-    record.why && section("Why it needs approval", h("p", prose(record.why))),
-    signaturesView(record),
-    record.preview && section("Preview", previewView(record.preview)),
-    edits(record),
-    !isPending && argumentsView(record),
-  ];
-}
-
-function edits({ status, args, originalArgs, editedBy }) {
-  if (!originalArgs) return null;
-  const isApproved = status === "approved";
-  const changes = changesView(originalArgs, args, isApproved ? "Approved" : "Edited");
-  const editor = editedBy && h("p", "Last edited by ", h("strong", prose(editedBy)));
-  const title = isApproved ? "Changed before approval" : "Changes";
-  return (changes || editor) && section(title, editor, changes);
-}
-
-function verdictWords(record) {
-  if (record.status === "expired") return "Nobody decided in time, so it was denied";
-  return [decisionText(record), decider(record)];
-}
-
-function verdict(record, revoke) {
-  const grant = [
-    h("code", record.toolName),
-    " runs without asking for the rest of this conversation.",
-  ];
-  return section(
-    "Decision",
-    h("p.spread", h("strong", verdictWords(record)), moment(record.decidedAt)),
-    record.grantId &&
-      h(
-        "p",
-        h("a", { href: linkTo("decided", record.grantId) }, "See the approval that granted it"),
-      ),
-    record.reason && h("blockquote", prose(record.reason)),
-    record.status === "answered" && h("blockquote", literal(record.outcome.result)),
-    record.remember &&
-      h("p.notice.plain.spread", h("span", grant), action("danger", "Revoke", revoke)),
-  );
-}
-
-function outcome(record) {
-  const badge = outcomeBadge(record);
-  if (!badge) return null;
-  const { status, result, resolvedBy } = record.outcome;
-  const needsOperator = status === "unknown" && !record.canResolve;
-  return h(
-    "section",
-    h("div.heading", h("h3", "Outcome"), badge),
-    result && h("pre.box", prose(result)),
-    resolvedBy && h("small", "Recorded by ", prose(resolvedBy)),
-    needsOperator && h("small", "An operator can record what really happened."),
-  );
-}
-
-function references(record) {
-  const pairs = { Tool: record.toolName, Request: record.id, Thread: record.threadId };
-  if (record.tenant) pairs.Tenant = record.tenant;
-  const pair = ([name, text]) => [h("dt", name), h("dd", h("code", literal(text)))];
-  return section("Reference", h("dl.references", Object.entries(pairs).map(pair)));
 }

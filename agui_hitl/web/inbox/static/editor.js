@@ -1,13 +1,17 @@
 // A call's arguments, to edit as a form or as JSON, with what has been changed set out below.
 
-import { InputError, jsonControl } from "./controls.js";
+import { InputError } from "./controls.js";
 import { button, fill, h, notice } from "./dom.js";
-import { objectFields } from "./fields.js";
+import { jsonField, objectFields } from "./fields.js";
 import { same, typeOf } from "./json.js";
+import { mistakesIn } from "./refusals.js";
 import { withDefinitions } from "./schema.js";
 import { changesView } from "./values.js";
 
-/** `edits()` gives the arguments if they were changed. `attempt` shows what a function throws. */
+/**
+ * `edits()` gives the arguments if they were changed. `blame(error)` throws the service's error
+ * again, as the mistakes in single fields if it names any. `attempt` shows what a function throws.
+ */
 export function argumentsEditor(record, attempt) {
   const schema = withDefinitions(record.parameters);
   let editor = objectFields(schema, record.args);
@@ -27,7 +31,7 @@ export function argumentsEditor(record, attempt) {
   function switchEditor() {
     const args = read();
     isJson = !isJson;
-    editor = isJson ? jsonControl(args, "Arguments") : objectFields(schema, args);
+    editor = isJson ? jsonField(args, "Arguments", "") : objectFields(schema, args);
     if (isJson) editor.element.ariaLabel = "Arguments as JSON";
     switcher.textContent = isJson ? "Edit as a form" : "Edit as JSON";
     fill(slot, editor.element);
@@ -52,6 +56,11 @@ export function argumentsEditor(record, attempt) {
     return same(args, record.args) ? undefined : args;
   }
 
+  function blame(error) {
+    const mistakes = mistakesIn(error, editor.locate);
+    throw mistakes.length ? new AggregateError(mistakes) : error;
+  }
+
   const heading = h("div.heading", h("h3", "Arguments"), switcher);
-  return { element: h("section", heading, slot, changes), edits };
+  return { element: h("section", heading, slot, changes), edits, blame };
 }

@@ -1,11 +1,14 @@
 // What a person can do with a request. These are not <form>s, so Enter in a field sends nothing.
 
-import { api } from "./api.js";
-import { InputError, textArea } from "./controls.js";
-import { button, h, labelFor, newId, notice, section } from "./dom.js";
+import * as actions from "./actions.js";
+import { InputError } from "./controls.js";
+import { button, h, newId, notice, section } from "./dom.js";
 import { argumentsEditor } from "./editor.js";
+import { presetsFor, readersOf, reasonField, requiredText } from "./readers.js";
 import { literal, prose } from "./text.js";
 import { changesView, valueView } from "./values.js";
+
+export { row } from "./readers.js";
 
 /**
  * The form that a request calls for, if any. Each gives `{body, buttons}`, and may give `update`
@@ -24,7 +27,10 @@ export const canWithdraw = (record, me) =>
 export const argumentsView = (record) =>
   record.kind !== "question" && section("Arguments", valueView(record.args));
 
-/** The second click of a double click was aimed at whatever was on screen before. */
+/**
+ * The second click of a double click was aimed at whatever was on screen before.
+ * Keyboard shortcuts find the button by its `name`.
+ */
 export const action = (style, text, act, name) =>
   button(style, text, (event) => event.detail > 1 || act(), { "data-action": name });
 
@@ -32,42 +38,46 @@ function approvalForm(record, { attempt, submit }) {
   const allows = (decision) => record.decisions.includes(decision);
   const isEditable = allows("edit") && Object.keys(record.parameters.properties ?? {}).length > 0;
   const editor = isEditable ? argumentsEditor(record, attempt) : null;
-  const reason = textArea("", { placeholder: "Optional. It goes in the audit trail." });
+  const reason = reasonField("Reason", readersOf(record).decision);
+  const presets = allows("reject") ? presetsFor(reason.input) : null;
   const remember = h("input", { type: "checkbox" });
-  const decide = (decision) =>
-    api.decide(record.id, { ...decision, reason: reason.value.trim() || undefined });
+  const grant = ["Allow ", h("code", record.toolName), " for the rest of this conversation"];
+  const offer = h("label.check.indented", remember, h("span", grant));
+  const reject = () => actions.reject(record, reason.read());
   const approveButton = action("primary", "Approve", () => submit(approve), "approve");
   let hasSigned;
 
   function approve() {
     const editedArgs = editor?.edits();
     if (hasSigned && !editedArgs) throw new Error("You have signed already. Change a value first.");
-    // The revision is that of the arguments in this form, whatever has arrived since.
-    const { revision } = record;
-    return decide({ approved: true, editedArgs, remember: remember.checked, revision });
+    presets?.refuseOnYes();
+    const choices = { editedArgs, remember: remember.checked, reason: reason.read() };
+    const yes = actions.approve(record, choices, hasSigned);
+    return editedArgs ? { ...yes, send: () => yes.send().catch(editor.blame) } : yes;
   }
 
-  function update({ canDecide }) {
+  function update({ canDecide, canRemember }) {
+    remember.checked &&= canRemember;
+    offer.hidden = !canRemember;
     hasSigned = !canDecide;
     approveButton.textContent = hasSigned ? "Sign my changes" : "Approve";
     approveButton.className = hasSigned ? "plain" : "primary";
     approveButton.hidden = hasSigned && !editor;
   }
 
-  const grant = ["Allow ", h("code", record.toolName), " for the rest of this conversation"];
   return {
     body: [
       editor?.element ?? argumentsView(record),
       h(
         "section.fields",
         !allows("approve") && notice("plain", "This call can be approved only with changes."),
-        row("Reason", reason),
-        record.canRemember && h("label.check.indented", remember, h("span", grant)),
+        reason.element,
+        presets?.element,
+        record.canRemember && offer,
       ),
     ],
     buttons: [
-      allows("reject") &&
-        action("danger", "Reject", () => submit(() => decide({ approved: false })), "reject"),
+      allows("reject") && action("danger", "Reject", () => submit(reject), "reject"),
       approveButton,
     ],
     update,
@@ -95,20 +105,19 @@ function questionForm(record, { submit }) {
         "Answer",
         choices.map((choice) => [choice, literal(choice)]),
       )
-    : requiredText("Answer");
-  const decide = (decision) => submit(() => api.decide(record.id, decision()));
+    : requiredText("Answer", readersOf(record).outcome);
+  const decline = () => submit(() => actions.reject(record));
   return {
     body: h("section.fields", answer.element),
     buttons: [
-      record.decisions.includes("reject") &&
-        action("danger", "Decline", () => decide(() => ({ approved: false })), "reject"),
-      action("primary", "Send answer", () => decide(() => ({ answer: answer.read() }))),
+      record.decisions.includes("reject") && action("danger", "Decline", decline, "reject"),
+      action("primary", "Send answer", () => submit(() => actions.answer(record, answer.read()))),
     ],
   };
 }
 
 function onlookerForm(record, { me, submit }) {
-  const withdraw = () => submit(() => api.decide(record.id, { approved: false }));
+  const withdraw = () => submit(() => actions.reject(record));
   return {
     body: argumentsView(record),
     buttons: [canWithdraw(record, me) && action("danger", "Withdraw request", withdraw)],
@@ -120,24 +129,12 @@ function outcomeForm(record, { submit }) {
     ["done", "It took effect"],
     ["failed", "It did not take effect"],
   ]);
-  const result = requiredText("Result", "What you found. The agent reads this.");
-  const resolve = () => api.resolve(record.id, { status: status.read(), result: result.read() });
+  const result = requiredText("Result", readersOf(record).outcome, "What you found");
+  const resolve = () => actions.resolve(record, { status: status.read(), result: result.read() });
   return {
     body: h("section.fields", status.element, result.element),
     buttons: [action("primary", "Record outcome", () => submit(resolve))],
   };
-}
-
-export const row = (name, control) =>
-  h("div.field", h("div.name", labelFor(control, name)), control);
-
-function requiredText(name, placeholder) {
-  const input = textArea("", { placeholder, required: true });
-  function read() {
-    if (input.value.trim()) return input.value.trim();
-    throw new InputError(input, `${name}: write something first.`);
-  }
-  return { element: row(name, input), read };
 }
 
 function oneOf(name, options) {

@@ -18,6 +18,14 @@ export function typeOf(value) {
 /** For the service's own counts, which are small. */
 export const numberOf = (value) => Number(value.rawJSON);
 
+/** Whether a float gives back every digit of a number as it is written. */
+export function fitsFloat(text) {
+  const digitsOf = (number) => number.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+  const [digits, float] = [digitsOf(text), Number(text)];
+  if (!Number.isFinite(float) || digits.length > 100) return false;
+  return [`${float}`, float.toPrecision(digits.length || 1)].map(digitsOf).includes(digits);
+}
+
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** Unlike `object[key]`, it finds nothing under a name such as "constructor". */

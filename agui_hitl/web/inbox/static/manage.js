@@ -1,10 +1,11 @@
 // Reassigning and cancelling a waiting call. Each takes two steps, so a stray click does neither.
 
-import { api } from "./api.js";
-import { InputError, textArea, textControl } from "./controls.js";
+import { cancel, namedIn, reassign } from "./actions.js";
+import { InputError, textControl } from "./controls.js";
 import { button, fill, h } from "./dom.js";
 import { action, canWithdraw, row } from "./forms.js";
 import { same } from "./json.js";
+import { readersOf, reasonField } from "./readers.js";
 import { peopleOf } from "./signatures.js";
 import { escapeHidden } from "./text.js";
 
@@ -34,11 +35,10 @@ export class Management {
   }
 
   #close() {
-    const { reassign, cancel } = this.#offer;
     fill(
       this.element,
-      reassign && button("quiet", "Reassign…", () => this.#open(reassignForm)),
-      cancel && button("quiet", "Cancel the call…", () => this.#open(cancelForm)),
+      this.#offer.reassign && button("quiet", "Reassign…", () => this.#open(reassignForm)),
+      this.#offer.cancel && button("quiet", "Cancel the call…", () => this.#open(cancelForm)),
     );
   }
 
@@ -55,17 +55,12 @@ export class Management {
   }
 }
 
-function namedIn({ rules, approverRoles, approverUsers }) {
-  if (rules.length === 0) return [{ roles: approverRoles, users: approverUsers }];
-  return rules.map(({ roles, users }) => ({ roles, users }));
-}
-
 function reassignForm(record) {
   const rules = namedIn(record);
   const options = rules.map((rule) => h("option", escapeHidden(peopleOf(rule))));
   const which = h("select", { onchange: showNames }, options);
   const names = h("div.fields");
-  const reason = textArea("", { placeholder: "Optional. It goes in the audit trail." });
+  const reason = reasonField("Why reassign", readersOf(record).reassignment);
   let roles, users;
 
   function showNames() {
@@ -79,29 +74,28 @@ function reassignForm(record) {
     if (named.roles.length + named.users.length === 0) {
       throw new InputError(roles.element, "Name at least one role or user.");
     }
-    const why = reason.value.trim() || undefined;
-    return api.reassign(record.id, { ...named, rule: which.selectedIndex, reason: why });
+    return reassign(record, { ...named, rule: which.selectedIndex, reason: reason.read() });
   }
 
   showNames();
   const hint = h("small.indented", "One name on each line. They replace the present approvers.");
-  const fields = [rules.length > 1 && row("Rule", which), names, hint, row("Why reassign", reason)];
+  const fields = [rules.length > 1 && row("Rule", which), names, hint, reason.element];
   return { title: "Reassign", tone: "primary", fields, request };
 }
 
 /** One name on each line, since a name may hold spaces and commas. */
 function namesControl(names) {
-  const { element, read } = textControl(names.join("\n"));
+  const { element, read } = textControl(names.join("\n"), { isMultiline: true });
   const lines = () => read().split("\n");
   return { element, read: () => lines().flatMap((line) => line.trim() || []) };
 }
 
 function cancelForm(record) {
-  const reason = textArea("", { placeholder: "Optional. The agent and the requester read it." });
+  const reason = reasonField("Why cancel", readersOf(record).outcome);
   return {
     title: "Cancel the call",
     tone: "danger",
-    fields: row("Why cancel", reason),
-    request: () => api.cancel(record.id, { reason: reason.value.trim() || undefined }),
+    fields: reason.element,
+    request: () => cancel(record, reason.read()),
   };
 }

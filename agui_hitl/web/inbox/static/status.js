@@ -22,6 +22,9 @@ const OUTCOMES = {
   cancelled: ["Not run", "plain"],
 };
 
+/** Whether a program made the call under a key, with no chat. No chat may have such an id. */
+export const isKeyed = ({ threadId }) => /^keyed-call-[0-9a-f]{48}$/.test(threadId);
+
 const badge = ([text, tone]) => h(`span.badge.${tone}`, text);
 
 export const decisionText = (record) => DECISIONS[record.status][0];
