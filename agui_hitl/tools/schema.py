@@ -83,7 +83,7 @@ class SchemaParameters(Parameters):
             if key in self._reserved or (self._is_closed and key not in self._properties):
                 yield f"{key[:64]}: Extra inputs are not permitted"
         try:
-            yield from map(_explain, self._validator.iter_errors(values))
+            yield from map(_explain, _causes(self._validator.iter_errors(values)))
         except (RecursionError, Unresolvable):
             yield "value: the schema's references cannot be followed for these arguments"
 
@@ -217,6 +217,19 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
             raise ValueError(message) from None
     for inner in resource.subresources():
         _check_references(inner, resolver.in_subresource(inner))
+
+
+def _causes(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
+    """Where only one member of a union has the value's type, blame what that member refuses."""
+    for error in errors:
+        inner = error.context or []
+        mistyped = {e.schema_path[0] for e in inner if e.validator == "type" and not e.path}
+        # A member that is just `false` has no path.
+        fitting = [e for e in inner if e.schema_path and e.schema_path[0] not in mistyped]
+        if len({each.schema_path[0] for each in fitting}) == 1:
+            yield from _causes(fitting)
+        else:
+            yield error
 
 
 def _explain(error: ValidationError | SchemaError) -> str:

@@ -65,8 +65,9 @@ async def start(office):
         return {"before": office.published, "after": proposal.args["text"]}
 
     office.published = ""
+    item = {"anyOf": [LINE_SCHEMA, {"type": "null"}]}
     schema = {
-        "properties": {"lines": {"type": "array", "items": LINE_SCHEMA}},
+        "properties": {"lines": {"type": "array", "items": item}},
         "required": ["lines"],
     }
     for each in (

@@ -1,6 +1,6 @@
 // What the requester and the agent said before a call.
 
-import { api } from "./api.js";
+import { api, credentials } from "./api.js";
 import { button, fill, h, section } from "./dom.js";
 import { prose } from "./text.js";
 
@@ -19,6 +19,7 @@ export function conversationView(record) {
       const none = h("p.muted", "No messages to show.");
       fill(content, spoken.length ? h("ol.messages", spoken.map(message)) : none);
     } catch (error) {
+      if (error.status === 401) credentials.addEventListener("accepted", load, { once: true });
       if (error.status === 404) fill(content, h("p.muted", "The conversation has been deleted."));
       else fill(content, h("p.muted", error.message), button("quiet", "Try again", load));
     }
