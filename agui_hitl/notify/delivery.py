@@ -106,7 +106,7 @@ class Delivery(Job):
 class _Sender:
     """Sends new events and retries side by side, so that a retry never delays a new event.
 
-    An attempt that is slow goes on in the background, while the events of other threads pass it.
+    For a subscriber that allows it, a slow attempt goes on while the events of other threads pass.
     It is listed among the retries meanwhile, so the next worker repeats it if this one stops.
     """
 
@@ -115,6 +115,7 @@ class _Sender:
         self._journal = journal
         self._subscriber = subscriber
         self._progress = progress
+        self._patience = _SLOW_SECONDS if subscriber.overlaps else None
         self._since = datetime.fromisoformat(progress.since or "0001-01-01T00:00:00Z")
         self._retries_changed = asyncio.Event()
         self._room_made = asyncio.Event()
@@ -153,7 +154,7 @@ class _Sender:
                 await _wait_for(self._retries_changed, retry.due - time.time() if retry else None)
                 continue
             self._retrying.add(_thread_of(retry))
-            await asyncio.wait([self._start(self._send_again(retry))], timeout=_SLOW_SECONDS)
+            await asyncio.wait([self._start(self._send_again(retry))], timeout=self._patience)
 
     async def stop(self) -> None:
         await _cancel(list(self._tasks))
@@ -183,7 +184,7 @@ class _Sender:
         task = self._start(self._attempt_first(event, retry, earlier))
         self._first_attempts[thread] = task
         if earlier is None:
-            await asyncio.wait([task], timeout=_SLOW_SECONDS)
+            await asyncio.wait([task], timeout=self._patience)
         if retry.failures or id(retry) in self._unfinished:
             self._progress.retries.append(retry)
             self._retries_changed.set()

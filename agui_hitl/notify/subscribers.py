@@ -54,6 +54,8 @@ class Subscriber:
     """Makes one attempt, and raises unless the event was taken."""
     tidy: Callable[[], Awaitable[None]] | None = None
     """Catches up with what no event tells, such as an erasure. It is called now and then."""
+    overlaps: bool = False
+    """Whether other events may pass a slow one. A user's own code is promised one at a time."""
 
 
 class NotDelivered(Exception):

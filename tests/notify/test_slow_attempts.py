@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 from agui_hitl.notify import delivery
+from agui_hitl.notify.channel import Channel
+from agui_hitl.notify.subscribers import Subscriber
 from tests.notify.parts import ask, service_on
 from tests.support.serving import eventually
 
@@ -14,6 +16,28 @@ def little_patience(monkeypatch):
     monkeypatch.setattr(delivery, "_SLOW_SECONDS", 0.05)
 
 
+def with_channel(store, deliver):
+    class Own(Channel):
+        def _subscriber(self, storage, public_url):
+            return Subscriber(self.key, self.key, deliver, overlaps=True)
+
+    return service_on(store, channels=[Own("own", "json", None)], public_url="http://localhost")
+
+
+async def test_a_slow_hook_still_gets_one_event_at_a_time(sqlite_url):
+    steps = []
+
+    async def hook(event):
+        steps.append("start")
+        await asyncio.sleep(0.3)
+        steps.append("end")
+
+    async with service_on(sqlite_url, notify=hook) as service:
+        await asyncio.gather(ask(service, "a"), ask(service, "b"))
+        await eventually(lambda: len(steps) == 4)
+    assert steps == ["start", "end", "start", "end"]
+
+
 async def test_other_threads_pass_a_slow_event_and_its_own_waits(sqlite_url):
     taken, may_go_on = [], asyncio.Event()
 
@@ -22,7 +46,7 @@ async def test_other_threads_pass_a_slow_event_and_its_own_waits(sqlite_url):
             await may_go_on.wait()
         taken.append((event.approval.thread_id, event.type))
 
-    async with service_on(sqlite_url, notify=hook) as service:
+    async with with_channel(sqlite_url, hook) as service:
         await service.approvals.decide(await ask(service, "slow"), approved=False)
         await ask(service, "quick")
         await eventually(lambda: taken, SOONER_THAN_A_TIMEOUT)
@@ -41,11 +65,11 @@ async def test_an_event_that_was_passed_survives_a_restart_and_holds_up_no_retry
             await asyncio.Event().wait()
         taken.append(thread_id)
 
-    async with service_on(sqlite_url, notify=hook) as service:
+    async with with_channel(sqlite_url, hook) as service:
         for payee in ("a", "b", "c"):
             await ask(service, payee)
         await eventually(lambda: taken == ["c"], SOONER_THAN_A_TIMEOUT)
     hanging.remove("b")
-    async with service_on(sqlite_url, notify=hook):
+    async with with_channel(sqlite_url, hook):
         await eventually(lambda: "b" in taken, SOONER_THAN_A_TIMEOUT)
     assert started.count("a") == 2

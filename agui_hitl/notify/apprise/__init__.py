@@ -51,7 +51,7 @@ class Apprise(Channel):
 
     def _subscriber(self, storage: Storage, public_url: str) -> Subscriber:
         announcer = _Announcer(self.key, self._book, storage, public_url)
-        return Subscriber(self.key, self.key, announcer.deliver, announcer.tidy)
+        return Subscriber(self.key, self.key, announcer.deliver, announcer.tidy, overlaps=True)
 
 
 class _Announcer:

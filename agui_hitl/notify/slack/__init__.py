@@ -61,4 +61,4 @@ class Slack(Channel):
 
     def _subscriber(self, storage: Storage, public_url: str) -> Subscriber:
         messages = Messages(self.key, self._api, self._channel, storage, public_url)
-        return Subscriber(self.key, self.key, messages.deliver, messages.tidy)
+        return Subscriber(self.key, self.key, messages.deliver, messages.tidy, overlaps=True)
