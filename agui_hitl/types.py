@@ -8,6 +8,7 @@ from agui_hitl.approvals.schemas import (
     ApprovalEvent,
     ApprovalFilter,
     ApprovalRecord,
+    ApprovalSort,
     ApprovalStatus,
     AuditEntry,
     Outcome,
@@ -35,6 +36,7 @@ from agui_hitl.operations.audit import Audit
 from agui_hitl.operations.calls import Calls
 from agui_hitl.operations.direct import AnswerCallback
 from agui_hitl.operations.schemas import (
+    ApprovalPage,
     CallStatus,
     Erasure,
     KeyedCall,
@@ -64,7 +66,9 @@ __all__ = [
     "AnswerCallback",
     "ApprovalEvent",
     "ApprovalFilter",
+    "ApprovalPage",
     "ApprovalRecord",
+    "ApprovalSort",
     "ApprovalStatus",
     "Approvals",
     "Audit",

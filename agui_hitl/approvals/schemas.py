@@ -18,8 +18,11 @@ ApprovalStatus = Literal[
 ]
 """Where an approval stands. `allowed` marks a call that needed none, and whose outcome was lost."""
 
-ApprovalFilter = Literal[ApprovalStatus, "decided", "unknown"]
-"""What a list can be narrowed to: a status, all but `pending`, or calls with an unknown outcome."""
+ApprovalFilter = Literal[ApprovalStatus, "decided", "unknown", "granted"]
+"""What a list can be narrowed to: a status, all but `pending`, unknown outcomes, or live grants."""
+
+ApprovalSort = Literal["requestedAt", "decidedAt", "expiresAt"]
+"""What comes first in a list: the newest request, the newest decision, or the soonest expiry."""
 
 EventType = Literal[
     "approval_required",
@@ -29,6 +32,7 @@ EventType = Literal[
     "approval_reassigned",
     "approval_decision",
     "approval_outcome",
+    "approval_revoked",
 ]
 
 Tenant = Annotated[str | None, Field(exclude_if=lambda tenant: tenant is None)]
@@ -182,7 +186,7 @@ class ApprovalEvent(Schema):
     id: str
     """On the stream, send it as `Last-Event-ID` to resume. A repeated notification has the same."""
     type: EventType
-    """Whether the approval was requested, has changed, was decided, or has got its outcome."""
+    """Whether the approval was requested, changed or decided, has ended, or lost its grant."""
     at: datetime
     """When that happened."""
     approval: ApprovalRecord

@@ -3,7 +3,9 @@
 `ApprovalRecord` is the one view, and a card is a selection of its fields.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple, Protocol
 
 from agui_hitl.approvals import sensitive, votes
 from agui_hitl.approvals.access import Approvers, Viewer, owns, why_not
@@ -33,6 +35,32 @@ _RARE_CARD_FIELDS = ("rules", "votes", "has_voted", "revision", "edited_by", "es
 """A card has these only if they say something."""
 
 _TOO_FEW = "Too few people may approve this call. An operator can reassign it."
+
+
+class _Rule(Protocol):
+    roles: list[str]
+    users: list[str]
+    self_approval: bool
+    signed_by: list[str]
+
+
+class _Asking(Protocol):
+    """The fields of an `ApprovalRecord` that say who is asked."""
+
+    requested_by: str
+    approver_roles: list[str]
+    approver_users: list[str]
+    self_approval: bool
+
+    @property
+    def status(self) -> str: ...
+    @property
+    def rules(self) -> Sequence[_Rule]: ...
+
+
+class Say(NamedTuple):
+    can_decide: bool
+    has_voted: bool
 
 
 def record(thread: Thread, call: Call) -> ApprovalRecord:
@@ -122,6 +150,21 @@ def seen_by(viewer: Viewer, approval: ApprovalRecord) -> ApprovalRecord:
     return approval
 
 
+def say_of(approval: _Asking, caller: Caller) -> Say:
+    """Whether the caller has a yes to give, or has given it."""
+    if approval.status != "pending":
+        return Say(False, False)
+    rules = [
+        Approvers((*each.roles,), (*each.users,), each.self_approval) for each in approval.rules
+    ]
+    lone = Approvers(
+        (*approval.approver_roles,), (*approval.approver_users,), approval.self_approval
+    )
+    is_asked = why_not(rules or [lone], caller, approval.requested_by) is None
+    has_voted = any(caller.id in each.signed_by for each in approval.rules)
+    return Say(is_asked and not has_voted, has_voted)
+
+
 def card(approval: ApprovalRecord) -> Json:
     """The fields of a record that a chat needs to show a card."""
     fields = approval.model_dump(include=_CARD_FIELDS, exclude_none=True)
@@ -206,17 +249,7 @@ def _rule_records(request: ApprovalRequest, requester: str) -> list[RuleRecord]:
 
 
 def _set_say(approval: ApprovalRecord, caller: Caller) -> None:
-    """Set whether the caller has a yes to give, or has given it."""
-    rules = [
-        Approvers((*each.roles,), (*each.users,), each.self_approval) for each in approval.rules
-    ]
-    lone = Approvers(
-        (*approval.approver_roles,), (*approval.approver_users,), approval.self_approval
-    )
-    is_pending = approval.status == "pending"
-    is_asked = is_pending and why_not(rules or [lone], caller, approval.requested_by) is None
-    approval.has_voted = is_pending and any(caller.id in each.signed_by for each in approval.rules)
-    approval.can_decide = is_asked and not approval.has_voted
+    approval.can_decide, approval.has_voted = say_of(approval, caller)
 
 
 def _moment(at: float) -> datetime:

@@ -1,126 +1,41 @@
-"""Reading and deciding approvals from outside the chat."""
+"""Deciding approvals from outside the chat, and what else changes them."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from agui_hitl.agui import snapshot
 from agui_hitl.approvals import access, grants, reassigning, view, waiting
-from agui_hitl.approvals.access import LOCAL, Approvers, Viewer
+from agui_hitl.approvals.access import LOCAL, Approvers
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.approvals.request import Decision
 from agui_hitl.approvals.rules import REASON_CHARS, names
-from agui_hitl.approvals.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext, steps
-from agui_hitl.core.calls import OPEN, Call
-from agui_hitl.core.entries import Entry, Turn, is_user
+from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import (
     ArgumentsChanged,
     Conflict,
     Error,
     Forbidden,
     InvalidInput,
-    NotFound,
     ToolUnavailable,
 )
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.limits import Room, fit_result
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import Caller, Duration, ThreadAddress, seconds, shorten, well_formed
-from agui_hitl.operations.schemas import DEFAULT_LIMIT, Page, check_limit
-from agui_hitl.runner import answers, toolbox
-from agui_hitl.runner.worker import Worker
+from agui_hitl.core.values import Caller, shorten, well_formed
+from agui_hitl.operations.finding import ApprovalReader, missing, thread_of
+from agui_hitl.runner import answers
 from agui_hitl.storage.indexes import IndexedApproval
 
-_CONVERSATION_ENTRIES = 20
 
-
-class Approvals:
+class Approvals(ApprovalReader):
     """A service's approvals, as `service.approvals`.
 
     Each method takes `caller`, and then does only what that person may. An approval that they may
     not see raises NotFound. Without `caller`, the code is trusted with every approval of
     every tenant.
     """
-
-    def __init__(self, ready: Callable[[], Awaitable[Worker]], operator_role: str) -> None:
-        self._ready = ready
-        self._operator_role = operator_role
-
-    async def list(
-        self,
-        *,
-        status: ApprovalFilter | None = None,
-        thread_id: str | None = None,
-        cursor: str | None = None,
-        limit: int = DEFAULT_LIMIT,
-        caller: Caller = LOCAL,
-    ) -> Page[ApprovalRecord]:
-        """Return a page of approvals, newest first.
-
-        Args:
-            status: Only those with this status. `decided` means all but `pending`, and `unknown`
-                finds the calls whose outcome an operator has to record.
-            thread_id: Only those of this thread.
-            cursor: The `next` of the page before.
-            limit: The most approvals to return, up to 500.
-        """
-        if status is not None and status not in get_args(ApprovalFilter):
-            raise InvalidInput(f"status: choose one of {', '.join(get_args(ApprovalFilter))}.")
-        check_limit(limit)
-        worker, viewer = await self._ready(), self._viewer(caller)
-        indexes = worker.storage.indexes
-        found, following = await indexes.approvals(viewer, status, thread_id, cursor, limit)
-        items = [toolbox.with_problem(each.record, worker.agents, each.agent) for each in found]
-        return Page(items=items, next=following)
-
-    async def get(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
-        """Return the approval with this id, with its decision and outcome if it has them."""
-        worker, found = await self._ready(), await self._find(approval_id, caller)
-        return toolbox.with_problem(found.record, worker.agents, found.agent)
-
-    async def wait(
-        self, approval_id: str, *, timeout: Duration | None = None, caller: Caller = LOCAL
-    ) -> ApprovalRecord:
-        """Wait until an approval's call has ended, on any worker, and return the approval.
-
-        Its `outcome` then says how: the tool ran, or the call was rejected, expired or cancelled.
-        If the thread is deleted first, this raises NotFound.
-
-        Args:
-            timeout: How long to wait, in seconds or as a `timedelta`, before raising TimeoutError.
-                Giving up changes nothing. None waits for as long as it takes.
-        """
-        start, record = await self.position(), await self.get(approval_id, caller=caller)
-        if _has_ended(record):
-            return record
-        events = self._watch(_thread_of(record), start, caller)
-        async with asyncio.timeout(None if timeout is None else seconds(timeout)), aclosing(events):
-            async for event in events:
-                if event.approval.id == approval_id and _has_ended(event.approval):
-                    break
-        return await self.get(approval_id, caller=caller)
-
-    async def conversation(self, approval_id: str, *, caller: Caller = LOCAL) -> Sequence[Json]:
-        """Return the last 20 AG-UI messages up to an approval's call.
-
-        They hold only what the user and the agent said, without tool results or reasoning.
-        """
-        record = await self.get(approval_id, caller=caller)
-        thread = await (await self._ready()).storage.load(_thread_of(record))
-        if thread is None or (call := thread.find_approval(approval_id)) is None:
-            raise _missing()
-        spoken: list[Entry] = []
-        for entry in thread.transcript:
-            if isinstance(entry, Turn):
-                spoken.append(Turn(entry.id, entry.text))
-                if call in entry.calls:
-                    return snapshot.messages(spoken)[-_CONVERSATION_ENTRIES:]
-            elif is_user(entry):
-                spoken.append(entry)
-        return []
 
     async def decide(
         self,
@@ -305,56 +220,6 @@ class Approvals:
 
         return await self._change(await self._find(approval_id, caller), caller, change)
 
-    async def watch(
-        self, *, thread_id: str | None = None, after: str | None = None, caller: Caller = LOCAL
-    ) -> AsyncGenerator[ApprovalEvent, None]:
-        """Yield an event when an approval is requested, changed, decided or ended on any worker.
-
-        Args:
-            thread_id: Only the events of this thread.
-            after: The `id` of an earlier event, or a `position`, to start after. By default only
-                events from now on are given.
-        """
-        thread = None if thread_id is None else ThreadAddress(caller.tenant, thread_id)
-        async with aclosing(self._watch(thread, after or await self.position(), caller)) as events:
-            async for event in events:
-                yield event
-
-    async def position(self, after: str | None = None) -> str:
-        """Return a value for `watch(after=...)` that stands for the present moment.
-
-        Args:
-            after: A value to check and return instead. A bad one raises InvalidInput.
-        """
-        return await (await self._ready()).storage.journal.position(after)
-
-    async def _watch(
-        self, thread: ThreadAddress | None, after: str, caller: Caller
-    ) -> AsyncGenerator[ApprovalEvent, None]:
-        journal = (await self._ready()).storage.journal
-        async with aclosing(journal.follow(self._viewer(caller), after, thread)) as lines:
-            async for line in lines:
-                if line.event:
-                    line.event.id = line.cursor
-                    if line.event.approval.sensitive:
-                        await self._reveal(line.event.approval, caller)
-                    yield line.event
-
-    async def _reveal(self, approval: ApprovalRecord, caller: Caller) -> None:
-        """Put back the sensitive values, which the journal lacks but the caller may see."""
-        with suppress(NotFound):
-            now = (await self._find(approval.id, caller)).record
-            was_edited = now.original_args is not None, approval.original_args is not None
-            if now.revision == approval.revision and was_edited[0] == was_edited[1]:
-                for name in ("args", "original_args", "digest", "description", "preview", "why"):
-                    setattr(approval, name, getattr(now, name))
-
-    async def _find(self, approval_id: str, caller: Caller) -> IndexedApproval:
-        indexes = (await self._ready()).storage.indexes
-        if found := await indexes.approval(approval_id, self._viewer(caller)):
-            return found
-        raise _missing()
-
     async def _change(
         self,
         found: IndexedApproval,
@@ -366,34 +231,19 @@ class Approvals:
         def call_in(thread: Thread) -> Call:
             if call := thread.find_approval(found.record.id):
                 return call
-            raise _missing()
+            raise missing()
 
         entered = await worker.enter(
-            _thread_of(found.record), lambda thread, now: change(thread, call_in(thread), now)
+            thread_of(found.record), lambda thread, now: change(thread, call_in(thread), now)
         )
         return view.seen_by(viewer, view.record(entered.thread, call_in(entered.thread)))
-
-    def _viewer(self, caller: Caller) -> Viewer:
-        return Viewer(caller, self._operator_role)
-
-
-def _thread_of(approval: ApprovalRecord) -> ThreadAddress:
-    return ThreadAddress(approval.tenant, approval.thread_id)
 
 
 def _reason(given: str | None) -> str | None:
     return given and shorten(well_formed(given), REASON_CHARS)
 
 
-def _has_ended(approval: ApprovalRecord) -> bool:
-    return approval.outcome is not None and approval.outcome.status not in OPEN
-
-
 def _already_decided(call: Call) -> Conflict:
     by = f" by {call.decision.by}" if call.decision and call.decision.by else ""
     message = f"It is already {view.status_of(call)}{by}, and that stands."
     return Conflict(message, code="already_decided")
-
-
-def _missing() -> NotFound:
-    return NotFound("There is no such approval.")

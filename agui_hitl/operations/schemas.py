@@ -36,6 +36,15 @@ class Page(Schema, Generic[T]):
     """The `cursor` of the next page. It is null after the last."""
 
 
+class ApprovalPage(Page[ApprovalRecord]):
+    """One page of approvals, and how many there are on all its pages."""
+
+    total: int
+    """How many approvals match, among those that the caller may see."""
+    total_is_exact: bool
+    """If false, counting ended early, and there are at least `total`."""
+
+
 def check_limit(limit: int) -> None:
     if not 1 <= limit <= MAX_LIMIT:
         raise InvalidInput(f"limit: choose from 1 to {MAX_LIMIT}.")

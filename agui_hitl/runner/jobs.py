@@ -68,12 +68,13 @@ class Job(ABC):
 
 
 class JournalIndexer(Job):
-    """Indexes new audit lines by who may see them, and by what they can be filtered by."""
+    """Indexes new audit lines, and the approvals that workers of format 1 have written."""
 
     name = "audit-index"
 
     async def step(self) -> bool:
-        return await self.worker.storage.trail.index()
+        storage = self.worker.storage
+        return any([await storage.trail.index(), await storage.backfill.step()])
 
 
 class AuditRetention(Job):

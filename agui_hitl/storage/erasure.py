@@ -101,9 +101,10 @@ class Eraser:
         if access.is_requester(line.audience, person.principal):
             # Without its approval, the line is no longer an event that anyone is told of.
             entry = erasing.without_content(person.out_of(_decode(line.entry)))
-            return Rewritten(encode(JournalLine(audience, Raw(encode(entry)))), keeps_key=False)
-        parts = (self._renamed(each) for each in (line.entry, line.approval, line.update))
-        renamed = JournalLine(audience, *parts)
+            emptied = JournalLine(audience, Raw(encode(entry)), is_listed=True)
+            return Rewritten(encode(emptied), keeps_key=False)
+        said, approval, update = map(self._renamed, (line.entry, line.approval, line.update))
+        renamed = JournalLine(audience, said, approval, update, line.is_listed)
         if renamed == line:
             return None
         self.threads.add(heading.thread)

@@ -30,7 +30,7 @@ class History:
     async def keep(self, thread: Thread) -> None:
         """Copy the decisions of a thread that is about to be deleted. It may be repeated."""
         head, key = thread.head, _key(thread)
-        records = []
+        records: list[Record] = []
         for call in thread.calls():
             if others := _answered_by(call) - {head.owner, access.LOCAL.id}:
                 approval = view.discreet_record(thread, call)
@@ -39,11 +39,11 @@ class History:
                 audience = indexes.audience(thread, call, [*map(access.user, sorted(others))])
                 [owner] = access.scoped(head.tenant, [access.user(head.owner)])
                 readers = [each for each in audience if each != owner]
-                records.append(indexes.kept_record(approval, readers, key))
+                records += indexes.kept_records(approval, readers, key)
         if records:
             order = indexes.order_at(head.updated_at, f"{head.nonce}0")
             records.append(Record(key, order, [_TAG], encode(key)))
-            # Earlier copies go first: a record's order never changes, and the thread may have.
+            # Earlier copies go first, since the thread may have changed.
             while not await self._commit(key, None, records):
                 await self._delete(key)
 
@@ -53,9 +53,9 @@ class History:
 
     async def replace(self, approval: ApprovalRecord, readers: list[str], key: str) -> None:
         """Rewrite one copy, unless its document has gone."""
-        record = indexes.kept_record(approval, readers, key)
+        records = indexes.kept_records(approval, readers, key)
         while version := await self._version(key):
-            if await self._commit(key, version, [record]):
+            if await self._commit(key, version, records):
                 return
 
     async def trim(self, before: float) -> bool:

@@ -4,9 +4,9 @@ An index record holds an approval or a thread's summary as JSON, and is found by
 tag the free text comes last, so that no id can pose as another tag.
 """
 
-import asyncio
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Iterator, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,7 +15,7 @@ from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalRecord, Schema, Tenant
+from agui_hitl.approvals.schemas import ApprovalRecord, Schema, Tenant
 from agui_hitl.core.calls import Call, approval_of, text_of
 from agui_hitl.core.entries import is_user
 from agui_hitl.core.errors import InvalidInput
@@ -23,13 +23,20 @@ from agui_hitl.core.events import RunStarted
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread, ThreadStatus
 from agui_hitl.core.values import Caller, ThreadAddress, timestamp
+from agui_hitl.storage import listings
 from agui_hitl.storage.format import encode, thread_key
+from agui_hitl.storage.listings import facts_of
 from agui_hitl.stores.base import Record, Store
 
 _ANY = "*"
 _KEYED = "keyed"
 """Stands for the status of a keyed call's thread, which no list of chats shows."""
 _CURSOR = re.compile(r"[0-9]{17}-[0-9a-f]{1,24}")
+_KEPT_ID_CHARS = 23
+"""A copy's order has all but the last character of its id, to differ from the original's."""
+_AFTER_DECISION = {"grant", "revocation", "execution", "outcome"}
+
+EVERY_APPROVAL = [f"approval/{_ANY}/{each}" for each in Viewer().principals]
 
 
 class ThreadSummary(Schema):
@@ -70,6 +77,8 @@ class IndexRecord(Struct, omit_defaults=True):
     agent: str | None = None
     kept_in: str | None = None
     """The document that holds an approval whose thread has gone. See `storage/history.py`."""
+    discreet_text: str | None = None
+    """What a search looks through, if the approval has sensitive values, which it must not."""
 
 
 _decode = msgspec.json.Decoder(IndexRecord).decode
@@ -83,40 +92,30 @@ class Indexes:
 
     async def approval(self, approval_id: str, viewer: Viewer) -> IndexedApproval | None:
         found = await self.stored_approval(approval_id)
-        return _approval(found, viewer) if found and viewer.sees(found.audience) else None
+        return as_seen(found, viewer) if found and viewer.sees(found.audience) else None
 
     async def stored_approval(self, approval_id: str) -> IndexRecord | None:
-        body = await self._store.record(_approval_key(approval_id))
-        body = body or await self._store.record(_kept_key(approval_id))
-        return _decode(body) if body else None
+        if body := await self._store.record(_approval_key(approval_id)):
+            return _decode(body)
+        body = await self._store.record(_kept_key(approval_id))
+        kept = _decode(body) if body else None
+        return kept if kept and facts_of(kept.item).id == approval_id else None
 
     def stored_approvals(self, tenant: str | None) -> AsyncGenerator[IndexRecord, None]:
         """Yield every approval of a tenant."""
         return self._all([_approval_tag(_ANY, access.scope(tenant) + _ANY)])
 
-    async def approvals(
-        self,
-        viewer: Viewer,
-        status: ApprovalFilter | None,
-        thread_id: str | None,
-        cursor: str | None,
-        limit: int,
-    ) -> tuple[list[IndexedApproval], str | None]:
-        """A page of the approvals that the viewer sees, newest first, and the next cursor."""
-        tags = [_approval_tag(status or _ANY, each) for each in viewer.principals]
-        if thread_id is None:
-            found, following = await self._page(tags, cursor, limit)
-        else:
-            of_thread = _of_thread_tag(ThreadAddress(viewer.caller.tenant, thread_id))
-            found, following = await self._page([of_thread], cursor, limit, tags)
-        listed = [_approval(each, viewer) for each in found]
+    async def approvals_at(self, orders: Sequence[str]) -> list[IndexRecord | None]:
+        """The approval that each order names, or None for one that has gone."""
+        bodies = await self._store.records([key_at(order) for order in orders]) if orders else []
+        found = [_decode(body) if body else None for body in bodies]
         # A copy is made before its thread is deleted, and the deletion may then have failed.
-        copies = [each.record.id for each in listed if each.record.thread_deleted]
-        bodies = await asyncio.gather(*(self._store.record(_approval_key(id)) for id in copies))
-        live = {id for id, body in zip(copies, bodies, strict=True) if body}
-        return [
-            e for e in listed if not (e.record.thread_deleted and e.record.id in live)
-        ], following
+        copies = {n: facts_of(e.item).id for n, e in enumerate(found) if e and e.kept_in}
+        live = await self._store.records([*map(_approval_key, copies.values())]) if copies else []
+        for position, body in zip(copies, live, strict=True):
+            if body:
+                found[position] = None
+        return found
 
     async def threads(
         self,
@@ -160,11 +159,11 @@ class Indexes:
                 return
 
     async def _page(
-        self, tags: Sequence[str], cursor: str | None, limit: int, also: Sequence[str] | None = None
+        self, tags: Sequence[str], cursor: str | None, limit: int
     ) -> tuple[list[IndexRecord], str | None]:
         if cursor is not None and not _CURSOR.fullmatch(cursor):
             raise InvalidInput("cursor: pass the `next` of an earlier page.")
-        found = [_decode(body) for body in await self._store.find(tags, cursor, limit + 1, also)]
+        found = [_decode(body) for body in await self._store.find(tags, cursor, limit + 1)]
         return found[:limit], found[limit - 1].order if len(found) > limit else None
 
 
@@ -172,7 +171,12 @@ def changed_records(thread: Thread, approvals: "ApprovalViews") -> list[Record]:
     """The records that a commit of the thread's changes has to write."""
     changes = thread.changes
     calls = {event.call.id: event.call for event in changes.audit if event.call.approval}
-    records = [_approval_record(thread, call, approvals) for call in calls.values()]
+    events: defaultdict[str, set[str]] = defaultdict(set)
+    for event in changes.audit:
+        events[event.call.id].add(event.type)
+    records: list[Record] = []
+    for call in calls.values():
+        records += _approval_records(thread, call, approvals, events[call.id])
     run_starts = changes.events and isinstance(changes.events[0], RunStarted)
     if run_starts or not thread.is_running:
         records.append(_thread_record(thread))
@@ -183,7 +187,8 @@ def all_records(thread: Thread) -> list[Record]:
     """Every record of a thread, made anew from the thread itself."""
     approvals = ApprovalViews(thread)
     calls = (call for call in thread.calls() if call.approval)
-    return [*(_approval_record(thread, call, approvals) for call in calls), _thread_record(thread)]
+    records = [each for call in calls for each in _approval_records(thread, call, approvals)]
+    return [*records, _thread_record(thread)]
 
 
 class ApprovalViews:
@@ -225,40 +230,59 @@ def _listed_for(tenant: str | None, readers: Sequence[str]) -> list[str]:
     return [_ANY if tenant is None else access.EVERY_TENANT, *readers]
 
 
-def _approval(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
+def as_seen(found: IndexRecord, viewer: Viewer) -> IndexedApproval:
     record = ApprovalRecord.model_validate_json(bytes(found.item))
     return IndexedApproval(view.seen_by(viewer, record), found.agent)
 
 
-def _approval_record(thread: Thread, call: Call, approvals: ApprovalViews) -> Record:
+def _approval_records(
+    thread: Thread, call: Call, approvals: ApprovalViews, events: Set[str] | None = None
+) -> Iterator[Record]:
+    """An approval's record, and those of its listings that these events may have changed."""
     request, readers = approval_of(call), audience(thread, call)
-    order = order_at(request.at, request.id)
-    tags = _approval_tags(view.status_of(call), call.status, thread.head.tenant, readers)
-    body = encode(IndexRecord(order, readers, approvals.of(call), request.agent))
-    return Record(_approval_key(request.id), order, [*tags, _of_thread_tag(thread.address)], body)
+    key, order = _approval_key(request.id), order_at(request.at, request.id)
+    stored = IndexRecord(order, readers, approvals.of(call), request.agent)
+    if call.sensitive:
+        discreet = view.discreet_record(thread, call).model_dump_json(exclude_none=True)
+        stored.discreet_text = facts_of(discreet).text
+    principals = _listed_for(thread.head.tenant, readers)
+    is_grant = bool(call.decision and call.decision.stands_as_grant)
+    tags = _status_tags(listings.statuses(view.status_of(call), call.status, is_grant), principals)
+    yield Record(key, order, [*tags, of_thread_tag(thread.address)], encode(stored))
+    is_reworded = events is None or _may_change_words(thread, call, events)
+    if is_reworded or "approval_decision" in (events or ()):
+        facts = facts_of(stored.item)
+        yield from listings.timed_records(key, order, facts, principals)
+        if is_reworded:
+            text = stored.discreet_text or facts.text
+            yield listings.words_record(key, order, facts, text, principals)
 
 
-def kept_record(approval: ApprovalRecord, readers: list[str], document: str) -> Record:
-    """The record of an approval that outlives its thread. Its id and order are its own."""
-    order = order_at(approval.requested_at.timestamp(), approval.id[:-1])
-    call_status = approval.outcome.status if approval.outcome else "waiting"
-    tags = _approval_tags(approval.status, call_status, approval.tenant, readers)
+def _may_change_words(thread: Thread, call: Call, events: Set[str]) -> bool:
+    """Whether the events may have given an approval other words, or other people who see them."""
+    if call.decision is None:
+        return not events <= {"reminder", "refusal"}
+    has_new_reader = any(vote.by != thread.head.owner for vote in approval_of(call).votes)
+    is_plain = not (has_new_reader or call.decision.grant_id or call.decision.original_arguments)
+    return not events <= (_AFTER_DECISION | {"approval_decision"} if is_plain else _AFTER_DECISION)
+
+
+def kept_records(approval: ApprovalRecord, readers: list[str], document: str) -> list[Record]:
+    """The records of an approval that outlives its thread. Their ids and orders are their own."""
+    key = _kept_key(approval.id)
+    order = order_at(approval.requested_at.timestamp(), approval.id[:_KEPT_ID_CHARS])
     item = Raw(approval.model_dump_json(exclude_none=True))
+    facts, principals = facts_of(item), _listed_for(approval.tenant, readers)
     body = encode(IndexRecord(order, readers, item, kept_in=document))
-    return Record(_kept_key(approval.id), order, tags, body)
+    return [
+        Record(key, order, _status_tags(facts.statuses, principals), body),
+        listings.words_record(key, order, facts, facts.text, principals),
+        *listings.timed_records(key, order, facts, principals),
+    ]
 
 
-def _approval_tags(
-    status: str, call_status: str, tenant: str | None, readers: Sequence[str]
-) -> list[str]:
-    """A tag for each reader, and for each value of the `status` filter that lists an approval."""
-    filters = [_ANY, status]
-    if call_status != "waiting":
-        filters.append("decided")
-    if call_status == "unknown":
-        filters.append("unknown")
-    principals = _listed_for(tenant, readers)
-    return [_approval_tag(each, principal) for each in filters for principal in principals]
+def _status_tags(statuses: Sequence[str], principals: Sequence[str]) -> list[str]:
+    return listings.tags([status_list(each) for each in (None, *statuses)], principals)
 
 
 def _thread_record(thread: Thread) -> Record:
@@ -279,14 +303,24 @@ def _approval_key(approval_id: str) -> str:
 
 
 def _kept_key(approval_id: str) -> str:
-    return f"kept-approval:{approval_id}"
+    return f"kept-approval:{approval_id[:_KEPT_ID_CHARS]}"
+
+
+def key_at(order: str) -> str:
+    """The key of the approval that an order names, in whichever list."""
+    name = order.rpartition("-")[2]
+    return _kept_key(name) if len(name) == _KEPT_ID_CHARS else _approval_key(name)
+
+
+def status_list(status: str | None) -> str:
+    return f"approval/{status or _ANY}"
 
 
 def _approval_tag(status: str, principal: str) -> str:
-    return f"approval/{status}/{principal}"
+    return f"{status_list(status)}/{principal}"
 
 
-def _of_thread_tag(address: ThreadAddress) -> str:
+def of_thread_tag(address: ThreadAddress) -> str:
     return f"{access.scope(address.tenant)}approval-of/{address.id}"
 
 

@@ -35,8 +35,9 @@ UPDATE_TYPES: dict[str, EventType] = {
     "reminder": "approval_reminder",
     "escalation": "approval_escalated",
     "reassignment": "approval_reassigned",
+    "revocation": "approval_revoked",
 }
-"""These lines are events too, if they leave the call waiting."""
+"""These lines are events too, if they leave the call waiting or end its grant."""
 
 ARGUMENT_FIELDS = ("args", "originalArgs")
 """Where an entry's `detail`, and an approval, hold arguments or a reference to them."""
@@ -54,6 +55,8 @@ class JournalLine(Struct, omit_defaults=True):
     """On the lines that are events, the `ApprovalRecord` as it stood after the commit."""
     update: Raw = Raw()
     """The same for `UPDATE_TYPES`. Readers of format 1 would fail on those in `approval`."""
+    is_listed: bool = False
+    """Its commit kept the approval's listings up to date, as one of format 1 does not."""
 
 
 class Heading(Struct, rename="camel"):
@@ -66,6 +69,7 @@ class Heading(Struct, rename="camel"):
     tool_name: str
     actor: str | None = None
     tenant: str | None = None
+    approval_id: str | None = None
 
     @property
     def thread(self) -> ThreadAddress:
@@ -84,9 +88,10 @@ def write(thread: Thread, approvals: indexes.ApprovalViews | None, now: float) -
         if _has_long_arguments(call):
             _refer(entry["detail"], keep="args" if _brings_arguments(event) else None)
         line = JournalLine(indexes.audience(thread, call, event.also_for), Raw(encode(entry)))
+        line.is_listed = True
         if approvals and call.approval and event.type in EVENT_TYPES:
             line.approval = _approval(thread, call, approvals)
-        elif approvals and event.type in UPDATE_TYPES and call.status == "waiting":
+        elif approvals and _is_update(event):
             line.update = _approval(thread, call, approvals)
         found.append(encode(line))
     return found
@@ -100,6 +105,11 @@ def read(body: bytes) -> tuple[JournalLine, Heading] | None:
     except ValueError as error:
         logger.error("Skipped a journal line that cannot be read: %s", type(error).__name__)
         return None
+
+
+def is_listed(body: bytes) -> bool:
+    """Read a line's `is_listed`, which is its last field, without decoding the line."""
+    return body.endswith(b'"is_listed":true}')
 
 
 def tags_of(body: bytes) -> Sequence[str]:
@@ -132,6 +142,12 @@ def _approval(thread: Thread, call: Call, approvals: indexes.ApprovalViews) -> R
     if is_long:
         _refer(fields)
     return Raw(encode(fields))
+
+
+def _is_update(event: AuditEvent) -> bool:
+    is_waiting = event.call.status == "waiting"
+    # A revocation for a call that waits takes back a vote, not a grant.
+    return event.type in UPDATE_TYPES and is_waiting != (event.type == "revocation")
 
 
 def _has_long_arguments(call: Call) -> bool:

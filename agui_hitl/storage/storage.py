@@ -7,17 +7,19 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
 
 from agui_hitl import telemetry
-from agui_hitl.approvals.access import LOCAL
+from agui_hitl.approvals.access import LOCAL, Viewer
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Changes, Thread
 from agui_hitl.core.values import Caller, ThreadAddress
 from agui_hitl.storage import format, indexes, journal, lines
+from agui_hitl.storage.backfill import Backfill
 from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
 from agui_hitl.storage.history import History
 from agui_hitl.storage.notices import Notes
+from agui_hitl.storage.search import Found, Query, Search
 from agui_hitl.storage.subscribers import SubscriberDocument
 from agui_hitl.storage.trail import Trail
 from agui_hitl.storage.watcher import JOURNAL, RECHECK_SECONDS, Watcher
@@ -53,6 +55,7 @@ class Storage:
         self.trail = Trail(self._store)
         self.journal = journal.Journal(self._store, self._watcher, self.trail)
         self.history = History(self._store)
+        self.backfill = Backfill(self._store, self.reindex_thread)
         self.refuses_writes = False
         """The last commit failed. A Redis that is full, or a replica, still answers reads."""
 
@@ -77,6 +80,12 @@ class Storage:
 
     async def eraser(self, owner: Caller, threads: int) -> Eraser:
         return await Eraser.begin(self._store, owner, threads)
+
+    async def search(self, viewer: Viewer, query: Query, cursor: str | None, limit: int) -> Found:
+        """A page of the approvals that the viewer sees, even those just written in format 1."""
+        needs_listings = not query.is_plain or query.sort != "requestedAt"
+        is_listed = needs_listings and await self.backfill.catch_up()
+        return await Search(self._store, viewer, query, is_listed).page(cursor, limit)
 
     async def load(self, address: ThreadAddress, patience: float = 0) -> Thread | None:
         """Load a thread. While the store fails, keep trying for `patience` seconds."""

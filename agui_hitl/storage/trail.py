@@ -19,7 +19,7 @@ _BATCH = 64
 _PAGE_BYTES = 8 * 2**20
 """A page of the audit trail ends early once this much has been read for it."""
 
-_DISORDER_SECONDS = 300.0
+DISORDER_SECONDS = 300.0
 """How far a line's time may be out of order, since workers' clocks differ and commits can wait."""
 
 
@@ -44,7 +44,7 @@ class AuditFilter:
         )
 
     def ends_before(self, line: Heading) -> bool:
-        return bool(self.until and (line.at - self.until).total_seconds() > _DISORDER_SECONDS)
+        return bool(self.until and (line.at - self.until).total_seconds() > DISORDER_SECONDS)
 
 
 class Trail:
@@ -61,7 +61,7 @@ class Trail:
         """Read audit entries, oldest first, and the next cursor. A page may be short."""
         key, reader = wanted.thread and thread_key(wanted.thread), LineReader(self._store)
         if cursor is None and wanted.since:
-            cursor = await self._seek(wanted.since.timestamp() - _DISORDER_SECONDS)
+            cursor = await self.seek(wanted.since.timestamp() - DISORDER_SECONDS)
         entries: list[AuditEntry] = []
         size, batch = 0, min(max(limit + 1, 8), _BATCH)
         tags, found = await self._sparsest(viewer, wanted, key, cursor, batch)
@@ -97,7 +97,8 @@ class Trail:
 
         return await self._store.trim_journal(is_old, lines.tags_of, _BATCH) >= _BATCH
 
-    async def _seek(self, time: float) -> str | None:
+    async def seek(self, time: float) -> str | None:
+        """The cursor that follows the lines from before a time."""
         return await self._store.journal_seek(lambda body: (lines.time_of(body) or time) < time)
 
     async def _sparsest(

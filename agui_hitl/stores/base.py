@@ -54,13 +54,13 @@ class Document:
 class Record:
     """A small payload that belongs to one document and can be found by its id or its tags.
 
-    A commit that holds a record with a known id replaces that record's body and tags.
+    A commit that holds a record with a known id replaces that record's body, order and tags.
     """
 
     id: str
     """The name by which `Store.record` finds the record. It is unique in the store."""
     order: str
-    """The sort key for `Store.find`: printable ASCII, unique in the store, and never changed."""
+    """The sort key for `Store.find`: printable ASCII, and unique among the records of a tag."""
     tags: Sequence[str]
     """All the tags under which `Store.find` lists the record."""
     body: bytes
@@ -167,6 +167,9 @@ class Store(Protocol):
     async def record(self, record_id: str) -> bytes | None:
         """Return the body of the record with this id, or None if there is none."""
 
+    async def records(self, ids: Sequence[str]) -> list[bytes | None]:
+        """Return what `record` does for each id, in the same order, with few round trips."""
+
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
@@ -181,6 +184,11 @@ class Store(Protocol):
             also: If given, a record must have at least one of these too. So an empty list
                 matches nothing.
         """
+
+    async def orders(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[str]:
+        """Return the orders of the records that `find` would give. This reads only the index."""
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
         """Count the records that have a tag, and return their lowest order too, if there are any.

@@ -1,10 +1,10 @@
 """The store that keeps everything in this process's memory."""
 
 import asyncio
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from heapq import nlargest, nsmallest
+from heapq import nsmallest
 from itertools import islice, takewhile
 
 from agui_hitl.stores.base import (
@@ -36,12 +36,14 @@ class MemoryStore:
     """A `Store` in this process's memory, for tests and throwaway runs.
 
     It keeps its contents when it is closed, and loses them when the process ends. Other processes
-    cannot share it. It has no indexes, so a search scans all records or the rest of the journal.
+    cannot share it. Its journal has no index, so a search of that scans the rest of it.
     """
 
     def __init__(self) -> None:
         self._documents: dict[str, _Stored] = {}
         self._records: dict[str, Record] = {}
+        self._tagged: dict[str, list[tuple[str, str]]] = {}
+        """The order and id of each tag's records, sorted."""
         self._journal: list[tuple[str | None, bytes]] = []
         self._trimmed = 0  # How many entries have been removed from the journal's start.
         # The tags of each entry that has been indexed, so the list's length is the watermark.
@@ -75,7 +77,7 @@ class MemoryStore:
         stored.events.extend(commit.events)
         for record in commit.records:
             stored.record_ids.add(record.id)
-            self._records[record.id] = replace(record, tags=tuple(record.tags))
+            self._put(replace(record, tags=tuple(dict.fromkeys(record.tags))))
         self._journal.extend((commit.key, body) for body in commit.journal)
 
     async def replicate(self, key: str, version: str) -> None:
@@ -85,7 +87,7 @@ class MemoryStore:
         if self._version(key) != expected:
             raise VersionConflict
         for record_id in self._documents.pop(key).record_ids:
-            del self._records[record_id]
+            self._unlist(self._records.pop(record_id))
         self._journal.extend((key, body) for body in journal)
 
     async def events(self, key: str, after: int, limit: int) -> list[bytes]:
@@ -96,22 +98,23 @@ class MemoryStore:
         record = self._records.get(record_id)
         return record.body if record else None
 
+    async def records(self, ids: Sequence[str]) -> list[bytes | None]:
+        await asyncio.sleep(0)  # A search loads many batches, and must not hold up the loop.
+        return [await self.record(each) for each in ids]
+
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
-        wanted, also_wanted = set(tags), set(also or ())
-        matches = (
-            (record.order, record.body)
-            for record in self._records.values()
-            if not wanted.isdisjoint(record.tags)
-            and (before is None or record.order < before)
-            and (also is None or not also_wanted.isdisjoint(record.tags))
-        )
-        return [body for _, body in nlargest(limit, matches)]
+        return [self._records[id].body for _, id in self._find(tags, before, limit, also)]
+
+    async def orders(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[str]:
+        return [order for order, _ in self._find(tags, before, limit, also)]
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
-        orders = [record.order for record in self._records.values() if tag in record.tags]
-        return len(orders), min(orders, default=None)
+        listed = self._tagged.get(tag, [])
+        return len(listed), listed[0][0] if listed else None
 
     async def journal(
         self,
@@ -172,6 +175,34 @@ class MemoryStore:
             if stored.wake_at is not None and stored.wake_at <= now
         )
         return [key for _, key in nsmallest(limit, waking)]
+
+    def _put(self, record: Record) -> None:
+        old, self._records[record.id] = self._records.get(record.id), record
+        if old and (old.order, old.tags) == (record.order, record.tags):
+            return
+        if old:
+            self._unlist(old)
+        for tag in record.tags:
+            insort(self._tagged.setdefault(tag, []), (record.order, record.id))
+
+    def _unlist(self, record: Record) -> None:
+        for tag in record.tags:
+            listed = self._tagged[tag]
+            del listed[bisect_left(listed, (record.order, record.id))]
+            if not listed:
+                del self._tagged[tag]
+
+    def _find(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None
+    ) -> list[tuple[str, str]]:
+        matches: set[tuple[str, str]] = set()
+        for listed in filter(None, map(self._tagged.get, tags)):
+            end = len(listed) if before is None else bisect_left(listed, (before, ""))
+            found: Iterator[tuple[str, str]] = map(listed.__getitem__, range(end - 1, -1, -1))
+            if also is not None:
+                found = (e for e in found if not set(also).isdisjoint(self._records[e[1]].tags))
+            matches.update(islice(found, limit))
+        return sorted(matches, reverse=True)[:limit]
 
     def _entries(
         self, start: int, key: str | None, tags: Sequence[str] | None

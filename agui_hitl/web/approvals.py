@@ -5,17 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 
-from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalRecord, ApprovalSort
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
 from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
     MAX_LIMIT,
+    ApprovalPage,
     CancelBody,
     Conversation,
     DecisionBody,
     OutcomeBody,
-    Page,
     ReassignBody,
 )
 from agui_hitl.web.guard import Guard, documented
@@ -35,13 +35,34 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def list_approvals(
         status: ApprovalFilter | None = None,
         thread_id: OfThread = None,
+        q: str | None = None,
+        tool_name: Annotated[str | None, Query(alias="toolName")] = None,
+        agent: str | None = None,
+        requested_by: Annotated[str | None, Query(alias="requestedBy")] = None,
+        can_decide: Annotated[bool, Query(alias="canDecide")] = False,
+        sort: ApprovalSort = "requestedAt",
         cursor: str | None = None,
         limit: Limit = DEFAULT_LIMIT,
         caller: Caller = guard.caller,
-    ) -> Page[ApprovalRecord]:
-        """List the approvals that the caller asked for or may decide, newest first."""
+    ) -> ApprovalPage:
+        """List and count the approvals that the caller asked for or may decide.
+
+        `q` takes words that must all occur in the description, the note or the arguments' values.
+        `canDecide=true` keeps those that wait for the caller's yes. The newest request or decision
+        comes first, or the soonest expiry, and approvals that lack that time come last.
+        """
         return await approvals.list(
-            status=status, thread_id=thread_id, cursor=cursor, limit=limit, caller=caller
+            status=status,
+            thread_id=thread_id,
+            q=q,
+            tool_name=tool_name,
+            agent=agent,
+            requested_by=requested_by,
+            can_decide=can_decide,
+            sort=sort,
+            cursor=cursor,
+            limit=limit,
+            caller=caller,
         )
 
     @router.get("/approvals/stream", tags=["approvals"], responses=STREAMS)
@@ -49,7 +70,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def stream_approvals(
         thread_id: OfThread = None, after: LastEventId = None, caller: Caller = guard.caller
     ) -> Response:
-        """Stream an event whenever an approval is requested, changed, decided or ended.
+        """Stream an event whenever an approval is requested, changed, decided, ended or revoked.
 
         The stream ends after 15 minutes. Send the last event's id as `Last-Event-ID` to resume.
         """

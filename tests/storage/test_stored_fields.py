@@ -28,10 +28,10 @@ ADDED = {
     | {"discreet_description": None, "note": None, "tool_description": None},
     "Decision": {"by_service": False},
     "Head": {"tenant": None, "claims": {}, "keyed": None},
-    "JournalLine": {"update": None},
+    "JournalLine": {"update": None, "is_listed": False},
     "Retry": {"tenant": None},
     "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None},
-    "IndexRecord": {"agent": None, "kept_in": None},
+    "IndexRecord": {"agent": None, "kept_in": None, "discreet_text": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 }
 """The fields that were added since format 1, with their defaults."""

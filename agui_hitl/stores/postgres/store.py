@@ -53,7 +53,7 @@ class PostgresStore:
         self._commits = Batches(self._apply_commits, fitting)
         self._loads = Batches(self._load_all, most=32)
         self._versions = Batches(self._versions_of_all)
-        self._records = Batches(self._records_of_all)
+        self._records = Batches(self.records)
 
     async def open(self) -> None:
         if await self._select("is_closed") == [(True,)]:
@@ -93,12 +93,24 @@ class PostgresStore:
     async def record(self, record_id: str) -> bytes | None:
         return await self._records.ask(record_id)
 
+    async def records(self, ids: Sequence[str]) -> list[bytes | None]:
+        return [body for (body,) in await self._select("read_records", _encoded(ids))]
+
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
         bound = b"\xff" if before is None else encode(before)
         rows = await self._select("find_records", _encoded(tags), bound, limit, _encoded(also))
         return [body for (body,) in rows]
+
+    async def orders(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[str]:
+        bound = b"\xff" if before is None else encode(before)
+        [(joined,)] = await self._select(
+            "find_orders", _encoded(tags), bound, limit, _encoded(also)
+        )
+        return decode(joined).split("\n") if joined else []
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
         [(count, lowest)] = await self._select("tally_records", encode(tag))
@@ -160,9 +172,6 @@ class PostgresStore:
         rows = await self._select("versions_of", [encode(key) for keys in requests for key in keys])
         versions = (None if version is None else decode(version) for (version,) in rows)
         return [list(islice(versions, len(keys))) for keys in requests]
-
-    async def _records_of_all(self, ids: Sequence[str]) -> list[bytes | None]:
-        return [body for (body,) in await self._select("read_records", _encoded(ids))]
 
     async def _select(self, function: str, *values: object) -> list[Any]:
         """Return the rows of a function that reads."""

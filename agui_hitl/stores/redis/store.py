@@ -44,7 +44,8 @@ _COMMIT = script("write", "commit")
 _DELETE = script("write", "delete")
 _TOUCH = script("touch")
 _VERSIONS = script("versions")
-_FIND = script("search", "find")
+_FIND = script("search", "find", "bodies")
+_ORDERS = script("search", "find", "orders")
 _TALLY = script("tally")
 _KEY_JOURNAL = script("search", "key_journal")
 _TAG_JOURNAL = script("search", "watermark", "tag_journal")
@@ -133,17 +134,24 @@ class RedisStore:
         bodies = await self._call_all(lambda shard: ("HGET", shard.records, encode(record_id)))
         return next((body for body in bodies if body is not None), None)
 
+    async def records(self, ids: Sequence[str]) -> list[bytes | None]:
+        if not (names := [encode(each) for each in ids]):
+            return []
+        replies = await self._call_all(lambda shard: ("HMGET", shard.records, *names))
+        return [next(filter(None, bodies), None) for bodies in zip(*replies, strict=True)]
+
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
-        if not limit or (also is not None and not also):
-            return []
-        bound = b"\xff" if before is None else encode(before)
-        arguments: Command = (bound, limit, len(tags), *map(index_prefix, [*tags, *(also or ())]))
-        replies = await self._call_all(
-            lambda shard: ("EVALSHA", _FIND, 2, shard.index, shard.records, *arguments)
-        )
+        replies = await self._search(_FIND, tags, before, limit, also)
         return [body for _, body in nlargest(limit, chain(*replies))]
+
+    async def orders(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[str]:
+        replies = await self._search(_ORDERS, tags, before, limit, also)
+        found = (decode(reply).split("\0") for reply in replies if reply)
+        return sorted(chain(*found), reverse=True)[:limit]
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
         prefix = index_prefix(tag)
@@ -225,6 +233,23 @@ class RedisStore:
         if not self._opened:
             self._opened = True
             await _warn_of_risks(self._client, self._url)
+
+    async def _search(
+        self,
+        sha: str,
+        tags: Sequence[str],
+        before: str | None,
+        limit: int,
+        also: Sequence[str] | None,
+    ) -> list[Any]:
+        """Run on every shard a script that goes on from lua/find.lua."""
+        if not limit or (also is not None and not also):
+            return []
+        bound = b"\xff" if before is None else encode(before)
+        arguments: Command = (bound, limit, len(tags), *map(index_prefix, [*tags, *(also or ())]))
+        return await self._call_all(
+            lambda shard: ("EVALSHA", sha, 2, shard.index, shard.records, *arguments)
+        )
 
     async def _tag_journal(
         self, start: list[StreamId], limit: int, tags: Sequence[str]

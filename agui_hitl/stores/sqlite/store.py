@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Callable, Sequence
-from heapq import nlargest, nsmallest
+from heapq import nsmallest
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,13 @@ from agui_hitl.stores.base import (
     Commit,
     Document,
     JournalEntry,
-    Record,
     VersionConflict,
     closed_for_move,
     decode,
     encode,
     journal_position,
 )
+from agui_hitl.stores.sqlite import records
 from agui_hitl.stores.sqlite.connection import SQLiteConnection
 from agui_hitl.stores.sqlite.purging import purge_files
 from agui_hitl.stores.sqlite.rows import (
@@ -95,11 +95,18 @@ class SQLiteStore:
         rows = await self._select("SELECT body FROM records WHERE id = ?", encode(record_id))
         return rows[0][0] if rows else None
 
+    async def records(self, ids: Sequence[str]) -> list[bytes | None]:
+        return await self._reader.run(lambda db: records.bodies(db, ids))
+
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
-        bound = b"\xff" if before is None else encode(before)
-        return await self._reader.run(lambda db: _find(db, tags, bound, limit, also))
+        return await self._reader.run(lambda db: records.find(db, tags, before, limit, also))
+
+    async def orders(
+        self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
+    ) -> list[str]:
+        return await self._reader.run(lambda db: records.orders(db, tags, before, limit, also))
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
         query = "SELECT count(*), min(sort_order) FROM tags WHERE tag = ?"
@@ -221,22 +228,8 @@ def apply_commit(db: sqlite3.Connection, commit: Commit) -> None:
             [(document, position, body) for position, body in numbered],
         )
     for record in commit.records:
-        _put_record(db, document, record)
+        records.put(db, document, record)
     _append_journal(db, key, commit.journal)
-
-
-def _put_record(db: sqlite3.Connection, document: int | None, record: Record) -> None:
-    record_id, order = encode(record.id), encode(record.order)
-    db.execute(
-        "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
-        (record_id, document, record.body),
-    )
-    old = {tag for (tag,) in db.execute("SELECT tag FROM tags WHERE record = ?", (record_id,))}
-    new = {encode(tag) for tag in record.tags}
-    if stale := list(old - new):
-        query = f"DELETE FROM tags WHERE record = ? AND tag IN ({marks_for(stale)})"
-        db.execute(query, (record_id, *stale))
-    write_rows(db, "INSERT INTO tags VALUES {}", [(record_id, tag, order) for tag in new - old])
 
 
 def _append_journal(db: sqlite3.Connection, key: bytes, bodies: Sequence[bytes]) -> None:
@@ -297,27 +290,3 @@ def _tagged_entries(
         " WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
         (json.dumps(nsmallest(limit, positions)),),
     ).fetchall()
-
-
-def _find(
-    db: sqlite3.Connection,
-    tags: Sequence[str],
-    before: bytes,
-    limit: int,
-    also: Sequence[str] | None,
-) -> list[bytes]:
-    # A query for one tag walks the index and stops at the limit. `tag IN (...)` would sort all
-    # the matches.
-    search = "SELECT sort_order, record FROM tags WHERE tag = ? AND sort_order < ?"
-    others = [encode(tag) for tag in also or ()]
-    if also is not None:
-        search += (
-            " AND EXISTS (SELECT 1 FROM tags AS other"
-            f" WHERE other.record = tags.record AND other.tag IN ({marks_for(others)}))"
-        )
-    search += " ORDER BY sort_order DESC LIMIT ?"
-    matches: set[tuple[bytes, bytes]] = set()
-    for tag in tags:
-        matches.update(db.execute(search, (encode(tag), before, *others, limit)))
-    query = "SELECT body FROM records WHERE id = ?"
-    return [first_value(db, query, record_id) for _, record_id in nlargest(limit, matches)]

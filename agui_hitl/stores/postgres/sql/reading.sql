@@ -41,24 +41,38 @@ END $$;
 
 -- A search for one tag walks the index and stops at the limit. `tag = ANY (...)` would sort all
 -- the matches. OFFSET 0 keeps the planner from turning a lookup into a join that reads more.
+CREATE OR REPLACE FUNCTION find_tagged(wanted bytea[], below bytea, most bigint, also bytea[])
+RETURNS TABLE (sort_order bytea, record bigint) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY
+    SELECT DISTINCT hit.sort_order, hit.record
+    FROM unnest(wanted) asked (tag), LATERAL (
+        SELECT t.sort_order, t.record FROM record_tags t
+        WHERE t.tag = indexed(asked.tag) AND t.sort_order < below AND (also IS NULL OR EXISTS (
+            SELECT FROM unnest(also) other (tag), LATERAL (
+                SELECT FROM record_tags o
+                WHERE o.tag = indexed(other.tag) AND o.sort_order = t.sort_order
+                    AND o.record = t.record
+                OFFSET 0) listed))
+        ORDER BY t.sort_order DESC LIMIT most) hit
+    ORDER BY hit.sort_order DESC LIMIT most;
+END $$;
+
 CREATE OR REPLACE FUNCTION find_records(wanted bytea[], below bytea, most bigint, also bytea[])
 RETURNS SETOF bytea LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY
     SELECT (SELECT r.body FROM records r WHERE r.number = best.record)
-    FROM (
-        SELECT DISTINCT hit.sort_order, hit.record
-        FROM unnest(wanted) asked (tag), LATERAL (
-            SELECT t.sort_order, t.record FROM record_tags t
-            WHERE t.tag = indexed(asked.tag) AND t.sort_order < below AND (also IS NULL OR EXISTS (
-                SELECT FROM unnest(also) other (tag), LATERAL (
-                    SELECT FROM record_tags o
-                    WHERE o.tag = indexed(other.tag) AND o.sort_order = t.sort_order
-                        AND o.record = t.record
-                    OFFSET 0) listed))
-            ORDER BY t.sort_order DESC LIMIT most) hit
-        ORDER BY hit.sort_order DESC LIMIT most) best
-    ORDER BY best.sort_order DESC;
+    FROM find_tagged(wanted, below, most, also) best ORDER BY best.sort_order DESC;
+END $$;
+
+-- The orders come as one value, with a line feed between them, since a worker pays for each row.
+CREATE OR REPLACE FUNCTION find_orders(wanted bytea[], below bytea, most bigint, also bytea[])
+RETURNS bytea LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT string_agg(sort_order, decode('0a', 'hex') ORDER BY sort_order DESC)
+        FROM find_tagged(wanted, below, most, also));
 END $$;
 
 CREATE OR REPLACE FUNCTION tally_records(wanted bytea, OUT total bigint, OUT lowest bytea)

@@ -25,17 +25,19 @@ while taken < #ARGV do
     redis.call('HSET', tags, id, new)
     local suffix, stale = index_suffix(order, id), {}
     if old then
-      local _, old_tags = cmsgpack.unpack(old)
-      for _, tag in ipairs(old_tags) do stale[tag] = true end
+      local old_order, old_tags = cmsgpack.unpack(old)
+      local old_suffix = index_suffix(old_order, id)
+      for _, tag in ipairs(old_tags) do stale[tag .. old_suffix] = true end
     end
     for _, tag in ipairs(new_tags) do
-      if not stale[tag] then
+      local member = tag .. suffix
+      if not stale[member] then
         added[#added + 1] = '0'
-        added[#added + 1] = tag .. suffix
+        added[#added + 1] = member
       end
-      stale[tag] = nil
+      stale[member] = nil
     end
-    for tag in pairs(stale) do removed[#removed + 1] = tag .. suffix end
+    for member in pairs(stale) do removed[#removed + 1] = member end
   end
 end
 call_with('ZADD', index, added)

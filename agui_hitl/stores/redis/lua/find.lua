@@ -1,4 +1,4 @@
--- Return one shard's highest matching records, as {order, body}. Follows search.lua.
+-- Put the suffixes of one shard's highest matching records into `best`. Follows search.lua.
 --
 -- ARGV: the order to stay below, the limit, the number of tags, the tags, and then any `also`
 -- tags. A record's suffix in the index is its order, a zero byte and its id.
@@ -36,10 +36,3 @@ end
 
 local best = {}
 for _, tag in ipairs(tags) do best = merge(best, matches(tag, best[limit] or ''), above, limit) end
-
-local found = {}
-for i, suffix in ipairs(best) do
-  local gap = suffix:find('\0', 1, true)
-  found[i] = {suffix:sub(1, gap - 1), redis.call('HGET', records, suffix:sub(gap + 1))}
-end
-return found

@@ -45,6 +45,7 @@ end
 -- Merge two lists that are sorted by `precedes`, and keep the first `limit` distinct items.
 local function merge(a, b, precedes, limit)
   if #b == 0 then return a end
+  if #a == 0 and #b <= limit then return b end
   local merged, i, j = {}, 1, 1
   while #merged < limit and (a[i] or b[j]) do
     local item = a[i]
