@@ -78,8 +78,7 @@ class Backfill:
 
     async def _walk(self, progress: _Progress) -> None:
         orders = await self._store.orders(indexes.EVERY_APPROVAL, progress.before, _BATCH)
-        keys = [listings.words_key(indexes.key_at(order)) for order in orders]
-        listed = await self._store.records(keys)
+        listed = await self._store.records([*map(listings.words_key, orders)])
         lacking = [order for order, body in zip(orders, listed, strict=True) if body is None]
         found = await Indexes(self._store).approvals_at(lacking)
         # Format 1 has no tenants.

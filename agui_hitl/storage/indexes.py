@@ -107,7 +107,7 @@ class Indexes:
 
     async def approvals_at(self, orders: Sequence[str]) -> list[IndexRecord | None]:
         """The approval that each order names, or None for one that has gone."""
-        bodies = await self._store.records([key_at(order) for order in orders]) if orders else []
+        bodies = await self._store.records([_key_at(order) for order in orders]) if orders else []
         found = [_decode(body) if body else None for body in bodies]
         # A copy is made before its thread is deleted, and the deletion may then have failed.
         copies = {n: facts_of(e.item).id for n, e in enumerate(found) if e and e.kept_in}
@@ -252,10 +252,10 @@ def _approval_records(
     is_reworded = events is None or _may_change_words(thread, call, events)
     if is_reworded or "approval_decision" in (events or ()):
         facts = facts_of(stored.item)
-        yield from listings.timed_records(key, order, facts, principals)
+        yield from listings.timed_records(order, facts, principals)
         if is_reworded:
             text = stored.discreet_text or facts.text
-            yield listings.words_record(key, order, facts, text, principals)
+            yield listings.words_record(order, facts, text, principals)
 
 
 def _may_change_words(thread: Thread, call: Call, events: Set[str]) -> bool:
@@ -276,8 +276,8 @@ def kept_records(approval: ApprovalRecord, readers: list[str], document: str) ->
     body = encode(IndexRecord(order, readers, item, kept_in=document))
     return [
         Record(key, order, _status_tags(facts.statuses, principals), body),
-        listings.words_record(key, order, facts, facts.text, principals),
-        *listings.timed_records(key, order, facts, principals),
+        listings.words_record(order, facts, facts.text, principals),
+        *listings.timed_records(order, facts, principals),
     ]
 
 
@@ -306,9 +306,8 @@ def _kept_key(approval_id: str) -> str:
     return f"kept-approval:{approval_id[:_KEPT_ID_CHARS]}"
 
 
-def key_at(order: str) -> str:
-    """The key of the approval that an order names, in whichever list."""
-    name = order.rpartition("-")[2]
+def _key_at(order: str) -> str:
+    name = listings.name_in(order)
     return _kept_key(name) if len(name) == _KEPT_ID_CHARS else _approval_key(name)
 
 

@@ -116,11 +116,17 @@ def timed_order(facts: Facts, order: str, sort: ApprovalSort) -> str | None:
     return f"{_END_OF_TIME - milliseconds if sort == 'expiresAt' else milliseconds:015d}-{order}"
 
 
-def words_key(approval_key: str) -> str:
-    return f"words-of:{approval_key}"
+def name_in(order: str) -> str:
+    """The part of an order that names its approval, in whichever list."""
+    return order.rpartition("-")[2]
 
 
-def words_record(key: str, order: str, facts: Facts, text: str, readers: Sequence[str]) -> Record:
+def words_key(order: str) -> str:
+    """It is short, because SQLite and Redis repeat a record's id for each of its tags."""
+    return f"w:{name_in(order)}"
+
+
+def words_record(order: str, facts: Facts, text: str, readers: Sequence[str]) -> Record:
     principals, terms = _viewers(readers), words.terms_of(text[:_MOST_LISTED_CHARS])
     lists = field_lists(facts.tool_name, facts.agent, facts.requested_by)
     is_long = len(text) > _MOST_LISTED_CHARS or len(terms) * len(principals) > _MOST_WORD_TAGS
@@ -128,18 +134,18 @@ def words_record(key: str, order: str, facts: Facts, text: str, readers: Sequenc
     lists += [UNLISTED_WORDS] if is_long else map(word_list, sorted(terms))
     if facts.expires_at is None:
         lists.append(NEVER_EXPIRES)
-    return Record(words_key(key), order, tags(lists, principals), b"{}")
+    return Record(words_key(order), order, tags(lists, principals), b"{}")
 
 
-def timed_records(key: str, order: str, facts: Facts, readers: Sequence[str]) -> Iterator[Record]:
-    principals = _viewers(readers)
+def timed_records(order: str, facts: Facts, readers: Sequence[str]) -> Iterator[Record]:
+    name, principals = name_in(order), _viewers(readers)
     if decided := timed_order(facts, order, "decidedAt"):
-        yield Record(f"decision-of:{key}", decided, tags([BY_DECISION], principals), b"{}")
+        yield Record(f"d:{name}", decided, tags([BY_DECISION], principals), b"{}")
     expiry = timed_order(facts, order, "expiresAt")
     # An edit may have taken the expiry away.
     if expiry or facts.original_args:
         lists = [expiry_list(facts.status == "pending")] if expiry else []
-        yield Record(f"expiry-of:{key}", expiry or order, tags(lists, principals), b"{}")
+        yield Record(f"e:{name}", expiry or order, tags(lists, principals), b"{}")
 
 
 def _viewers(readers: Sequence[str]) -> list[str]:
