@@ -15,6 +15,7 @@ _VERBS = {
     "proxy": "Put the gate and the inbox in front of MCP servers.",
     "chat": "Talk to a service, and approve its calls.",
     "approvals": "List, decide and watch approvals.",
+    "calls": "Call a tool under a key, without a chat.",
     "audit": "Show or export the audit trail.",
     "erase": "Erase a person from the threads and the audit trail.",
     "threads": "List, inspect, move and remove threads.",

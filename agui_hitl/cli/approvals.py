@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from agui_hitl.cli import cards, options, signatures
-from agui_hitl.cli.client import Outdated, ServiceClient, follow, segment
+from agui_hitl.cli.client import Outdated, ServiceClient
 from agui_hitl.cli.terminal import Failed, age, fitted, note, one_line, print_json, print_table
 from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
@@ -53,16 +53,16 @@ def list_(
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @options.as_json
 @options.url
 def show(client: ServiceClient, id: str, as_json: bool) -> None:
     """Show one in full."""
-    _print(client.call("GET", _path(id), ApprovalRecord), as_json)
+    _print(client.approvals.get(id), as_json)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.option(
     "--args", metavar="JSON", callback=options.json_object, help="Run with these instead."
 )
@@ -86,43 +86,42 @@ def approve(
     **more: Any,
 ) -> None:
     """Approve a call. Once all its approvers have, the run goes on at the server."""
-    body = {"approved": True, "editedArgs": args, **more}
-    approval = client.call("GET", _path(id), ApprovalRecord)
+    approval = client.approvals.get(id)
     if approval.status == "pending":
         revision = revision or 0
         if revision != approval.revision:
             raise _unseen_arguments(approval)
     # A service of the first release has no revisions, and would refuse the field.
-    if "revision" in approval.model_fields_set:
-        body["revision"] = revision
+    if "revision" not in approval.model_fields_set:
+        revision = None
     try:
-        _decide(client, id, body, as_json)
+        _decide(client, id, as_json, approved=True, edited_args=args, revision=revision, **more)
     except Outdated:
-        raise _unseen_arguments(client.call("GET", _path(id), ApprovalRecord)) from None
+        raise _unseen_arguments(client.approvals.get(id)) from None
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.option("--reason", help="The model is told.")
 @options.as_json
 @options.url
 def reject(client: ServiceClient, id: str, reason: str | None, as_json: bool) -> None:
     """Reject a call, or decline a question."""
-    _decide(client, id, {"approved": False, "reason": reason}, as_json)
+    _decide(client, id, as_json, approved=False, reason=reason)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.argument("text")
 @options.as_json
 @options.url
 def answer(client: ServiceClient, id: str, text: str, as_json: bool) -> None:
     """Answer a question."""
-    _decide(client, id, {"answer": text}, as_json)
+    _decide(client, id, as_json, answer=text)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.option("--role", "roles", multiple=True, metavar="NAME", help="May decide. Repeatable.")
 @click.option("--user", "users", multiple=True, metavar="ID", help="May decide. Repeatable.")
 @click.option(
@@ -135,38 +134,37 @@ def reassign(client: ServiceClient, id: str, as_json: bool, **body: Any) -> None
     """Replace a waiting call's approvers, as an operator."""
     if not (body["roles"] or body["users"]):
         raise click.UsageError("Name the new approvers with --role or --user.")
-    _print(client.call("POST", f"{_path(id)}/reassign", ApprovalRecord, body), as_json)
+    _print(client.approvals.reassign(id, **body), as_json)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.option("--reason", help="The model is told.")
 @options.as_json
 @options.url
 def cancel(client: ServiceClient, id: str, as_json: bool, **body: Any) -> None:
     """Take back a waiting call, as its requester or an operator."""
-    _print(client.call("POST", f"{_path(id)}/cancel", ApprovalRecord, body), as_json)
+    _print(client.approvals.cancel(id, **body), as_json)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @click.argument("status", type=click.Choice(["done", "failed"]))
 @click.argument("result")
 @options.as_json
 @options.url
-def resolve(client: ServiceClient, id: str, status: str, result: str, as_json: bool) -> None:
+def resolve(client: ServiceClient, id: str, as_json: bool, **outcome: Any) -> None:
     """Record what really happened to an unknown call."""
-    body = {"status": status, "result": result}
-    _print(client.call("POST", f"{_path(id)}/outcome", ApprovalRecord, body), as_json)
+    _print(client.approvals.resolve(id, **outcome), as_json)
 
 
 @approvals.command()
-@click.argument("id")
+@options.approval_id
 @options.as_json
 @options.url
 def revoke(client: ServiceClient, id: str, as_json: bool) -> None:
     """End the grant that --remember made, so that the tool asks again."""
-    _print(client.call("DELETE", f"{_path(id)}/grant", ApprovalRecord), as_json)
+    _print(client.approvals.revoke(id), as_json)
 
 
 @approvals.command()
@@ -176,7 +174,7 @@ def revoke(client: ServiceClient, id: str, as_json: bool) -> None:
 @options.url
 def watch(client: ServiceClient, thread: str | None, after: str | None, as_json: bool) -> None:
     """Print requests, signatures, decisions and outcomes as they happen."""
-    for event in follow(client, "/approvals/stream", ApprovalEvent, after, threadId=thread):
+    for event in client.approvals.watch(thread_id=thread, after=after):
         if as_json:
             print_json(event, indent=None)
             continue
@@ -245,8 +243,8 @@ def _unseen_arguments(approval: ApprovalRecord) -> Failed:
     )
 
 
-def _decide(client: ServiceClient, id: str, body: Json, as_json: bool) -> None:
-    approval = client.call("POST", f"{_path(id)}/decision", ApprovalRecord, body)
+def _decide(client: ServiceClient, id: str, as_json: bool, **answer: Any) -> None:
+    approval = client.approvals.decide(id, **answer)
     _print(approval, as_json)
     if approval.status == "pending":
         note(f"The call has not run. It still waits for {signatures.awaited(approval)}.")
@@ -257,7 +255,3 @@ def _print(approval: ApprovalRecord, as_json: bool) -> None:
         print_json(approval)
     else:
         cards.print_record(approval)
-
-
-def _path(id: str) -> str:
-    return f"/approvals/{segment(id)}"

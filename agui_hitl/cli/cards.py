@@ -144,8 +144,11 @@ def _request(approval: ApprovalRecord) -> dict[str, object]:
         return {number: one_line(choice) for number, choice in _choices(approval).items()}
     return {
         "tool": one_line(approval.tool_name),
+        "about": approval.tool_description and one_line(approval.tool_description),
+        "agent": approval.agent and one_line(approval.agent),
         "arguments": approval.args,
         "why": approval.why,
+        "note": approval.note and f"Unchecked, from the program that asks:\n{approval.note}",
         "preview": _preview(approval.preview),
     }
 

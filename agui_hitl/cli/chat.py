@@ -9,7 +9,7 @@ import click
 
 from agui_hitl.agui import dialects
 from agui_hitl.cli import cards, options, signatures
-from agui_hitl.cli.client import RemoteThread, ServiceClient, segment, user_message
+from agui_hitl.cli.client import RemoteThread, ServiceClient, user_message
 from agui_hitl.cli.terminal import PAUSED, Failed, note, one_line
 from agui_hitl.cli.transcript import Transcript
 from agui_hitl.operations.schemas import Identity
@@ -30,7 +30,7 @@ def chat(url: str, thread: str | None, agent: str | None) -> None:
     AGUI_HITL_TOKEN.
     """
     client = ServiceClient.from_environment(url)
-    client.call("GET", "/me", Identity)
+    client.fetch("GET", "/me", Identity)
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401  Gives `input` line editing and a history.
@@ -145,7 +145,7 @@ class _Chat:
         note(f"{approval.status.capitalize()}{f' by {one_line(by)}' if by else ''}.")
 
     def _fetch(self, approval: ApprovalRecord) -> ApprovalRecord:
-        return self._client.call("GET", f"/approvals/{segment(approval.id)}", ApprovalRecord)
+        return self._client.approvals.get(approval.id)
 
 
 def _standing(approval: ApprovalRecord) -> str:

@@ -1,228 +1,132 @@
-"""Calls a running service over HTTP: single requests, event streams, and runs on a thread."""
+"""The client as the commands use it: with exit codes, with every route, and with runs."""
 
 import os
 import shlex
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import click
-import httpx2
 from ag_ui.core import PROTOCOL_VERSION
-from pydantic import TypeAdapter, ValidationError
 
-from agui_hitl.cli.sse import Frame, read_frames
 from agui_hitl.cli.terminal import Failed, Unreachable, note
-from agui_hitl.core import jsontext
-from agui_hitl.core.errors import ArgumentsChanged, NotFound
+from agui_hitl.client import Client, wire
+from agui_hitl.client.blocking import BlockingConnection
+from agui_hitl.client.connection import PASSING
+from agui_hitl.client.sse import Frame
+from agui_hitl.core.errors import ArgumentsChanged, Error, NotFound, Unauthenticated
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import new_id
-from agui_hitl.models.digits import dumps_exact
 from agui_hitl.operations.schemas import Problem
 from agui_hitl.types import Page, ThreadRecord
-from agui_hitl.web.guard import is_loopback
 
 T = TypeVar("T")
 
-# Streams send a heartbeat every 10 seconds, so a minute of silence is a dead connection.
-_TIMEOUT = httpx2.Timeout(60, connect=10)
-_PAGE_SIZE = 200
-_WORTH_RETRYING = (429, 502, 503, 504)
-_RETRY_SECONDS = 1.0
+PAGE_SIZE = 200
 
 
 class Outdated(Failed):
     """The service refused a yes, because the call has been edited since the person saw it."""
 
 
-class ServiceClient:
-    """An HTTP client for one service. It raises each failure as an error of `exits`."""
+class _TerminalConnection(BlockingConnection):
+    """Raises each error as a failure with an exit code, and says how a stream is doing."""
 
-    def __init__(self, url: str, token: str | None = None) -> None:
-        base = _base_url(url)
-        self.url = str(base.copy_with(username=None, password=None)).rstrip("/")
-        if token and not (token.isascii() and token.isprintable()):
-            raise click.UsageError("AGUI_HITL_TOKEN holds a character that no token has.")
-        self._http = httpx2.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=_TIMEOUT,
-            # Bypass any proxy for a loopback address, which would mean the proxy's own machine.
-            trust_env=not is_loopback(base.netloc.decode()),
-        )
+    def finish(self, operation: Awaitable[T]) -> T:
+        try:
+            return super().finish(operation)
+        except Error as error:
+            raise _failure(error) from None
+
+    def _on_following(self) -> None:
+        note(f"Watching {self.url}. Ctrl-C ends it.")
+
+    def _on_stream_lost(self) -> None:
+        note("The connection was lost. Reconnecting.")
+
+    def _on_stream_error(self, problem: Problem) -> None:
+        if problem.code == NotFound.code:
+            raise Failed(problem.detail)
+
+
+class ServiceClient(Client):
+    """A `Client` for a command. It also reaches the routes that `Client` has no method for."""
+
+    _connection_type = _TerminalConnection
 
     @classmethod
     def from_environment(cls, url: str) -> Self:
         """Make a client with the token in AGUI_HITL_TOKEN. It is closed when the command ends."""
-        client = cls(url, os.environ.get("AGUI_HITL_TOKEN", "").strip())
+        token = os.environ.get("AGUI_HITL_TOKEN", "").strip()
+        if not wire.is_token(token):
+            raise click.UsageError("AGUI_HITL_TOKEN holds a character that no token has.")
+        try:
+            client = cls(url, token=token)
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
         click.get_current_context().call_on_close(client.close)
         return client
 
-    def close(self) -> None:
-        self._http.close()
+    @property
+    def url(self) -> str:
+        return self._connection.url
 
     def wait_without_limit(self) -> None:
         """Let the service take its time, for a request whose work grows with the store."""
-        self._http.timeout = httpx2.Timeout(None, connect=_TIMEOUT.connect)
+        self._connection.timeout = None
 
-    def call(
+    def fetch(
         self, method: str, path: str, returns: type[T], body: Json | None = None, **query: Any
     ) -> T:
         """Make one request, and parse its JSON response as the type `returns`."""
-        with self._request(method, path, body, query, {"Accept": "application/json"}) as response:
-            return self.parse(returns, response.read() or "{}")
+        return self._connection.finish(self._connection.fetch(method, path, returns, body, **query))
 
     def items(self, path: str, kind: type[T], **query: Any) -> Iterator[T]:
         """Yield the items of every page of a listing. Each page is fetched when it is needed."""
         page_kind: Any = Page.__class_getitem__(kind)
         cursor = query.pop("cursor", None)
         while True:
-            page = self.call("GET", path, page_kind, cursor=cursor, limit=_PAGE_SIZE, **query)
+            page = self.fetch("GET", path, page_kind, cursor=cursor, limit=PAGE_SIZE, **query)
             yield from page.items
             if (cursor := page.next) is None:
                 return
 
-    def frames(
-        self,
-        method: str,
-        path: str,
-        body: Json | None = None,
-        after: str | None = None,
-        **query: Any,
-    ) -> Iterator[Frame]:
-        """Yield the frames of an event stream, starting after the event with the id `after`."""
-        headers = {"Accept": "text/event-stream"}
-        if after:
-            headers["Last-Event-ID"] = quote(after, safe=":")
-        with self._request(method, path, body, query, headers) as response:
-            if "text/event-stream" not in response.headers.get("content-type", ""):
-                raise self._not_a_service()
-            yield from read_frames(_lines(response))
+    def frames(self, method: str, path: str, body: Json) -> Iterator[Frame]:
+        """Yield the frames of an event stream."""
+        return self._connection.iterate(self._connection.frames(method, path, body))
 
-    def parse(self, kind: type[T], data: bytes | str) -> T:
+    def follow(self, path: str, kind: type[T], after: str | None, **query: Any) -> Iterator[T]:
+        """Yield the events of a stream without end, over any lost connection."""
+        return self._connection.iterate(self._connection.follow(path, kind, after, **query))
+
+    def event_in(self, frame: Frame) -> Json:
         try:
-            return TypeAdapter(kind).validate_json(data)
-        except ValidationError:
-            raise self._not_a_service() from None
+            return self._connection.parse(dict, frame.data or "{}")
+        except Error as error:
+            raise _failure(error) from None
 
-    @contextmanager
-    def _request(
-        self, method: str, path: str, body: Json | None, query: Json, headers: Mapping[str, str]
-    ) -> Iterator[httpx2.Response]:
-        try:
-            with self._http.stream(
-                method,
-                path,
-                content=None if body is None else _body_text(body),
-                params={
-                    name: _encoded(value) for name, value in query.items() if value is not None
-                },
-                headers={"Content-Type": "application/json", **headers},
-            ) as response:
-                if not response.is_success:
-                    raise self._http_error(response)
-                yield response
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise Unreachable(f"Cannot reach {self.url}: {error}. Is it running?") from None
-        except httpx2.RequestError as error:
-            raise Unreachable(f"The connection to {self.url} broke: {error}") from None
-        except httpx2.InvalidURL as error:
-            raise click.UsageError(str(error)) from None
 
-    def _http_error(self, response: httpx2.Response) -> Failed:
-        try:
-            problem = Problem.model_validate_json(response.read())
-            message = f"{problem.detail} ({problem.code})"
-            if problem.code == ArgumentsChanged.code:
-                return Outdated(message)
-        except ValidationError:
-            message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
-            if response.has_redirect_location:
-                message += f" It points to {response.headers['location']}."
-            elif response.status_code in (404, 405):
-                message += " Is that the service's URL, with its prefix?"
-        if response.status_code == 401:
-            message += " The token comes from AGUI_HITL_TOKEN."
-        return (Unreachable if response.status_code in _WORTH_RETRYING else Failed)(message)
-
-    def _not_a_service(self) -> Failed:
-        return Failed(f"{self.url} does not answer as an agui-hitl service does.")
+def checked_id(id: str) -> str:
+    if not id:
+        raise click.UsageError("An id cannot be empty.")
+    return id
 
 
 def segment(id: str) -> str:
-    """Escape an id for use in a path. Dots are escaped too, or `..` would be resolved."""
-    if not id:
-        raise click.UsageError("An id cannot be empty.")
-    return quote(_encoded(id), safe="").replace(".", "%2E")
+    """Escape an id from the command line for use in a path."""
+    return wire.segment(checked_id(id))
 
 
-def _body_text(body: Json) -> str:
-    """Write a request's body, with each number that the user typed as it was typed."""
-    try:
-        return jsontext.dumps(body)
-    except UnicodeEncodeError:
-        # Command-line bytes that are not UTF-8 arrive as surrogates, which must be escaped.
-        return dumps_exact(body)
-
-
-def _encoded(value: object) -> str:
-    """Make a value safe to send. Command-line bytes that are not UTF-8 arrive as surrogates."""
-    return str(value).encode(errors="replace").decode()
-
-
-def _base_url(url: str) -> httpx2.URL:
-    try:
-        base = httpx2.URL(url if "://" in url else f"http://{url}")
-        has_address = base.host and 0 < (base.port or 80) < 2**16
-        if base.scheme in ("http", "https") and has_address and not base.query:
-            return base
-    except (httpx2.InvalidURL, UnicodeError):
-        pass
-    raise click.UsageError("The service's URL must look like http://host:port/prefix.")
-
-
-def _lines(response: httpx2.Response) -> Iterator[str]:
-    # `iter_lines` would also split at characters such as U+2028, which JSON does not escape.
-    parts: list[str] = []
-    for chunk in response.iter_text():
-        *ends, rest = chunk.split("\n")
-        for end in ends:
-            yield "".join([*parts, end]).removesuffix("\r")
-            parts = []
-        parts.append(rest)
-
-
-def follow(
-    client: ServiceClient, path: str, kind: type[T], after: str | None, **query: Any
-) -> Iterator[T]:
-    """Yield the events of a stream without end, resuming after the last one if it disconnects.
-
-    An unreachable service is an error only if it has never answered.
-    """
-    was_up = is_up = False
-    while True:
-        try:
-            for frame in client.frames("GET", path, after=after, **query):
-                if not is_up:
-                    note(f"Watching {client.url}. Ctrl-C ends it.")
-                was_up = is_up = True
-                after = frame.id or after
-                if frame.event == "error":
-                    problem = client.parse(Problem, frame.data)
-                    if problem.code == NotFound.code:
-                        raise Failed(problem.detail)
-                elif frame.data:
-                    yield client.parse(kind, frame.data)
-            was_up = True
-        except Unreachable:
-            if not was_up:
-                raise
-        if is_up:
-            note("The connection was lost. Reconnecting.")
-        is_up = False
-        time.sleep(_RETRY_SECONDS)
+def _failure(error: Error) -> click.ClickException:
+    if error.code == wire.URL_TOO_LONG:
+        return click.UsageError(str(error))
+    is_from_the_service = error.code not in (wire.UNREACHABLE, wire.UNEXPECTED_RESPONSE)
+    message = f"{error} ({error.code})" if is_from_the_service else str(error)
+    if isinstance(error, ArgumentsChanged):
+        return Outdated(message)
+    if isinstance(error, Unauthenticated):
+        message += " The token comes from AGUI_HITL_TOKEN."
+    return (Unreachable if isinstance(error, PASSING) else Failed)(message)
 
 
 class RemoteThread:
@@ -249,7 +153,7 @@ class RemoteThread:
 
     def thread(self) -> ThreadRecord:
         """Fetch the thread's current record."""
-        return self._client.call("GET", f"/threads/{segment(self.thread_id)}", ThreadRecord)
+        return self._client.fetch("GET", f"/threads/{segment(self.thread_id)}", ThreadRecord)
 
     def run(self, messages: list[Json], **fields: Any) -> None:
         """Start a run, and read its events to the end.
@@ -262,7 +166,7 @@ class RemoteThread:
         event: Json = {}
         try:
             for frame in self._client.frames("POST", path, body):
-                event = self._client.parse(dict, frame.data or "{}")
+                event = self._client.event_in(frame)
                 if event.get("type") == "MESSAGES_SNAPSHOT":
                     self.messages = event["messages"]
                 self._on_event(event)
@@ -271,7 +175,7 @@ class RemoteThread:
             if self._agent_path and messages:
                 with suppress(Failed):
                     stop = f"{self._agent_path}/stop/{segment(self.thread_id)}"
-                    self._client.call("POST", stop, dict)
+                    self._client.fetch("POST", stop, dict)
             raise
         if event.get("type") == "RUN_ERROR":
             raise Failed(f"{event.get('message')} ({event.get('code')})")

@@ -20,7 +20,7 @@ def erase(client: ServiceClient, user_id: str, yes: bool, as_json: bool) -> None
     """
     options.confirm(f"Erase {one_line(user_id)}? This cannot be undone.", yes)
     client.wait_without_limit()
-    done = client.call("POST", "/erasures", Erasure, {"userId": user_id})
+    done = client.fetch("POST", "/erasures", Erasure, {"userId": user_id})
     if as_json:
         print_json(done)
     elif done.threads or done.audit_entries:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from agui_hitl.cli.client import ServiceClient
+from agui_hitl.cli.client import ServiceClient, checked_id
 from agui_hitl.cli.terminal import Failed, note
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
@@ -38,6 +38,7 @@ limit = click.option(
     show_default=True,
     help="The most to list. 0: all.",
 )
+approval_id = click.argument("id", callback=lambda context, argument, id: checked_id(id))
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 

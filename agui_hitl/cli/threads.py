@@ -8,7 +8,7 @@ import click
 
 from agui_hitl.cli import options
 from agui_hitl.cli.approvals import print_approvals
-from agui_hitl.cli.client import ServiceClient, follow, segment
+from agui_hitl.cli.client import ServiceClient, segment
 from agui_hitl.cli.history.reader import read_repaired
 from agui_hitl.cli.terminal import (
     Unreadable,
@@ -60,7 +60,7 @@ def list_(
 @options.url
 def show(client: ServiceClient, id: str, ids: bool, as_json: bool) -> None:
     """Show a thread's messages and open approvals."""
-    thread = client.call("GET", _path(id), ThreadRecord)
+    thread = client.fetch("GET", _path(id), ThreadRecord)
     if as_json:
         print_json(thread)
         return
@@ -98,7 +98,7 @@ def events(
     """Print a thread's event log."""
     path = f"{_path(id)}/events"
     if live:
-        log = follow(client, path, ThreadEvent, after, runId=run)
+        log = client.follow(path, ThreadEvent, after, runId=run)
     else:
         log = client.items(path, ThreadEvent, cursor=after, runId=run)
     for logged in log:
@@ -115,7 +115,7 @@ def events(
 @options.url
 def export(client: ServiceClient, id: str, output: Path | None) -> None:
     """Write a thread as JSON, for import, replay or check."""
-    exported = client.call("GET", f"{_path(id)}/export", ThreadExport)
+    exported = client.fetch("GET", f"{_path(id)}/export", ThreadExport)
     if output is None:
         print_json(exported)
         return
@@ -142,7 +142,7 @@ def import_(client: ServiceClient, file: str, new_id: str | None, as_json: bool)
         "messages": messages,
         "state": history.state,
     }
-    _print_new(client.call("POST", "/threads/import", ThreadRecord, body), as_json)
+    _print_new(client.fetch("POST", "/threads/import", ThreadRecord, body), as_json)
 
 
 @threads.command()
@@ -154,7 +154,7 @@ def import_(client: ServiceClient, file: str, new_id: str | None, as_json: bool)
 def fork(client: ServiceClient, id: str, at: str | None, new_id: str | None, as_json: bool) -> None:
     """Copy a thread, and print the copy's id. No approval comes along."""
     body = {"at": at, "threadId": new_id}
-    _print_new(client.call("POST", f"{_path(id)}/fork", ThreadRecord, body), as_json)
+    _print_new(client.fetch("POST", f"{_path(id)}/fork", ThreadRecord, body), as_json)
 
 
 @threads.command()
@@ -164,7 +164,7 @@ def fork(client: ServiceClient, id: str, at: str | None, new_id: str | None, as_
 def clear(client: ServiceClient, id: str, yes: bool) -> None:
     """Remove a thread's messages, state and open approvals, and keep its id."""
     options.confirm(f"Clear thread {one_line(id)}?", yes)
-    client.call("POST", f"{_path(id)}/clear", ThreadRecord)
+    client.fetch("POST", f"{_path(id)}/clear", ThreadRecord)
     note("Cleared.")
 
 
@@ -175,7 +175,7 @@ def clear(client: ServiceClient, id: str, yes: bool) -> None:
 def delete(client: ServiceClient, id: str, yes: bool) -> None:
     """Remove a thread and its open approvals. The audit trail stays."""
     options.confirm(f"Delete thread {one_line(id)}?", yes)
-    client.call("DELETE", _path(id), dict)
+    client.fetch("DELETE", _path(id), dict)
     note("Deleted.")
 
 

@@ -58,6 +58,12 @@ async def buy() -> str:
     return "bought"
 
 
+@tool(approval=Approval(roles=["managers"]))
+async def hire() -> str:
+    """Waits for a role that nobody has."""
+    return "hired"
+
+
 @tool
 async def settle(approval_id: str) -> str:
     """Approve a call as the service itself."""
@@ -97,7 +103,7 @@ async def reply(request):
 
 agent = Agent(
     ScriptedModel(reply, keep=0),
-    tools=[refund, pay, wire, buy, settle, whoami, ship, ask_user],
+    tools=[refund, pay, wire, buy, hire, settle, whoami, ship, ask_user],
     policy=[two_from_finance, the_owner_too],
 )
 slow = Agent(ScriptedModel(reply, keep=0, delay=0.05), name="slow")

@@ -8,7 +8,7 @@ import time
 import jwt
 import pytest
 
-from agui_hitl.cli.client import ServiceClient
+from agui_hitl.client.approvals import BlockingApprovals
 from tests.cli.driving import HOSTILE, Shop, Terminal, run
 
 APPROVER, CLERK = "approver-key", "clerk-key"
@@ -66,15 +66,14 @@ def test_an_edited_call_is_approved_only_by_its_revision(office):
 
 def test_an_edit_between_the_look_and_the_yes_is_not_approved(office, monkeypatch):
     approval_id, thread_id = office.pause(WIRE)
-    call = ServiceClient.call
+    decide = BlockingApprovals.decide
 
-    def overtaken(self, method, path, *more):
-        if method == "POST":
-            signed = {"Authorization": f"Bearer {CLERK}"}
-            office.http("POST", path, signed, json={"approved": True, "editedArgs": {"amount": 7}})
-        return call(self, method, path, *more)
+    def overtaken(*arguments, **answer):
+        signed, path = {"Authorization": f"Bearer {CLERK}"}, f"/approvals/{approval_id}/decision"
+        office.http("POST", path, signed, json={"approved": True, "editedArgs": {"amount": 7}})
+        return decide(*arguments, **answer)
 
-    monkeypatch.setattr(ServiceClient, "call", overtaken)
+    monkeypatch.setattr(BlockingApprovals, "decide", overtaken)
     refused = office.cli("approvals", "approve", approval_id, token=APPROVER, code=1).err
     assert '"amount": 7' in refused
     assert refused.endswith(f"approvals approve {approval_id} --revision 1\n")
@@ -161,12 +160,12 @@ def test_the_chat_does_not_give_its_yes_to_an_edit_made_meanwhile(office):
 
 def test_the_chat_asks_about_a_later_call_while_an_earlier_one_waits(office):
     with Terminal("chat", office.url, env=office.env()) as chat:
-        chat.answer("> ", f'{WIRE}; pay {{"amount": 3}}; buy')
+        chat.answer("> ", f'{WIRE}; pay {{"amount": 3}}; hire')
         chat.expect("Waiting for 2 from the role finance")
         listed = office.cli("approvals", "list", "--limit", 3, "--json").json
-        later = next(each["id"] for each in listed if each["toolName"] == "buy")
+        later = next(each["id"] for each in listed if each["toolName"] == "hire")
         office.cli("approvals", "reassign", later, "--user", "requester", token=APPROVER)
-        assert re.search(r"tool +buy", chat.expect("Approve?"))
+        assert re.search(r"tool +hire", chat.expect("Approve?"))
 
 
 def test_an_api_key_fills_the_tenant_and_the_claims(tmp_path):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agui_hitl.cli.sse import read_frames
 from agui_hitl.cli.terminal import note
+from agui_hitl.client.sse import read_frames
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 

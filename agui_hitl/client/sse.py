@@ -36,3 +36,25 @@ def read_frames(lines: Iterable[str]) -> Iterator[Frame]:
             frame.id = value
         elif name == "event":
             frame.event = value
+
+
+class FrameSplitter:
+    """Finds the frames in a response's text, wherever its chunks were cut."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._unfinished: list[str] = []
+
+    def feed(self, chunk: str) -> list[Frame]:
+        """Add a chunk, and return the frames that it completes."""
+        frames: list[Frame] = []
+        # `splitlines` would also split at characters such as U+2028, which JSON does not escape.
+        *ends, rest = chunk.split("\n")
+        for end in ends:
+            self._lines.append("".join([*self._unfinished, end]).removesuffix("\r"))
+            self._unfinished = []
+            if not self._lines[-1]:
+                frames += read_frames(self._lines)
+                self._lines = []
+        self._unfinished.append(rest)
+        return frames
