@@ -7,11 +7,11 @@ import click
 from click.core import ParameterSource
 
 from agui_hitl.cli import cards, options, signatures
-from agui_hitl.cli.client import Outdated, ServiceClient
+from agui_hitl.cli.client import PAGE_SIZE, Outdated, ServiceClient
 from agui_hitl.cli.terminal import Failed, age, fitted, note, one_line, print_json, print_table
 from agui_hitl.core import jsontext
 from agui_hitl.core.jsontext import Json
-from agui_hitl.types import ApprovalEvent, ApprovalFilter, ApprovalRecord
+from agui_hitl.types import ApprovalEvent, ApprovalFilter, ApprovalRecord, ApprovalSort
 
 _FLAGS = {"--remember": "remember", "--json": "as_json"}
 _HAPPENINGS = {
@@ -30,26 +30,44 @@ def approvals() -> None:
 @click.option(
     "--status",
     type=click.Choice([*get_args(ApprovalFilter), "all"]),
-    default="pending",
-    show_default=True,
+    help="granted: the live grants.  [default: pending, or decided with --sort decidedAt]",
 )
+@click.option("--search", "q", metavar="WORDS", help="Only with all of these, in any letter case.")
+@click.option("--tool", "tool_name", metavar="NAME", help="Only of this tool.")
+@click.option("--agent", metavar="NAME", help="Only of this agent.")
+@click.option("--requested-by", metavar="ID", help="Only what this user asked for.")
+@click.option("--mine", "can_decide", is_flag=True, help="Only those that wait for your yes.")
 @options.of_thread
+@click.option(
+    "--sort",
+    type=click.Choice(get_args(ApprovalSort)),
+    default="requestedAt",
+    show_default=True,
+    help="The newest comes first, or the soonest to expire.",
+)
 @options.limit
 @options.as_json
 @options.url
 def list_(
-    client: ServiceClient, status: str, thread: str | None, limit: int, as_json: bool
+    client: ServiceClient,
+    status: str | None,
+    thread: str | None,
+    sort: ApprovalSort,
+    limit: int,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
-    """List your own requests and those meant for you, newest first."""
+    """List your own requests and those meant for you."""
+    status = status or ("decided" if sort == "decidedAt" else "pending")
     wanted = None if status == "all" else status
-    items = client.items("/approvals", ApprovalRecord, status=wanted, threadId=thread)
-    found = options.first(items, limit)
+    found = _first(client, limit, status=wanted, thread_id=thread, sort=sort, **filters)
     if as_json:
         print_json(found)
     elif found:
-        print_approvals(found)
+        print_approvals(found, with_expiry=sort == "expiresAt")
     else:
-        note(f"There are no {wanted} approvals." if wanted else "There are no approvals.")
+        kind = f"{wanted} approvals" if wanted else "approvals"
+        note(f"No {kind} match." if any(filters.values()) else f"There are no {kind}.")
 
 
 @approvals.command()
@@ -187,7 +205,20 @@ def watch(client: ServiceClient, thread: str | None, after: str | None, as_json:
             click.echo(f"  {news}")
 
 
-def print_approvals(found: list[ApprovalRecord]) -> None:
+def _first(client: ServiceClient, limit: int, **query: Any) -> list[ApprovalRecord]:
+    """Fetch the first `limit` approvals, or all if it is 0, and tell the user if there are more."""
+    page = counted = client.approvals.list(limit=PAGE_SIZE, **query)
+    found = list(page.items)
+    while page.next is not None and not 0 < limit < len(found):
+        page = client.approvals.list(limit=PAGE_SIZE, cursor=page.next, **query)
+        found += page.items
+    if 0 < limit < len(found):
+        total = f"{'' if counted.total_is_exact else 'at least '}{max(counted.total, len(found))}"
+        note(f"Showing {limit} of {total}. --limit 0 lists all.")
+    return found[: limit or None]
+
+
+def print_approvals(found: list[ApprovalRecord], with_expiry: bool = False) -> None:
     has_quorum = any(map(signatures.tally, found))
 
     def row(approval: ApprovalRecord) -> list[object]:
@@ -196,13 +227,15 @@ def print_approvals(found: list[ApprovalRecord]) -> None:
             approval.id,
             cards.status_text(approval),
             age(approval.requested_at),
+            *([approval.expires_at] if with_expiry else []),
             approval.requested_by,
             *([signatures.signers(approval), missing] if has_quorum else []),
             cards.summary(approval),
         ]
 
     people = ["SIGNED", "MISSING"] if has_quorum else []
-    print_table(["ID", "STATUS", "AGE", "BY", *people, "CALL"], map(row, found))
+    expiry = ["EXPIRES"] if with_expiry else []
+    print_table(["ID", "STATUS", "AGE", *expiry, "BY", *people, "CALL"], map(row, found))
 
 
 def _news(event: ApprovalEvent) -> str | None:
@@ -210,6 +243,8 @@ def _news(event: ApprovalEvent) -> str | None:
     approval = event.approval
     signers = signatures.signers(approval)
     signed = [f"Signed by {signers}."] if signers else []
+    if event.type == "approval_revoked":
+        return "Its grant was revoked."
     if approval.status != "pending":
         return signed[0] if signed and event.type == "approval_decision" else None
     happened = _HAPPENINGS.get(event.type)

@@ -5,15 +5,22 @@ from contextlib import aclosing
 from typing import Any, Literal
 
 from agui_hitl.approvals.rules import names
-from agui_hitl.approvals.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord
+from agui_hitl.approvals.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord, ApprovalSort
 from agui_hitl.client import wire
 from agui_hitl.client.blocking import BlockingConnection, blocking, blocking_stream
 from agui_hitl.client.connection import Connection
-from agui_hitl.core.errors import InvalidInput, NotFound
+from agui_hitl.core.errors import Error, InvalidInput, NotFound
 from agui_hitl.core.jsontext import Json
-from agui_hitl.operations.schemas import DEFAULT_LIMIT, Conversation, Page
+from agui_hitl.operations.schemas import DEFAULT_LIMIT, ApprovalPage, Conversation, Page
 
 _STREAM = "/approvals/stream"
+
+
+class _AnyPage(Page[ApprovalRecord]):
+    """A page of approvals from any release. The first does not count them."""
+
+    total: int | None = None
+    total_is_exact: bool = False
 
 
 class AsyncApprovals:
@@ -30,18 +37,48 @@ class AsyncApprovals:
         *,
         status: ApprovalFilter | None = None,
         thread_id: str | None = None,
+        q: str | None = None,
+        tool_name: str | None = None,
+        agent: str | None = None,
+        requested_by: str | None = None,
+        can_decide: bool = False,
+        sort: ApprovalSort = "requestedAt",
         cursor: str | None = None,
         limit: int = DEFAULT_LIMIT,
-    ) -> Page[ApprovalRecord]:
-        """Return a page of approvals. Pass its `next` as `cursor` to get the one after it."""
-        return await self._connection.fetch(
-            "GET",
-            "/approvals",
-            Page[ApprovalRecord],
-            status=status,
-            threadId=thread_id,
-            cursor=cursor,
-            limit=limit,
+    ) -> ApprovalPage:
+        """Return a page of the approvals that match all the filters, and how many match in all.
+
+        Args:
+            status: Only those with this status. `granted` finds the live grants.
+            thread_id: Only those of this thread.
+            q: Only those that have all these words, in any letter case.
+            tool_name: Only the calls of this tool.
+            agent: Only the calls of this agent.
+            requested_by: Only those that this user asked for.
+            can_decide: If true, only those that wait for a yes which the caller may give now.
+            sort: `requestedAt` and `decidedAt` put the newest first, and `expiresAt` the soonest.
+            cursor: The `next` of the page before.
+            limit: The most approvals to return, up to 500.
+        """
+        search = {
+            "q": q,
+            "toolName": tool_name,
+            "agent": agent,
+            "requestedBy": requested_by,
+            "canDecide": "true" if can_decide else None,
+            "sort": None if sort == "requestedAt" else sort,
+        }
+        query: Json = {"status": status, "threadId": thread_id, "cursor": cursor, "limit": limit}
+        page = await self._connection.fetch("GET", "/approvals", _AnyPage, **query, **search)
+        if page.total is not None:
+            return ApprovalPage(**dict(page))
+        # That release would ignore a filter, and its whole list would pass for the matches.
+        if wire.without_none(search):
+            message = f"{self._connection.url} runs a release that cannot search or sort."
+            raise Error(message, code=wire.UNEXPECTED_RESPONSE)
+        is_whole = cursor is None and page.next is None
+        return ApprovalPage(
+            items=page.items, next=page.next, total=len(page.items), total_is_exact=is_whole
         )
 
     async def get(self, approval_id: str) -> ApprovalRecord:
@@ -126,7 +163,7 @@ class AsyncApprovals:
     def watch(
         self, *, thread_id: str | None = None, after: str | None = None
     ) -> AsyncGenerator[ApprovalEvent, None]:
-        """Yield an event when an approval is requested, changed, decided or ended.
+        """Yield an event when an approval is requested, changed, decided, ended or revoked.
 
         After a lost connection it goes on where it was, however long the service is away.
 

@@ -1,5 +1,6 @@
 import json
 import socket
+from uuid import uuid4
 
 import pytest
 
@@ -64,7 +65,13 @@ def test_remember_and_revoke(shop):
     assert "grant" in shop.cli("approvals", "approve", approval_id, "--remember").out
     shop.idle(thread_id)
     assert shop.say('refund {"amount": 6}', thread_id)["outcome"] == "finished"
-    assert "grant" not in shop.cli("approvals", "revoke", approval_id).out
+    grants = ["approvals", "list", "--status", "granted", "--thread", thread_id]
+    assert approval_id in shop.cli(*grants).out
+    with Terminal("approvals", "watch", "--thread", thread_id, env=shop.env()) as watch:
+        watch.expect("Watching")
+        assert "grant" not in shop.cli("approvals", "revoke", approval_id).out
+        watch.expect("Its grant was revoked.")
+    assert shop.cli(*grants).err == "There are no granted approvals.\n"
     assert shop.say('refund {"amount": 7}', thread_id)["outcome"] == "paused"
 
 
@@ -131,8 +138,28 @@ def test_lists_go_on_past_a_page(shop):
     listing = ["approvals", "list", "--thread", thread_id, "--json"]
     some = shop.cli(*listing)
     assert len(some.json) == 50
-    assert "--limit 0" in some.err
+    assert some.err == "Showing 50 of 105. --limit 0 lists all.\n"
     assert len(shop.cli(*listing, "--limit", 0).json) == 105
+
+
+def test_a_list_is_searched_filtered_and_sorted(office):
+    word = uuid4().hex
+    mine, _ = office.pause(f'refund {{"amount": 1, "order": "Zürich {word}"}}')
+    theirs, _ = office.pause(f'wire {{"amount": 1, "memo": "{word}"}}')
+    listing = ["approvals", "list", "--search", word.upper()]
+
+    def found(*options, token=None):
+        return [each["id"] for each in office.cli(*listing, *options, "--json", token=token).json]
+
+    assert found() == found("--agent", "default", "--requested-by", "requester") == [theirs, mine]
+    assert found("--search", f"{word} zÜRICH") == found("--mine") == [mine]
+    assert found("--tool", "wire") == found("--mine", token="approver-key") == [theirs]
+    assert found("--agent", "slow") == []
+    assert office.cli(*listing, "--requested-by", "clerk").err == "No pending approvals match.\n"
+    assert office.cli(*listing, "--sort", "expiresAt").out.split()[3] == "EXPIRES"
+    for approval_id in (theirs, mine):
+        office.cli("approvals", "cancel", approval_id)
+    assert found("--sort", "decidedAt") == [mine, theirs]
 
 
 def test_text_is_spelt_out_and_never_obeyed(shop):

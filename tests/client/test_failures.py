@@ -70,6 +70,15 @@ async def test_a_call_is_returned_as_last_seen_if_the_service_stays_away(connect
         assert await (await connect(url)).calls.get("k", wait=0.5) == OPEN
 
 
+async def test_the_first_release_is_listed_but_not_searched(connect):
+    async with answering(response("200 OK", '{"items": [], "next": "more"}')) as url:
+        approvals = (await connect(url)).approvals
+        page = await approvals.list(status="pending")
+        assert (page.next, page.total, page.total_is_exact) == ("more", 0, False)
+        with pytest.raises(Error, match="cannot search"):
+            await approvals.list(q="A1")
+
+
 async def test_a_watch_raises_if_it_never_reached_the_service(connect):
     async with answering(response("503 X"), response("200 OK", "{}")) as url:
         client = await connect(url)

@@ -94,6 +94,7 @@ async def test_each_refusal_is_the_one_in_process(bank):
         (OPERATOR, "approvals.resolve", [waiting], {"status": "fine", "result": ""}),
         (CLERK, "approvals.list", [], {"status": "open"}),
         (CLERK, "approvals.list", [], {"limit": 0}),
+        (CLERK, "approvals.list", [], {"sort": "amount"}),
         *((CLERK, "approvals.get", [id], {}) for id in ("", "..", "stream", f"{waiting}/grant")),
     ]
     clients = {PROGRAM.id: bank.program, CLERK.id: bank.clerk, OPERATOR.id: bank.operator}
@@ -123,6 +124,24 @@ async def test_pages_and_an_operators_verbs(bank):
     lost = await bank.program.call("lose", {}, key="lost", wait=60)
     resolved = await approvals.resolve(lost.approval_id, status="done", result="It arrived.")
     assert (lost.status, resolved.outcome.status) == ("unknown", "done")
+
+
+async def test_each_filter_reaches_the_service(bank):
+    await bank.program.call("pay", {"amount": 1, "memo": "R&D + Zürich"}, key="a")
+    await bank.program.call("pay", {"amount": 2}, key="b", agent="branch")
+    await bank.clerk.call("wire", {"amount": 3}, key="c")
+    for total, query in [
+        (1, {"q": "r&d ZÜRICH"}),
+        (2, {"tool_name": "pay", "limit": 1}),
+        (1, {"agent": "branch"}),
+        (1, {"requested_by": CLERK.id}),
+        (2, {"can_decide": True}),
+        (3, {"sort": "expiresAt"}),
+        (0, {"status": "granted"}),
+    ]:
+        page = await bank.clerk.approvals.list(**query)
+        assert page == await bank.service.approvals.list(**query, caller=CLERK)
+        assert (page.total, page.total_is_exact) == (total, True), query
 
 
 async def test_a_chats_approvals_are_watched_read_and_decided(bank):
