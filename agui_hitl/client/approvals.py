@@ -60,7 +60,7 @@ class AsyncApprovals:
             cursor: The `next` of the page before.
             limit: The most approvals to return, up to 500.
         """
-        search = {
+        search: Json = {
             "q": q,
             "toolName": tool_name,
             "agent": agent,
