@@ -10,7 +10,7 @@ export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
 export SCARF_ANALYTICS := false
 
-.PHONY: demo example payments quick lowest test lint conformance benchmark chaos live programs
+.PHONY: demo example payments quick lowest test lint conformance recipes benchmark chaos live programs
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
@@ -45,6 +45,10 @@ lint: .venv/.dev
 
 conformance: .venv/.dev
 	$(BIN)/python -m conformance --target agui-hitl $(ARGS)
+
+# Runs docs/frameworks.md against the real frameworks, which it installs into .venvs/recipes.
+recipes: .venv/.dev
+	$(BIN)/python -m tests.recipes $(ARGS)
 
 benchmark: programs .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -29,7 +29,7 @@ PATHS = {
         "signin",
     ),
     "slow": (
-        *("access", "cli", "conformance", "examples", "limits", "models", "notify"),
+        *("access", "cli", "client", "conformance", "examples", "limits", "models", "notify"),
         *("service/test_background.py", "service/test_bad_requests.py"),
         *("service/test_deploys.py", "service/test_runs_in_progress.py"),
         *("project/test_docs.py", "storage/test_saved_answers.py"),

@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The modules of the extras that a page tells its reader to install.
 EXTRAS = {"monitoring.md": {"prometheus_client"}, "native-models.md": {"pydantic_ai"}}
+# These examples need other frameworks, so `make recipes` runs them.
+RECIPES = ROOT / "docs/frameworks.md"
 
 
 def python_in(page):
@@ -28,7 +30,9 @@ def python_in(page):
 
 
 each_page_with_examples = pytest.mark.parametrize(
-    "page", list(filter(python_in, PAGES)), ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if python_in(page) and page != RECIPES],
+    ids=lambda page: page.name,
 )
 
 

@@ -21,6 +21,7 @@ PUBLIC = {
     "agui_hitl": "Agent Approval ApprovalEvent Caller Error Limits Model ModelRouter OpenAIModel "
     "RunContext Service Tool ToolContext Toolset Webhook ask_user tool",
     "agui_hitl.auth": "ApiKeys JWT OIDC",
+    "agui_hitl.client": "AsyncClient Client",
     "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound OutcomeUnknown "
     "RateLimited StoreError TooLarge Unauthenticated Unavailable",
     "agui_hitl.models": "Model ModelCall ModelEvent ModelRequest OpenAIModel ReasoningDelta Reply "
