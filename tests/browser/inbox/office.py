@@ -52,13 +52,15 @@ class Office:
 
     def __init__(self, browser, store, stack):
         self.ran, self.faults, self.decisions = [], [], []
+        self.listings = []
+        """The address of each list that a page has asked for."""
         self.refusals = set()
         """The statuses that the test provokes. Chromium logs each as an error."""
         self.slow_refund_may_end = asyncio.Event()
         self._browser, self._store, self._stack = browser, store, stack
         self._replies = []
 
-    async def start(self, auth=None, policy=(), **rules):
+    async def start(self, auth=None, policy=(), other_agents=(), store=None, **rules):
         async def refund(order: str, amount: Annotated[float, Field(gt=0)]) -> str:
             self.ran.append((order, amount))
             if order == "slow":
@@ -96,7 +98,8 @@ class Office:
             ask_user,
         ]
         self.agent = agent = Agent(ScriptedModel(reply), tools=tools, policy=policy)
-        self.service = Service(agent, store=self._store, auth=auth)
+        others = [Agent(ScriptedModel(reply), tools=tools, name=name) for name in other_agents]
+        self.service = Service(agent, *others, store=store or self._store, auth=auth)
         self.http = await self._stack.enter_async_context(serving(self.service, PREFIX))
         self.url = str(self.http.base_url).rstrip("/")
 
@@ -115,6 +118,11 @@ class Office:
 
     async def refund(self, order="A-1", amount=120, **how):
         return await self.propose(call("refund", order=order, amount=amount), **how)
+
+    async def refunds(self, count, prefix="N", **how):
+        """Many refunds from one turn of the model, which is the quickest way to make them."""
+        calls = (call("refund", order=f"{prefix}-{n}", amount=1) for n in range(count))
+        await self.propose(*calls, **how)
 
     async def open(self, place="", *, caller=None, url=None, cookies=(), **options):
         url = url or self.url
@@ -139,6 +147,8 @@ class Office:
     def _check_request(self, request, url):
         if not request.url.startswith(f"{url}/"):
             self.faults.append(request.url)
+        if "/approvals?" in request.url:
+            self.listings.append(request.url)
         if request.url.endswith("/decision"):
             self.decisions.append(request.post_data_json)
 
@@ -153,6 +163,15 @@ def field(page, name):
 
 def rows(page):
     return page.get_by_role("list", name="Requests").get_by_role("link")
+
+
+def tab(page, name):
+    return page.get_by_role("navigation", name="Lists").get_by_role("link", name=name)
+
+
+async def lists(page, *texts):
+    """Waits until the rows are these, in this order."""
+    await expect(rows(page)).to_have_text([re.compile(text) for text in texts])
 
 
 async def shows(page, text):

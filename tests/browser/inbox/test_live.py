@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import expect
 
-from agui_hitl.testing import call
+from tests.browser.axe import is_accessible
 from tests.browser.inbox.office import (
     APPROVER,
     LEAD,
@@ -18,9 +18,12 @@ from tests.browser.inbox.office import (
     button,
     field,
     is_live,
+    lists,
     rows,
     shows,
+    tab,
 )
+from tests.support.redis_servers import RedisServer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -135,14 +138,70 @@ async def test_a_background_tab_gives_up_its_connection_and_catches_up(office):
     await expect(rows(page)).to_have_count(1)
 
 
-async def test_older_requests_are_paged_in(office):
-    await office.start()
-    await office.propose(*(call("refund", order=f"N-{n}", amount=1) for n in range(53)))
-    page = await office.open()
-    await expect(page.get_by_role("link", name="Pending 50+")).to_be_visible()
-    await button(page, "Show older").click()
-    await expect(rows(page)).to_have_count(53)
-    await expect(button(page, "Show older")).to_be_hidden()
+async def test_a_grant_that_another_approver_revokes_goes_from_the_open_page(office):
+    await office.start_with_keys(remember=True)
+    first, second = [await office.refund(order, caller=REQUESTER) for order in ("A-1", "B-2")]
+    page = await office.open(f"#pending/{first.id}", caller=APPROVER)
+    await is_live(page)
+    await expect(tab(page, "Grants")).to_be_hidden()
+    for record in (first, second):
+        await office.service.approvals.decide(record.id, approved=True, remember=True, caller=LEAD)
+    await shows(page, "runs without asking")
+
+    other = await office.open(caller=LEAD)
+    await tab(other, "Grants 2").click()
+    await lists(other, "refund runs without asking.*Granted by finance-lead.*B-2", "A-1")
+    await is_accessible(other)
+    await button(other, "Revoke the grant made with: Refund 120 on A-1").dblclick()
+    await lists(other, "B-2")
+    await expect(rows(other)).to_be_focused()
+    await expect(page.get_by_role("article")).not_to_contain_text("runs without asking")
+    await expect(tab(page, "Grants")).to_have_text("Grants 1")
+    again = await office.refund("C-3", thread_id=first.thread_id, caller=REQUESTER)
+    assert again.status == "pending"
+
+    office.refusals.add(0)
+    await other.route("**/grant", lambda route: route.abort())
+    await other.get_by_role("button", name="Revoke the grant").click()
+    await alerts(other, "The grant may still stand")
+    await lists(other, "B-2")
+
+
+async def test_a_redis_that_is_down_is_told_of_plainly_and_the_page_recovers(office, tmp_path):
+    async def is_told(page):
+        await alerts(page, "The service cannot reach its database.")
+        text = await page.locator("body").inner_text()
+        assert not re.search(rf"Redis|127\.0|{redis.port}|Loading|Live", text)
+
+    office.refusals.add(503)
+    with RedisServer(tmp_path / "redis") as redis:
+        await office.start(store=redis.url)
+        record = await office.refund("A-1")
+        idle, early = await office.open(), await office.open()
+        for page in (idle, early):
+            await is_live(page)
+        await field(early, "amount").fill("7")
+        redis.kill()
+        late = await office.open(f"#pending/{record.id}")
+        await button(early, "Approve").click()
+        await shows(early, "cannot reach its database")
+        await tab(early, "History").click()
+        for page in (early, late, idle):
+            await is_told(page)
+        await is_accessible(late)
+
+        await asyncio.to_thread(redis.start)
+        for page in (early, late, idle):
+            await is_live(page)
+            await expect(page.get_by_text("keeps trying")).to_have_count(0)
+        await expect(early.get_by_text("Nothing has been decided yet")).to_be_visible()
+        await shows(late, "Refund 120 on A-1")
+        await early.go_back()
+        await button(early, "Approve").click()
+        await shows(late, "Refunded 7 on A-1")
+        await office.refund("B-2")
+        await lists(idle, "B-2")
+        await office.service.__aexit__()
 
 
 async def test_an_expired_request_cannot_be_approved(office):

@@ -19,9 +19,15 @@ export const credentials = new EventTarget();
 /** A request that failed. `status` is 0 if no answer came. */
 export class ApiError extends Error {
   constructor(status, message, code) {
-    super(message);
+    // The store's own words are for operators, and may hold its address.
+    super(code === "store_unavailable" ? "The service cannot reach its database." : message);
     this.status = status;
     this.code = code;
+  }
+
+  /** Whether the same request may work later. */
+  get mayPass() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -59,8 +65,8 @@ const approval = (id) => `approvals/${encodeURIComponent(id)}`;
 
 export const api = {
   me: () => request("GET", "me"),
-  list: (status, cursor) =>
-    request("GET", `approvals?${new URLSearchParams({ status, ...(cursor && { cursor }) })}`),
+  agents: () => request("GET", "agents"),
+  list: (query) => request("GET", `approvals?${new URLSearchParams(query)}`),
   get: (id) => request("GET", approval(id)),
   conversation: (id) => request("GET", `${approval(id)}/conversation`),
   decide: (id, decision) => request("POST", `${approval(id)}/decision`, decision),

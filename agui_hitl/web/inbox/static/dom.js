@@ -38,5 +38,22 @@ export const notice = (tone, ...text) => h(`p.notice.${tone}`, text);
 
 export const section = (title, ...children) => h("section", h("h3", title), children);
 
+/** Sets the text only if it differs, since a screen reader may read out each change. */
+export function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+  return element;
+}
+
+/** Opens a dialog, with the focus on its title. It leaves the page when it is closed. */
+export function modal(style, title, ...children) {
+  const heading = h("h2", { id: newId(), tabindex: "-1", autofocus: true }, title);
+  const close = button("quiet", "✕", () => dialog.close(), { "aria-label": "Close the dialog" });
+  const attributes = { "aria-labelledby": heading.id, onclose: () => dialog.remove() };
+  const dialog = h(`dialog.${style}`, attributes, h("div.top", heading, close), children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 /** Tells a screen reader, without moving the focus. */
 export const announce = (...text) => fill(byId("announcer"), text);

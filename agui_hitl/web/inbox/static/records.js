@@ -2,26 +2,6 @@
 
 import { api } from "./api.js";
 import { numberOf, same } from "./json.js";
-import { isOutOfSight } from "./signatures.js";
-
-/** By the `status` filter that fetches each. */
-export const LISTS = {
-  pending: {
-    title: "Pending",
-    empty: "Nothing is waiting. New requests appear here as they arrive.",
-    holds: (record) => record.status === "pending" && !isOutOfSight(record),
-  },
-  unknown: {
-    title: "To check",
-    empty: "Every call's outcome is known.",
-    holds: (record) => record.outcome?.status === "unknown",
-  },
-  decided: {
-    title: "History",
-    empty: "Nothing has been decided yet.",
-    holds: (record) => record.status !== "pending",
-  },
-};
 
 const STAGES = { waiting: 0, ready: 1, running: 2, unknown: 3 };
 const stage = (record) => STAGES[record.outcome?.status ?? "waiting"] ?? 4;
@@ -30,79 +10,60 @@ const lead = (record, known) =>
   stage(record) - stage(known) || numberOf(record.revision) - numberOf(known.revision);
 
 export class Records {
+  /** Every tool, agent and requester that has been seen, by its field. */
+  names = { toolName: new Set(), agent: new Set(), requestedBy: new Set() };
   #known = new Map();
-  /** The latest record that the stream brought, by id. */
-  #heard = new Map();
-  #cursors = {};
-  #onChange;
+  #events = 0;
+  /** The number of the latest event about each, by id. */
+  #heardAt = new Map();
+  #onNews;
 
-  constructor(onChange) {
-    this.#onChange = onChange;
+  /** `onNews(record, event)` is told of each event, and of each reply that is not a page. */
+  constructor(onNews) {
+    this.#onNews = onNews;
   }
 
   get = (id) => this.#known.get(id);
-  isLoaded = (list) => list in this.#cursors;
-  hasMore = (list) => Boolean(this.#cursors[list]);
-
-  /** Newest first, as the service pages them. */
-  list(name) {
-    const newest = (a, b) => Date.parse(b.requestedAt) - Date.parse(a.requestedAt);
-    return [...this.#known.values()].filter(LISTS[name].holds).sort(newest);
-  }
 
   /** Takes a record from the stream. */
-  hear(record) {
-    this.#heard.set(record.id, record);
+  hear(record, event) {
+    this.#heardAt.set(record.id, ++this.#events);
     this.#merge(record);
-    this.#onChange();
+    this.#onNews(this.get(record.id), event);
   }
 
-  /** Takes the reply to a request, unless the stream has overtaken it. */
   async fetch(id, request = () => api.get(id)) {
-    const before = this.#heard.get(id);
-    const record = await request();
-    const heard = this.#heard.get(id);
-    if (heard === before || record.outcome || lead(record, heard) > 0) this.#merge(record);
-    this.#onChange();
+    const askedAt = this.#events;
+    this.#takeReply(await request(), askedAt);
+    this.#onNews(this.get(id));
+  }
+
+  async page(query) {
+    const askedAt = this.#events;
+    const page = await api.list(query);
+    for (const record of page.items) this.#takeReply(record, askedAt);
+    return page;
   }
 
   forget(id) {
     this.#known.delete(id);
-    this.#onChange();
   }
 
-  /** No event tells that a call has started, but news of its thread may mean that it has. */
-  recheckQueued(threadId) {
-    for (const record of this.#known.values()) {
-      if (record.threadId !== threadId || record.outcome?.status !== "ready") continue;
-      // If this fails, the stream still brings the outcome.
-      this.fetch(record.id).catch(() => {});
-    }
-  }
-
-  async reload() {
-    const names = Object.keys(LISTS);
-    const pages = await Promise.all(names.map((name) => api.list(name)));
-    this.#known.clear();
-    names.forEach((name, index) => this.#addPage(name, pages[index]));
-    this.#onChange();
-  }
-
-  async loadMore(list) {
-    this.#addPage(list, await api.list(list, this.#cursors[list]));
-    this.#onChange();
-  }
-
-  #addPage(list, { items, next }) {
-    this.#cursors[list] = next;
-    for (const record of items) this.#merge(record);
+  /** Takes a record from a reply, unless the stream has overtaken it. */
+  #takeReply(record, askedAt) {
+    const known = this.get(record.id);
+    const isOvertaken = known && this.#heardAt.get(record.id) > askedAt;
+    if (!isOvertaken || record.outcome || lead(record, known) > 0) this.#merge(record);
   }
 
   /** A call only moves forward, and a revoked grant stays revoked, so late news is dropped. */
   #merge(record) {
-    const known = this.#known.get(record.id);
+    const known = this.get(record.id);
     if (known?.outcome && !known.remember) record.remember = false;
     if (known && (lead(record, known) < 0 || same(record, known))) return;
     this.#known.set(record.id, record);
+    for (const [field, names] of Object.entries(this.names)) {
+      if (record[field]) names.add(record[field]);
+    }
   }
 }

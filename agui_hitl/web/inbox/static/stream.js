@@ -9,16 +9,17 @@ const LAST_RETRY_MS = 8_000;
 
 /**
  * Runs until `signal` aborts. `onStart` is awaited once the stream's position is fixed, so a
- * change made while it loads the lists is not missed.
+ * change made while it loads the lists is not missed. `onLive` gets the error, if one cut it off.
  */
 export async function follow({ signal, onStart, onApproval, onLive }) {
   let lastId = null;
   let retry = FIRST_RETRY_MS;
   while (!signal.aborted) {
     await whenVisible();
+    let failure;
     try {
       for await (const { id, event, data } of frames(lastId, signal)) {
-        if (event === "error") break;
+        if (event === "error") throw errorOf(parse(data));
         if (lastId === null) await onStart();
         if (data) onApproval(parse(data).approval, event);
         lastId = id ?? lastId;
@@ -26,12 +27,13 @@ export async function follow({ signal, onStart, onApproval, onLive }) {
         onLive(true);
       }
     } catch (error) {
-      if (!(error instanceof ApiError)) reportError(error);
-      // The store does not know that position any more.
-      if (error.status === 422) lastId = null;
+      if (error instanceof ApiError) failure = error;
+      else reportError(error);
+      // The store does not know that position any more, or may come back without it.
+      if (error.status === 422 || error.code === "store_unavailable") lastId = null;
     }
     if (signal.aborted || document.hidden) continue;
-    onLive(false);
+    onLive(false, failure);
     await new Promise((resolve) => setTimeout(resolve, retry));
     retry = Math.min(2 * retry, LAST_RETRY_MS);
   }
@@ -65,6 +67,8 @@ async function* frames(lastId, signal) {
     close();
   }
 }
+
+const errorOf = ({ detail, code }) => new ApiError(503, detail, code);
 
 const fieldsOf = (block) =>
   Object.fromEntries([...block.matchAll(/^(\w+): (.*)$/gm)].map((match) => match.slice(1)));

@@ -7,6 +7,8 @@ const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 const SOON = 15 * MINUTE;
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const SHORT = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+const DATE_THIS_YEAR = new Intl.DateTimeFormat(undefined, SHORT);
 
 let skew = 0;
 
@@ -17,6 +19,13 @@ export function setClock(dateHeader) {
 }
 
 export const moment = (iso) => h("time", { datetime: iso }, DATE.format(new Date(iso)));
+
+/** Without the year, if it is this one. */
+export function shortMoment(iso) {
+  const date = new Date(iso);
+  const isThisYear = date.getFullYear() === new Date(Date.now() + skew).getFullYear();
+  return isThisYear ? h("time", { datetime: iso }, DATE_THIS_YEAR.format(date)) : moment(iso);
+}
 
 export function countdown(iso) {
   const element = h("time.countdown", { datetime: iso, title: DATE.format(new Date(iso)) });

@@ -1,0 +1,55 @@
+// What a row of a list says about its request.
+
+import { h } from "./dom.js";
+import { tally } from "./signatures.js";
+import { decider, decisionBadge, outcomeBadge, waitingBadges } from "./status.js";
+import { prose } from "./text.js";
+import { countdown, shortMoment } from "./time.js";
+
+const line = (left, right) => h("span.line", left, " ", right);
+const title = (...text) => h("span.title", text);
+
+/** The agent is named only where there are several. */
+export function origin(record, namesAgent) {
+  return h(
+    "span.origin",
+    namesAgent && record.agent && [h("span.agent", { title: "Agent" }, prose(record.agent)), " "],
+    record.kind === "question" ? "Question" : h("code", prose(record.toolName)),
+    " · ",
+    prose(record.requestedBy),
+  );
+}
+
+export function summary(record, list, namesAgent) {
+  if (list === "granted") return grant(record, namesAgent);
+  return (record.status === "pending" ? waiting : decided)(record, namesAgent);
+}
+
+function waiting(record, namesAgent) {
+  const standing = record.hasVoted ? "You have signed" : "Waiting for someone else";
+  const badges = [...waitingBadges(record), tally(record) && h("span.badge.warn", tally(record))];
+  const marks = badges.some(Boolean) && h("span.badges", badges);
+  return [
+    line(title(prose(record.description)), record.canDecide && marks),
+    line(origin(record, namesAgent), record.expiresAt && countdown(record.expiresAt)),
+    !record.canDecide && line(h("span", standing), marks),
+  ];
+}
+
+function decided(record, namesAgent) {
+  const verdict = h("span", decisionBadge(record), decider(record));
+  return [
+    title(prose(record.description)),
+    line(origin(record, namesAgent), shortMoment(record.decidedAt ?? record.requestedAt)),
+    line(verdict, outcomeBadge(record)),
+  ];
+}
+
+function grant(record, namesAgent) {
+  return [
+    title(h("code", prose(record.toolName)), " runs without asking"),
+    line(origin(record, namesAgent)),
+    line(h("span", "Granted", decider(record), ", ", shortMoment(record.decidedAt))),
+    line(h("span.origin", "With “", prose(record.description), "”")),
+  ];
+}
