@@ -189,3 +189,12 @@ async def is_live(page):
 async def sign_in(page, key):
     await field(page, "API key or token").fill(key)
     await button(page, "Sign in").click()
+
+
+async def set_hidden(page, is_hidden):
+    """Headless Chromium has no background, so a test says when the tab is in it."""
+    script = """value => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    await page.evaluate(script, is_hidden)

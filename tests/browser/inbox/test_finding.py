@@ -1,5 +1,6 @@
 """Finding a request among many: search, filters, order, counts and the address."""
 
+import asyncio
 import re
 
 import pytest
@@ -11,11 +12,13 @@ from tests.browser.inbox.office import (
     APPROVER,
     LEAD,
     REQUESTER,
+    alerts,
     button,
     field,
     is_live,
     lists,
     rows,
+    set_hidden,
     shows,
     tab,
 )
@@ -191,3 +194,27 @@ async def test_a_count_and_a_page_that_news_has_overtaken_end_up_true(office):
     await expect(rows(page).first).to_contain_text("Newest")
     await expect(page.locator(f"a[href*='{records[0].id}']")).to_have_count(0)
     await expect(page.get_by_text("59 matches")).to_be_visible()
+
+    await set_hidden(page, True)
+    await office.service.approvals.decide(records[-2].id, approved=False)
+    await page.goto(f"{office.url}/inbox#pending?agent=default")
+    await expect(page.get_by_text("58 matches")).to_be_visible()
+    await asyncio.sleep(2.1)  # The page doubts any event that comes sooner after a count.
+    async with page.expect_response(re.compile("agent=default.*limit=1$")):
+        await set_hidden(page, False)
+    await expect(tab(page, "Pending")).to_have_text("Pending 58")
+    await expect(page.get_by_text("58 matches")).to_be_visible()
+
+
+async def test_a_list_that_fails_to_load_says_so_and_is_tried_again(office):
+    await office.start()
+    record = await office.refund("A-1")
+    await office.service.approvals.decide(record.id, approved=False)
+    page = await office.open()
+    await is_live(page)
+    await page.route("**/*status=decided*", lambda route: route.fulfill(body="<p>A portal</p>"))
+    await tab(page, "History").click()
+    await alerts(page, "The service did not answer.")
+    await page.unroute_all()
+    await lists(page, "A-1")
+    await is_live(page)

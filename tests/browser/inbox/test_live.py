@@ -20,6 +20,7 @@ from tests.browser.inbox.office import (
     is_live,
     lists,
     rows,
+    set_hidden,
     shows,
     tab,
 )
@@ -123,18 +124,13 @@ async def test_a_decision_whose_reply_is_lost_is_shown_as_made(office):
 
 
 async def test_a_background_tab_gives_up_its_connection_and_catches_up(office):
-    # Headless Chromium has no background, so the test says when the tab is in it.
-    set_hidden = """value => {
-        Object.defineProperty(document, "hidden", { value, configurable: true });
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
     await office.start()
     page = await office.open()
     await is_live(page)
     async with page.expect_event("requestfailed", lambda request: "/stream" in request.url):
-        await page.evaluate(set_hidden, True)
+        await set_hidden(page, True)
     await office.refund()
-    await page.evaluate(set_hidden, False)
+    await set_hidden(page, False)
     await expect(rows(page)).to_have_count(1)
 
 

@@ -58,11 +58,16 @@ async def test_all_arguments_are_shown_and_each_request_gets_only_what_it_allows
     await is_accessible(page)
 
     await payments.first.get_by_role("checkbox").uncheck()
+    dialog = page.get_by_role("dialog")
+    await field(dialog, "Common reasons to reject").select_option(index=1)
+    await button(page, "Approve 2").click()
+    await alerts(page, "this is a reason to reject")
+    await field(dialog, "Reason").fill("")
     await button(page, "Approve 2").dblclick()
     await sums_up(page, "2 approved, 3 not sent.")
     await expect(payments.last).to_contain_text("Done")
     assert office.decisions == [{"approved": True, "revision": 0}] * 2
-    await field(page.get_by_role("dialog"), "Reason").fill("Not now.")
+    await field(dialog, "Reason").fill("Not now.")
     await button(page, "Reject 2").click()
     await sums_up(page, "2 approved, 2 rejected, 1 not sent.")
     assert office.decisions[2:] == [{"approved": False, "reason": "Not now."}] * 2
@@ -158,12 +163,13 @@ async def test_a_selection_outlasts_a_search_and_sending_stops_when_told(office)
         assert not await page.locator(selector).evaluate(overflows)
 
     await page.route("**/decision", hold)
-    await button(page, "Approve 2").tap()
+    # A tap so soon after the one on "Review…", and at its place, would count as a double one.
+    await button(page, "Approve 2").click()
     await button(page, "Stop").tap()
     may_go.set()
     await sums_up(page, "1 approved, 1 not sent.")
     await page.evaluate("sessionStorage.clear()")
-    await button(page, "Approve 1").tap()
+    await button(page, "Approve 1").click()
     await alerts(page, "Your sign-in has expired")
     await expect(page.get_by_role("dialog")).to_have_count(0)
     assert [each.args["order"] for each in await pending(office)] == ["Faro", "Porto"]

@@ -54,7 +54,8 @@ async function request(method, path, body) {
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
-  return parse(await response.text().catch(unreachable));
+  // A proxy may answer with a page of its own, which is no answer from the service either.
+  return response.text().then(parse).catch(unreachable);
 }
 
 function unreachable() {

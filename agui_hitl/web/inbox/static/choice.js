@@ -1,5 +1,6 @@
 // One request among several that are decided together. A yes is for the revision that it shows.
 
+import { leavesDoubt } from "./actions.js";
 import { api } from "./api.js";
 import { button, fill, h, notice } from "./dom.js";
 import { numberOf } from "./json.js";
@@ -11,6 +12,9 @@ import { countdown } from "./time.js";
 import { changesView, previewView, valueView } from "./values.js";
 
 const ENDED = ["approved", "signed", "rejected", "overtaken"];
+const DOUBT =
+  "No clear answer came, so your decision may have been taken. " +
+  "If so, it will show here. It is safe to send it again.";
 
 export class Choice {
   /** The record whose arguments are on screen. */
@@ -71,8 +75,7 @@ export class Choice {
       await records.fetch(id, () => api.decide(id, decision));
       return true;
     } catch (error) {
-      const isRefused =
-        error.code === "tool_unavailable" || (error.status > 0 && error.status < 500);
+      const isRefused = !leavesDoubt(error);
       this.#failure = error;
       if (isRefused) this.#sent = earlier;
       // If this fails too, the stream brings the same news.
@@ -113,11 +116,7 @@ export class Choice {
       case "changed":
         return this.#edit(now);
       case "unsure":
-        return notice(
-          "warn",
-          "No clear answer came, so your decision may have been taken. ",
-          RETRY,
-        );
+        return notice("warn", DOUBT);
       case "failed":
         return notice("bad", "Not decided. ", prose(this.#failure.message));
       default:
@@ -138,8 +137,6 @@ export class Choice {
     ];
   }
 }
-
-const RETRY = "If so, it will show here. Sending it again is safe.";
 
 function facts(record, { namesAgent, hasDraft }) {
   const part = (name, view) => view && [h("h4", name), view];

@@ -78,6 +78,7 @@ export class Inbox {
     return follow({
       signal,
       onStart: () => this.#load(),
+      onResume: () => this.#listings.resume(),
       onApproval: (record, event) => {
         this.#records.hear(record, event);
         if (event === "approval_outcome") this.#recheckQueued(record.threadId);
@@ -142,7 +143,8 @@ export class Inbox {
     if (id !== left) this.#reader.open(id);
     this.#show();
     if (id === left) return;
-    if (this.#hasLoaded) this.#reader.fetch();
+    // The first request is fetched with the lists, once the stream has a position.
+    if (listing) this.#reader.fetch();
     if (this.#listing === listing) this.#queue.reveal(id);
     if (moveFocus && id) this.#reader.focus();
     else if (moveFocus && !SIDE_BY_SIDE.matches && this.#listing === listing)

@@ -3,7 +3,6 @@
 // Most events say enough to move a row and the count. The service is asked again only where they
 // do not: it alone knows what a search finds, and what lies beyond the rows that are loaded.
 
-import { ApiError } from "./api.js";
 import { numberOf } from "./json.js";
 import { LISTS, ORDERS } from "./lists.js";
 import { paced } from "./pace.js";
@@ -11,7 +10,6 @@ import { paced } from "./pace.js";
 const PAGE = 50;
 const LARGEST_PAGE = 500;
 const CHECK_PAUSE_MS = 3000;
-/** An event that comes this soon after a count may be part of that count already. */
 const STREAM_LAG_MS = 2000;
 /** A search can give page after page of nothing. After so many, it goes on only when asked. */
 const EMPTY_PAGES = 5;
@@ -29,7 +27,8 @@ export class Listing {
   #edge = -Infinity;
   #total = 0;
   #isExact = true;
-  #countedAt = 0;
+  /** Until then, an event may be part of the count already. */
+  #unsureUntil = 0;
   #emptyPages = 0;
   #isClosed = false;
   /** The request under way, with the news that has come since it was sent. */
@@ -73,6 +72,10 @@ export class Listing {
     this.#isClosed = true;
   }
 
+  expectOldNews() {
+    this.#unsureUntil = performance.now() + STREAM_LAG_MS;
+  }
+
   /** Starts from the top, with as many rows as it has now. */
   load() {
     const limit = Math.min(Math.max(PAGE, this.rows.length), LARGEST_PAGE);
@@ -109,7 +112,7 @@ export class Listing {
     this.#belongs.set(record.id, holds);
     if (held === holds) return;
     if (held !== undefined) this.#total += holds ? 1 : -1;
-    const isSure = held !== undefined && performance.now() - this.#countedAt > STREAM_LAG_MS;
+    const isSure = held !== undefined && performance.now() > this.#unsureUntil;
     if (this.hasMore && !isSure) this.#checkSoon();
   }
 
@@ -135,22 +138,19 @@ export class Listing {
     this.#ask({ limit: 1 }, (page) => this.#takeCount(page));
   });
 
-  /** Never throws for the service's sake: a failure is kept in `problem`, and tried again. */
+  /** A failure is kept in `problem`, and the list is loaded again if that may help. */
   async #ask(paging, take) {
     const reply = this.#records.page({ ...this.#query, ...paging });
     const asking = (this.#asking = { reply, news: [] });
-    try {
-      const page = await reply;
-      if (this.#asking !== asking) return;
-      [this.#asking, this.problem] = [null, null];
-      take(page);
-      if (!paging.cursor) this.#replay(asking.news);
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      if (this.#asking !== asking) return;
-      [this.#asking, this.problem] = [null, error];
-      if (error.mayPass) this.#checkSoon();
-    }
+    const [page, problem] = await reply.then(
+      (page) => [page, null],
+      (error) => [null, error],
+    );
+    if (this.#asking !== asking) return;
+    [this.#asking, this.problem] = [null, problem];
+    if (problem?.mayPass) this.#checkSoon();
+    if (page) take(page);
+    if (page && !paging.cursor) this.#replay(asking.news);
     this.#onChange();
   }
 
@@ -177,6 +177,6 @@ export class Listing {
   #takeCount({ total, totalIsExact }) {
     // A worker of the release before gives no count.
     [this.#total, this.#isExact] = total ? [numberOf(total), totalIsExact] : [0, false];
-    this.#countedAt = performance.now();
+    this.expectOldNews();
   }
 }

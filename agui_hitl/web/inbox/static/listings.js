@@ -44,6 +44,11 @@ export class Listings {
     if (outage) throw outage.problem;
   }
 
+  /** A stream that resumes brings what happened meanwhile, which a count may include by now. */
+  resume() {
+    for (const listing of this.#kept.values()) listing.expectOldNews();
+  }
+
   hear(record, event) {
     for (const listing of this.#kept.values()) listing.hear(record, event);
   }

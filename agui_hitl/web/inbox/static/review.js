@@ -2,8 +2,10 @@
 
 import { credentials } from "./api.js";
 import { Choice } from "./choice.js";
-import { button, h, labelFor, modal, newId, say } from "./dom.js";
-import { REASONS } from "./reasons.js";
+import { InputError } from "./controls.js";
+import { button, fill, h, modal, notice, say } from "./dom.js";
+import { presetsFor, readersOf, reasonField } from "./readers.js";
+import { isKeyed } from "./status.js";
 
 const RESULTS = {
   approved: "approved",
@@ -23,22 +25,20 @@ export class Review {
   #mustStop = false;
   #dialog;
   #reason;
+  #presets;
+  #problem = h("div.result", { role: "alert" });
   #summary = h("p.summary", { role: "status", tabindex: "-1" });
-  #reject = button("danger", "", (event) => this.#send(false, event));
-  #approve = button("primary", "", (event) => this.#send(true, event));
+  #reject = button("danger", "", (event) => this.#press(false, event));
+  #approve = button("primary", "", (event) => this.#press(true, event));
   #close = button("plain", "", () => (this.#isSending ? this.#stop() : this.#dialog.close()));
 
   /** `context` has `me`, `records`, `namesAgent` and `hasDraft(id)`. */
   constructor(records, context, onClose) {
     const onChange = () => this.update();
     this.#choices = records.map((record) => new Choice(record, { ...context, onChange }));
-    const presets = h(
-      "datalist",
-      { id: newId() },
-      REASONS.map((value) => h("option", { value })),
-    );
-    const hint = h("small", { id: newId() }, "Optional, and the same for all. ", READERS);
-    this.#reason = h("input", { list: presets.id, "aria-describedby": hint.id });
+    const { decision } = readersOf(records.find((record) => !isKeyed(record)) ?? records[0]);
+    this.#reason = reasonField("Reason", `It is the same for all. ${decision}`);
+    this.#presets = presetsFor(this.#reason.input);
     this.#dialog = modal(
       "review",
       `Review ${records.length} ${records.length === 1 ? "request" : "requests"}`,
@@ -46,7 +46,8 @@ export class Review {
         "ol",
         this.#choices.map((choice) => choice.element),
       ),
-      h("div.reason", labelFor(this.#reason, "Reason"), this.#reason, hint, presets),
+      h("div.fields", this.#reason.element, this.#presets.element),
+      this.#problem,
       this.#summary,
       h("div.decisions", this.#close, this.#reject, this.#approve),
     );
@@ -71,8 +72,8 @@ export class Review {
 
   #offer(element, verb, approved) {
     const count = this.#choices.filter((choice) => choice.takes(approved)).length;
-    say(element, `${verb} ${count}`).disabled = this.#isSending || count === 0;
-    element.hidden = this.#hasSent && !this.#isSending && count === 0;
+    // Never hidden, since the other button would slide under the pointer.
+    say(element, count > 0 ? `${verb} ${count}` : verb).disabled = this.#isSending || count === 0;
   }
 
   #results() {
@@ -88,10 +89,21 @@ export class Review {
     this.#mustStop = true;
   }
 
-  async #send(approved, event) {
+  #press(approved, event) {
     // The second click of a double click was aimed at whatever was on screen before.
     if (event.detail > 1) return;
-    const reason = this.#reason.value.trim() || undefined;
+    fill(this.#problem);
+    try {
+      if (approved) this.#presets.refuseOnYes();
+      this.#send(approved, this.#reason.read());
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      fill(this.#problem, notice("bad", error.message));
+      this.#reason.input.focus();
+    }
+  }
+
+  async #send(approved, reason) {
     const chosen = this.#choices.map((choice) => [choice, choice.shown]);
     const due = chosen.filter(([choice]) => choice.takes(approved));
     [this.#isSending, this.#hasSent, this.#mustStop] = [true, true, false];
@@ -108,5 +120,3 @@ export class Review {
     this.update();
   }
 }
-
-const READERS = "After a rejection, the requester and the agent read it.";

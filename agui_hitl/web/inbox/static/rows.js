@@ -10,10 +10,13 @@ const line = (left, right) => h("span.line", left, " ", right);
 const title = (...text) => h("span.title", text);
 
 /** The agent is named only where there are several. */
+const agentOf = ({ agent }, namesAgent) =>
+  namesAgent && agent && [h("span.agent", { title: "Agent" }, prose(agent)), " "];
+
 export function origin(record, namesAgent) {
   return h(
     "span.origin",
-    namesAgent && record.agent && [h("span.agent", { title: "Agent" }, prose(record.agent)), " "],
+    agentOf(record, namesAgent),
     record.kind === "question" ? "Question" : h("code", prose(record.toolName)),
     " · ",
     prose(record.requestedBy),
@@ -46,9 +49,10 @@ function decided(record, namesAgent) {
 }
 
 function grant(record, namesAgent) {
+  const scope = ["In one conversation of ", prose(record.requestedBy)];
   return [
     title(h("code", prose(record.toolName)), " runs without asking"),
-    line(origin(record, namesAgent)),
+    line(h("span", agentOf(record, namesAgent), scope)),
     line(h("span", "Granted", decider(record), ", ", shortMoment(record.decidedAt))),
     line(h("span.origin", "With “", prose(record.description), "”")),
   ];

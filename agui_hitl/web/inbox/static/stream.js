@@ -11,16 +11,19 @@ const LAST_RETRY_MS = 8_000;
  * Runs until `signal` aborts. `onStart` is awaited once the stream's position is fixed, so a
  * change made while it loads the lists is not missed. `onLive` gets the error, if one cut it off.
  */
-export async function follow({ signal, onStart, onApproval, onLive }) {
+export async function follow({ signal, onStart, onResume, onApproval, onLive }) {
   let lastId = null;
   let retry = FIRST_RETRY_MS;
   while (!signal.aborted) {
     await whenVisible();
     let failure;
+    let isFirst = true;
     try {
       for await (const { id, event, data } of frames(lastId, signal)) {
         if (event === "error") throw errorOf(parse(data));
         if (lastId === null) await onStart();
+        else if (isFirst) onResume();
+        isFirst = false;
         if (data) onApproval(parse(data).approval, event);
         lastId = id ?? lastId;
         retry = FIRST_RETRY_MS;
