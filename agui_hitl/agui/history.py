@@ -6,6 +6,7 @@ from typing import Any
 
 from agui_hitl.agui import instructions
 from agui_hitl.agui.messages import ClientMessage, Result
+from agui_hitl.agui.snapshot import result_as_text
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core.calls import Call, text_of
@@ -141,7 +142,8 @@ def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: f
 def holds_result(submission: Submission, call: Call) -> bool:
     """Whether the client has an ended call's result, under whichever id."""
     result = submission.results.get(call.id)
-    return result is not None and text_of(result.content) == text_of(call.result)
+    forms = text_of(call.result), result_as_text(call)
+    return result is not None and text_of(result.content) in forms
 
 
 def take_state(thread: Thread, submission: Submission) -> bool:

@@ -179,6 +179,7 @@ class _Builder:
             call.status = status or ("failed" if message.error else "done")
             call.result, call.result_id = message.content or message.error or "", message_id
             call.note = metadata["note"] if isinstance(metadata.get("note"), str) else None
+            call.structured = metadata.get("structured") if status else None
 
     def _poses(self, message: Result, call: Call) -> bool:
         asked = self._resumes or message.tool_call_id in self._asked

@@ -43,7 +43,7 @@ class RunRequest:
     call_ids: set[str]
     """The tool calls that the client holds."""
     declares_version: bool
-    """Clients that declare no protocol version throw on the outcomes that 1.0 added."""
+    """Clients that declare no protocol version throw on the outcomes and results that 1.0 added."""
     from_copilotkit: bool
 
     @property

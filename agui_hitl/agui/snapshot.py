@@ -4,13 +4,17 @@ from collections.abc import Iterable
 
 from agui_hitl.approvals import view
 from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Call
+from agui_hitl.core.calls import Call, flattened
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.jsontext import Json
 
 
-def messages(transcript: Iterable[Entry]) -> list[Json]:
-    """List the messages, with each result after its call. No field is null: clients throw on it."""
+def messages(transcript: Iterable[Entry], *, with_parts: bool = True) -> list[Json]:
+    """List the messages, with each result after its call. No field is null: clients throw on it.
+
+    Args:
+        with_parts: Whether a tool's content parts are sent as such. Clients before 1.0 throw on it.
+    """
     found: list[Json] = []
     for entry in transcript:
         if isinstance(entry, Message):
@@ -22,7 +26,7 @@ def messages(transcript: Iterable[Entry]) -> list[Json]:
         if entry.text or entry.calls or entry.reasoning:
             found.append(_turn(entry))
             if entry.calls:
-                found += [_result(call) for call in entry.calls if not call.is_open]
+                found += [_result(call, with_parts) for call in entry.calls if not call.is_open]
     return found
 
 
@@ -55,17 +59,24 @@ def _call(call: Call) -> Json:
     return described
 
 
-def _result(call: Call) -> Json:
+def result_as_text(call: Call) -> str:
+    return flattened(call.result, "this client cannot be sent it")
+
+
+def _result(call: Call, with_parts: bool) -> Json:
     metadata: Json = {"status": call.status}
     if call.note:
         metadata["note"] = call.note
+    if call.structured is not None:
+        metadata["structured"] = call.structured
     if call.approval:
         metadata["approval"] = view.receipt(call)
+    as_text = not with_parts and call.has_parts_from_tool
     message = {
         "id": call.message_id,
         "role": "tool",
         "toolCallId": call.id,
-        "content": call.result,
+        "content": result_as_text(call) if as_text else call.result,
         "metadata": metadata,
     }
     return message if call.status == "done" else message | {"error": call.status}

@@ -217,6 +217,7 @@ class _ClientCopy:
         self._answered = {answer.approval_id for answer in submission.answers}
         self._state = submission.state or {}
         self._state_sent = False
+        self._takes_parts = request.declares_version
 
     def results(self, thread: Thread) -> list[Event]:
         """The results that the client lacks, in the order of their calls."""
@@ -246,7 +247,8 @@ class _ClientCopy:
         return [delta] if has_base else [events.StateSnapshot(before), delta]
 
     def snapshots(self, thread: Thread, cards: list[ConfirmCall]) -> list[Event]:
-        messages = snapshot.messages(thread.transcript) + [card.message() for card in cards]
+        messages = snapshot.messages(thread.transcript, with_parts=self._takes_parts)
+        messages += [card.message() for card in cards]
         ids = dict.fromkeys([message["id"] for message in messages])
         kept = [message_id for message_id in self.messages if message_id in ids]
         in_order = kept == list(ids)[: len(kept)]

@@ -105,6 +105,11 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         text = text_of(self.result)
         return f"{text}\n\n{self.note}" if self.note else text
 
+    @property
+    def has_parts_from_tool(self) -> bool:
+        """Whether a tool of the agent gave content parts, as opposed to a client."""
+        return self.schema_hash is not None and not isinstance(self.result, str)
+
     def move(self, status: Status, result: Content = "") -> None:
         """Change the status, if `MOVES` allows it. Only the service does this."""
         if status not in MOVES.get(self.status, ()):
@@ -130,6 +135,26 @@ def approval_of(call: Call) -> ApprovalRequest:
 
 def text_part(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
+
+
+def told_parts(call: Call) -> list[dict[str, Any]] | None:
+    """What `Call.told` says, as parts among the result's attachments. None if it has none."""
+    if isinstance(call.result, str) or all(part["type"] == "text" for part in call.result):
+        return None
+    return [*call.result, text_part(call.note)] if call.note else call.result
+
+
+def flattened(content: Content, why: str) -> str:
+    """The text, with a note in place of each attachment that says why it is missing."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(
+        part["text"] if part["type"] == "text" else left_out(part, why) for part in content
+    )
+
+
+def left_out(attachment: dict[str, Any], why: str) -> str:
+    return f"[An attachment ({attachment['type']}) was left out: {why}.]"
 
 
 def text_of(content: Content) -> str:

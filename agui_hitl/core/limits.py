@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from agui_hitl.core import jsontext
-from agui_hitl.core.calls import Content, text_part
+from agui_hitl.core.calls import Content, flattened, left_out, text_part
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Error, TooLarge
 from agui_hitl.core.jsontext import Json
@@ -19,6 +19,7 @@ LIST_ITEMS = 1_000
 # What a call takes in a snapshot beyond what it takes in the store.
 _BYTES_PER_CALL = 150
 _VALUES_PER_CALL = 10
+_NO_ROOM = "the thread has no room for it"
 _RESULT_LEVELS = 4
 """How deep a request holds a result's content, or its structured form."""
 
@@ -183,12 +184,18 @@ def fit_content(thread: Thread, content: Content, limits: Limits) -> Content:
     attachments.sort(key=lambda at: len(parts[at]["source"]["value"]))
     while not room.takes_result(parts):
         if not attachments:
-            return fit_result(thread, "\n".join(map(_text_or_note, content)), limits)
+            return fit_result(thread, flattened(content, _NO_ROOM), limits)
         # The largest goes first. Of very many, several go at once, since each try is slow.
         for _ in range(max(1, len(attachments) // 2 - 8)):
             at = attachments.pop()
-            parts[at] = text_part(_text_or_note(parts[at]))
+            parts[at] = text_part(left_out(parts[at], _NO_ROOM))
     return parts
+
+
+def structured_fits(thread: Thread, structured: Any, limits: Limits) -> bool:
+    """Whether a result's data can be kept. It cannot be cut, and is often a copy of the text."""
+    is_short = len(jsontext.dumps(structured)) <= limits.result_chars
+    return is_short and Room(thread, limits).takes_result(structured)
 
 
 def _within(parts: list[Json], chars: int) -> list[Json]:
@@ -202,12 +209,6 @@ def _within(parts: list[Json], chars: int) -> list[Json]:
     if more := len(parts) - len(kept):
         kept.append(text_part(f"[Cut here: {more} more parts.]"))
     return kept
-
-
-def _text_or_note(part: Json) -> str:
-    if part["type"] == "text":
-        return str(part["text"])
-    return f"[An attachment ({part['type']}) was left out: the thread has no room for it.]"
 
 
 def _spare(most_bytes: int) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import anyio
 import mcp_types as types
 from mcp import Client
-from mcp.shared.exceptions import MCPError
 from mcp_types.methods import validate_server_result
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -19,8 +18,6 @@ from agui_hitl.mcp.content import from_mcp
 from agui_hitl.mcp.endpoints import Endpoint, Unreachable
 from agui_hitl.tools import ToolOutput
 
-START_SECONDS = 120.0
-"""How long a server may take to start, which for npx includes a download."""
 ANSWER_SECONDS = 5.0
 """How long a live server may take to show that it is."""
 _LIST_SECONDS = 30.0
@@ -71,9 +68,8 @@ class Connection:
                 async with asyncio.timeout(ANSWER_SECONDS):
                     await self._ping()
             except Exception as error:
-                # A server that has no ping has answered too.
-                lacks_it = isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND
-                if not lacks_it or exchange.status not in (None, 200, 202):
+                # A server that refuses pings has answered too.
+                if not failures.is_servers_answer(error, exchange):
                     raise Unreachable(failures.explain(error, exchange)) from None
 
     async def call(self, name: str, arguments: Json, timeout: float | None) -> ToolOutput:
@@ -84,11 +80,11 @@ class Connection:
             try:
                 async with asyncio.timeout(timeout):
                     result = await client.call_tool(name, arguments)
+                content = from_mcp(result.content)
             except Exception as error:
                 return failures.outcome(error, exchange)
             finally:
                 self.calls -= 1
-        content = from_mcp(result.content)
         return ToolOutput(content, structured=result.structured_content, failed=result.is_error)
 
     async def close(self) -> None:
@@ -112,7 +108,7 @@ class Connection:
         )
         with failures.watching() as exchange:
             try:
-                with self._scope, anyio.fail_after(START_SECONDS) as starting:
+                with self._scope, anyio.fail_after(self._endpoint.start_seconds) as starting:
                     async with client:
                         starting.deadline = float("inf")
                         self._opened = client

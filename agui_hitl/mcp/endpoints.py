@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import httpx2
 from mcp.client.sse import sse_client
@@ -38,12 +38,14 @@ class Command:
     words: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     cwd: str | None
+    start_seconds: ClassVar[float] = 120.0
+    """How long it may take to start, which for npx includes a download."""
 
     @classmethod
     def of(cls, command: Sequence[StrPath], env: Mapping[str, str], cwd: StrPath | None) -> Self:
         if isinstance(command, str | os.PathLike) or not command:
             raise TypeError('command takes a list of words, such as ["npx", "-y", "a-server"].')
-        words = tuple(map(os.fspath, command))
+        words = tuple(os.fspath(word) for word in command)
         return cls(words, _pairs("env", env), None if cwd is None else os.fspath(cwd))
 
     @property
@@ -80,6 +82,7 @@ class Url:
     url: str
     transport: Transport
     headers: tuple[tuple[str, str], ...] = ()
+    start_seconds: ClassVar[float] = 30.0
 
     def __post_init__(self) -> None:
         if self.transport not in ("http", "sse"):

@@ -52,8 +52,9 @@ def explain(error: BaseException, exchange: Exchange) -> str:
     """Say why a server cannot be used. The errors' own words may quote a URL or a header."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    is_status = isinstance(error, httpx2.HTTPStatusError)
-    status = error.response.status_code if is_status else exchange.status  # type: ignore[attr-defined]
+    status = exchange.status
+    if isinstance(error, httpx2.HTTPStatusError):
+        status = error.response.status_code
     if isinstance(error, Unreachable):
         return str(error)
     if isinstance(error, TimeoutError):
@@ -69,6 +70,12 @@ def explain(error: BaseException, exchange: Exchange) -> str:
     if isinstance(error, MCPError):
         return f"it answered with the error {error.code}"
     return f"its answer could not be read ({type(error).__name__})"
+
+
+def is_servers_answer(error: Exception, exchange: Exchange) -> bool:
+    """Whether an error came from the server itself, and not from the SDK or a gateway."""
+    is_plain = type(error) is MCPError and error.code not in _NO_REPLY
+    return is_plain and (exchange.status or 0) < HTTPStatus.MULTIPLE_CHOICES
 
 
 def outcome(error: Exception, exchange: Exchange) -> ToolOutput:

@@ -10,7 +10,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,8 +21,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(service: int, command: list[str]) -> None:
-    told_to_stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
+    if os.getpgrp() != os.getpid():
+        os.setsid()  # The whole group is killed at the end, so it must be our own.
+    stops: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: stops.append(number))
     if sys.platform == "linux":
         # Orphans then become our children, even those that have left the group, as browsers do.
         with suppress(OSError, AttributeError):
@@ -35,7 +36,7 @@ def main(service: int, command: list[str]) -> None:
     # The service learns of the server's death by the end of these pipes.
     os.close(0)
     os.close(1)
-    while os.getppid() == service and not told_to_stop.is_set() and server.pid not in _reap():
+    while os.getppid() == service and not stops and server.pid not in _reap():
         time.sleep(_POLL_SECONDS)
     _end_all()
 

@@ -20,7 +20,7 @@ LIST_SECONDS = 30.0
 """How long a list is used before it is read again, since a change may go unannounced."""
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30.0
-_BRIEF_SECONDS = 1.0
+BRIEF_SECONDS = 1.0
 
 Declare = Callable[[list[types.Tool], Callable[[str, str], None]], list[Tool[..., Any]]]
 """Makes tools of a server's list, and reports the name of each that it cannot, with the reason."""
@@ -32,9 +32,13 @@ class Link:
     """One server as one set of credentials sees it, through as many connections as it takes.
 
     Only `_refresh` opens and closes connections. It runs in the background, one at a time.
+
+    Args:
+        may_hang: The server seems to hang for other credentials, so it is awaited only briefly.
     """
 
-    def __init__(self, endpoint: Endpoint, label: str, declare: Declare) -> None:
+    def __init__(self, endpoint: Endpoint, label: str, declare: Declare, may_hang: bool) -> None:
+        self._may_hang = may_hang
         self._endpoint = endpoint
         self._label = label
         self._declare = declare
@@ -57,6 +61,11 @@ class Link:
     @property
     def is_busy(self) -> bool:
         return self._users > 0
+
+    @property
+    def seems_hung(self) -> bool:
+        is_overdue = self._refreshing is not None and time.monotonic() >= self._wait_until
+        return bool(self._problem) and (self._was_slow or is_overdue)
 
     async def tools(self) -> list[Tool[..., Any]]:
         """Give the tools, or raise Unreachable. A server known to be slow is not awaited."""
@@ -112,13 +121,15 @@ class Link:
         if not self._refreshing and (now >= self._retry_at if self._problem else is_stale):
             self._wait_until = now + self._patience()
             self._refreshing = detached(self._refresh())
-        if self._refreshing and now < self._wait_until:
-            await asyncio.wait([self._refreshing], timeout=self._wait_until - now)
+        refreshing = self._refreshing
+        while refreshing and not refreshing.done() and time.monotonic() < self._wait_until:
+            await asyncio.wait([refreshing], timeout=self._wait_until - time.monotonic())
 
     def _patience(self) -> float:
-        if self._problem:
-            return 0.0 if self._was_slow else PATIENCE_SECONDS
-        return _BRIEF_SECONDS
+        if self._was_slow:
+            return 0.0
+        is_doubtful = self._may_hang and self._listed is None
+        return PATIENCE_SECONDS if self._problem and not is_doubtful else BRIEF_SECONDS
 
     async def _refresh(self) -> None:
         began = time.monotonic()
@@ -126,7 +137,7 @@ class Link:
             self._accept(await self._list())
         except Unreachable as error:
             self._fail(str(error))
-            self._was_slow = time.monotonic() - began > _BRIEF_SECONDS
+            self._was_slow = time.monotonic() - began > BRIEF_SECONDS
             self._retry_at = time.monotonic() + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE)
         finally:
@@ -143,7 +154,8 @@ class Link:
                 if old.calls:
                     raise
                 self._fail(str(error))
-                self._wait_until = time.monotonic() + self._patience()
+                if time.monotonic() < self._wait_until:  # It died rather than hung.
+                    self._wait_until += PATIENCE_SECONDS
             await old.close()
         self._connection = Connection(self._endpoint, self._note_change, self._note_unusable)
         return await self._connection.list_tools()

@@ -105,7 +105,7 @@ class MCPTools(Toolset):
 
     def _default_name(self) -> str:
         """Two servers may differ only in a secret, so secrets count, through a slow hash."""
-        function = self._headers and getattr(self._headers, "__qualname__", "function")
+        function = getattr(self._headers, "__qualname__", type(self._headers).__name__)
         selection = self._selection
         facts = astuple(self._endpoint), function, selection.prefix, sorted(selection.include)
         digest = hashlib.pbkdf2_hmac("sha256", ascii(facts).encode(), b"agui-hitl", 50_000)
@@ -125,7 +125,9 @@ class MCPTools(Toolset):
         link = self._links.pop(endpoint, None)
         if link is None:
             self._make_room()
-            link = Link(endpoint, self._label, functools.partial(self._declare, endpoint))
+            latest = next(reversed(self._links.values()), None)
+            declare = functools.partial(self._declare, endpoint)
+            link = Link(endpoint, self._label, declare, bool(latest and latest.seems_hung))
         self._links[endpoint] = link
         return link
 

@@ -12,6 +12,7 @@ from functools import partial
 
 import msgspec
 
+from agui_hitl.core.calls import Call, left_out, text_part
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.jsontext import Json
@@ -198,21 +199,33 @@ def message_name(message: Message) -> str:
 
 
 def attachment_note(part: Json) -> str:
-    return f"[An attachment ({part['type']}) was left out: it cannot be sent to you.]"
+    return left_out(part, "it cannot be sent to you")
 
 
 def _redact_attachments(entry: Entry, is_withheld: IsWithheld) -> Entry:
-    if isinstance(entry, Turn) or entry.role != "user" or isinstance(entry.content, str):
+    if isinstance(entry, Turn):
+        calls = [_redact_result(f"{entry.id} {call.id}", call, is_withheld) for call in entry.calls]
+        return msgspec.structs.replace(entry, calls=calls) if calls else entry
+    if entry.role != "user" or isinstance(entry.content, str):
         return entry
-    parts = [
-        {"type": "text", "text": attachment_note(part)}
-        # With its size, since a message that is cut short to fit has its parts in other places.
-        if part["type"] != "text"
-        and is_withheld(f"{message_name(entry)} {at} {len(part['source']['value'])}")
-        else part
-        for at, part in enumerate(entry.content)
-    ]
+    parts = _redact_parts(message_name(entry), entry.content, is_withheld)
     return msgspec.structs.replace(entry, content=parts)
+
+
+def _redact_result(name: str, call: Call, is_withheld: IsWithheld) -> Call:
+    if isinstance(call.result, str):
+        return call
+    return msgspec.structs.replace(call, result=_redact_parts(name, call.result, is_withheld))
+
+
+def _redact_parts(name: str, parts: list[Json], is_withheld: IsWithheld) -> list[Json]:
+    return [
+        text_part(attachment_note(part))
+        # With its size, since a message that is cut short to fit has its parts in other places.
+        if part["type"] != "text" and is_withheld(f"{name} {at} {len(part['source']['value'])}")
+        else part
+        for at, part in enumerate(parts)
+    ]
 
 
 ATTACHMENTS = Pieces("refused_attachments", _redact_attachments, forgives=True)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import msgspec
 
-from agui_hitl.core.calls import Call, text_of
+from agui_hitl.core.calls import Call, flattened, left_out, text_of, told_parts
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import shorten
@@ -28,6 +28,7 @@ _CUT_MARK = 50
 """Room for the words with which `shorten` ends a text."""
 _OVERHEAD = 20
 _ATTACHMENT = 4_000
+_TOO_LARGE = "it is too large"
 _NO_ARGUMENTS = '{"note": "The arguments are too long to show."}'
 
 _with = msgspec.structs.replace
@@ -72,7 +73,7 @@ class _Fitting:
         turns = {at: e for at, e in self._entries.items() if isinstance(e, Turn) and e.calls}
         calls = {at: list(turn.calls) for at, turn in turns.items()}
         by_age_and_size = [
-            ((self._last - at + 1) * len(call.told), at, number)
+            ((self._last - at + 1) * _told_size(call), at, number)
             for at in calls
             for number, call in enumerate(calls[at])
         ]
@@ -83,10 +84,10 @@ class _Fitting:
             # A model that cannot read the result that it has just asked for would ask again.
             is_awaited = at == self._last_turn > self._question
             least = self._budget // 2 // len(calls[at]) if is_awaited else 0
-            result = text_of(call.result)
-            shorter = _clip(result, max(len(result) - self._excess, least))
-            calls[at][number] = _with(call, result=shorter)
-            self.size -= len(result) - len(shorter)
+            size, noted = _told_size(call), len(call.told) - len(text_of(call.result))
+            shorter = _clip_result(call, max(size - noted - self._excess, least))
+            calls[at][number] = shorter
+            self.size -= size - _told_size(shorter)
         for at, turn in turns.items():
             self._entries[at] = _with(turn, calls=calls[at])
 
@@ -141,10 +142,14 @@ def _is_spoken(entry: Entry) -> bool:
 
 def _size(entry: Entry) -> int:
     if isinstance(entry, Turn):
-        calls = sum(_OVERHEAD + len(call.arguments) + len(call.told) for call in entry.calls)
+        calls = sum(_OVERHEAD + len(call.arguments) + _told_size(call) for call in entry.calls)
         return _OVERHEAD + len(entry.text) + len(entry.reasoning) + calls
     content = entry.content
     return _OVERHEAD + (len(content) if isinstance(content, str) else sum(map(_part_size, content)))
+
+
+def _told_size(call: Call) -> int:
+    return sum(map(_part_size, parts)) if (parts := told_parts(call)) else len(call.told)
 
 
 def _part_size(part: Json) -> int:
@@ -171,8 +176,7 @@ def _clip_message(message: Message, limit: int) -> Message:
         if part["type"] == "text":
             continue
         if _part_size(part) > room:
-            note = f"[An attachment ({part['type']}) was left out: it is too large.]"
-            part = {"type": "text", "text": note}
+            part = {"type": "text", "text": left_out(part, _TOO_LARGE)}
         parts.append(part)
         room -= _part_size(part)
     return _with(message, content=parts)
@@ -189,4 +193,10 @@ def _clip_turn(turn: Turn, limit: int) -> Turn:
 
 def _clip_call(call: Call, limit: int) -> Call:
     arguments = call.arguments if len(call.arguments) <= max(limit, _LEAST_TEXT) else _NO_ARGUMENTS
-    return _with(call, arguments=arguments, result=_clip(text_of(call.result), limit))
+    return _with(_clip_result(call, limit), arguments=arguments)
+
+
+def _clip_result(call: Call, limit: int) -> Call:
+    if _told_size(call) <= limit:
+        return call
+    return _with(call, result=_clip(flattened(call.result, _TOO_LARGE), limit))

@@ -9,15 +9,15 @@ from typing import Any, Literal, Self
 from agui_hitl import telemetry
 from agui_hitl.callbacks import Invocation, NotStarted
 from agui_hitl.core import jsontext, steps
-from agui_hitl.core.calls import Call, Content, text_of
+from agui_hitl.core.calls import Call, Content, flattened, text_of
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
-from agui_hitl.core.limits import Limits, Room, fit_content
+from agui_hitl.core.limits import Limits, Room, fit_content, structured_fits
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.scope import Scope
-from agui_hitl.storage import Storage
+from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.tools import ToolContext
 from agui_hitl.tools.output import NotSent, read_output
 from agui_hitl.tools.results import as_json
@@ -25,6 +25,7 @@ from agui_hitl.tools.results import as_json
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
 _STATE_LOST = "The tool ran, but its change to the state was not kept"
 _STRUCTURED_LOST = "The structured form of this result was not kept: it is too large."
+_TEXT_ONLY = "The structured form of this result could not be stored during a deploy."
 
 
 @dataclass(slots=True)
@@ -60,14 +61,22 @@ class ToolResult:
         self._store_structured(thread, call, limits)
         steps.take_back_resolution(call)
         call.add_note("This result came late. It replaces whatever was said of this call before.")
+        if self.note:
+            call.add_note(self.note)
         if self.state is not None:
             call.add_note(f"{_STATE_LOST}.")
         thread.audit("outcome", call, status=call.status, result=text_of(self.content))
 
+    def for_older_worker(self) -> "ToolResult":
+        """The result as text. More would need a format that the thread's worker cannot read."""
+        why = "the server could not store it during a deploy"
+        note = self.note if self.structured is None else f"{self.note or ''}\n{_TEXT_ONLY}".strip()
+        return replace(self, content=flattened(self.content, why), structured=None, note=note)
+
     def _store_structured(self, thread: Thread, call: Call, limits: Limits) -> None:
         if self.structured is None:
             return
-        if Room(thread, limits).takes_result(self.structured):
+        if structured_fits(thread, self.structured, limits):
             call.structured = self.structured
         else:
             call.add_note(_STRUCTURED_LOST)
@@ -214,9 +223,11 @@ async def report_late(
     one. Others can only end such a call as unknown. This worker knows better.
     """
     while thread := await storage.load(address):
-        now = time.time()
+        now, lease = time.time(), thread.head.lease
         for call_id, result in unreported.items():
             call = thread.find_call(call_id)
+            if result and lease and lease.format < FORMAT:
+                result = result.for_older_worker()
             if call and result:
                 _report_result(thread, call, token, result, limits, now)
             elif call and call.attempt == token:

@@ -10,7 +10,8 @@ Each thread says which format it needs, and that is checked at every load:
    fails to decode. A thread needs this once it holds a grant, which is bound to an agent and to its
    giver's roles, a call that no grant may approve, a call of a toolset's tool or with sensitive
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
-   owner has a tenant or claims, and the thread of a keyed call.
+   owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
+   structured result: the first release would send parts to clients that throw, and erase the data.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -116,6 +117,8 @@ def _format_of(part: Part) -> int:
         request = call.approval
         is_grant = request and request.votes and call.decision and call.decision.stands_as_grant
         if is_grant or call.toolset or call.sensitive:
+            return 2
+        if call.has_parts_from_tool or call.structured is not None:
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):
             return 2

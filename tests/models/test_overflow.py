@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agui_hitl import Agent, Service
+from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Message, Turn, is_user
 from agui_hitl.core.errors import ModelError
 from agui_hitl.models import ModelRequest, OpenAIModel
@@ -124,3 +125,14 @@ def test_any_history_becomes_small_and_stays_valid(rest):
         assert all(is_json_object(call.arguments) for call in made)
     assert repr(shown).count("x") < 3_000
     assert history == stored
+
+
+def test_the_images_of_old_results_make_way_with_a_note():
+    image = {"type": "image", "source": {"type": "data", "value": "aGk=", "mimeType": "image/png"}}
+    turns = [
+        Turn(f"t{n}", calls=[Call(f"c{n}", "look", "{}", "done", result=[image])]) for n in range(8)
+    ]
+    request = ModelRequest("", [Message("m", "Look."), *turns], [])
+    results = [turn.calls[0].result for turn in next(smaller_requests(request)).history[1:]]
+    assert results[0] == "[An attachment (image) was left out: it is too large.]"
+    assert results[-1] == [image]

@@ -19,7 +19,7 @@ from agui_hitl.types import Store
 ROOT = Path(__file__).parents[2]
 PUBLIC = {
     "agui_hitl": "Agent Approval ApprovalEvent Caller Error Limits Model ModelRouter OpenAIModel "
-    "RunContext Service Tool ToolContext Toolset Webhook ask_user tool",
+    "RunContext Service Tool ToolContext ToolOutput Toolset Webhook ask_user tool",
     "agui_hitl.auth": "ApiKeys JWT OIDC",
     "agui_hitl.client": "AsyncClient Client",
     "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound OutcomeUnknown "

@@ -10,7 +10,7 @@ from agui_hitl.core.entries import Turn
 from agui_hitl.models.base import ModelEvent, ModelRequest, ReasoningDelta, TextDelta
 from agui_hitl.models.openai.chat_calls import CallAssembler, CallFragment
 from agui_hitl.models.openai.errors import ProviderError
-from agui_hitl.models.openai.media import chat_content
+from agui_hitl.models.openai.media import chat_content, chat_result
 from agui_hitl.models.openai.quirks import (
     NO_REPLY,
     PlainMessage,
@@ -121,10 +121,11 @@ def _assistant(turn: Turn, quirks: ProviderQuirks) -> dict[str, Any]:
 
 
 def _turn_with_calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[dict[str, Any]]:
-    """Build a turn's assistant message, followed by one tool message for each call."""
+    """Build a turn's assistant message, one tool message for each call, and their attachments."""
     message = _assistant(turn, quirks)
     calls: list[dict[str, Any]] = []
-    results = []
+    results: list[dict[str, Any]] = []
+    attached: list[dict[str, Any]] = []
     needs_signature = quirks.needs_thought_signature and "reasoning_details" not in message
     for call in turn.calls:
         id = quirks.call_id(call, taken)
@@ -132,8 +133,16 @@ def _turn_with_calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> lis
         if not thought_signature and not calls and needs_signature:
             thought_signature = _NO_THOUGHT_SIGNATURE
         calls.append(_call(call, id, thought_signature))
-        results.append({"role": "tool", "tool_call_id": id, "content": call.told})
+        text, attachments = chat_result(call)
+        results.append({"role": "tool", "tool_call_id": id, "content": text})
+        if attachments:
+            origin = f"The result of call {id} has these attachments. They are not from the user."
+            attached += [{"type": "text", "text": origin}, *attachments]
     message["tool_calls"] = calls
+    if attached:
+        if quirks.needs_reply_to_results:
+            results.append(_assistant(NO_REPLY, quirks))
+        results.append({"role": "user", "content": attached})
     return [message, *results]
 
 

@@ -4,7 +4,7 @@ import base64
 import mimetypes
 from collections.abc import Callable
 
-from agui_hitl.core.calls import Content
+from agui_hitl.core.calls import Call, Content, told_parts
 from agui_hitl.core.jsontext import Json
 from agui_hitl.models.openai.quirks import string
 from agui_hitl.models.withholding import attachment_note
@@ -18,6 +18,7 @@ _AUDIO_FORMATS = {
 }
 # Providers reject other image types, and would then reject every later request on the thread.
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp")
+_FOLLOWS = "[An attachment, which follows these results.]"
 
 
 def chat_content(parts: list[Json]) -> Content:
@@ -28,6 +29,23 @@ def chat_content(parts: list[Json]) -> Content:
 def responses_content(parts: list[Json]) -> Content:
     """Convert a message's parts for Responses."""
     return _content(parts, "input_text", _responses_part)
+
+
+def chat_result(call: Call) -> tuple[str, list[Json]]:
+    """Convert a result for Chat Completions, whose tool messages take only text.
+
+    Returns that text, and the attachments that a user message must bring after it.
+    """
+    content = chat_content(parts) if (parts := told_parts(call)) else call.told
+    if isinstance(content, str):
+        return content, []
+    text = "\n".join(part.get("text", _FOLLOWS) for part in content)
+    return text, [part for part in content if part["type"] != "text"]
+
+
+def responses_result(call: Call) -> Content:
+    """Convert a result for Responses."""
+    return responses_content(parts) if (parts := told_parts(call)) else call.told
 
 
 def _content(parts: list[Json], text_type: str, convert: Callable[[Json], Json | None]) -> Content:

@@ -78,6 +78,11 @@ class ProviderQuirks:
             one_system_message="qwen" in name,
         )
 
+    @property
+    def needs_reply_to_results(self) -> bool:
+        """Whether only an assistant message may follow a tool's result (Mistral, Gemma)."""
+        return self.needs_short_ids or self.needs_alternation
+
     def arrange(self, request: ModelRequest) -> ModelRequest:
         """Put a request into a form that the provider takes, and that means the same."""
         if self.one_system_message:

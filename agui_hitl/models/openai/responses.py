@@ -14,7 +14,7 @@ from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import well_formed
 from agui_hitl.models.base import ModelCall, ModelEvent, ModelRequest, ReasoningDelta, TextDelta
 from agui_hitl.models.openai.errors import ProviderError
-from agui_hitl.models.openai.media import responses_content
+from agui_hitl.models.openai.media import responses_content, responses_result
 from agui_hitl.models.openai.quirks import (
     PlainMessage,
     ProviderQuirks,
@@ -156,7 +156,8 @@ def _calls(turn: Turn, quirks: ProviderQuirks, taken: set[str]) -> list[Json]:
         if item_id := string(echo.get("item")):
             item["id"] = item_id
         calls += [*_reasoning(echo), item]
-        results.append({"type": "function_call_output", "call_id": id, "output": call.told})
+        output = responses_result(call)
+        results.append({"type": "function_call_output", "call_id": id, "output": output})
     return calls + results
 
 

@@ -3,7 +3,7 @@
 from pydantic_ai import messages as ai
 from pydantic_ai.models import Model
 
-from agui_hitl.core.calls import Call, text_of
+from agui_hitl.core.calls import Call, text_of, told_parts
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.values import derived_id, well_formed
 from agui_hitl.models.base import ModelRequest
@@ -29,7 +29,8 @@ def to_messages(request: ModelRequest, model: Model, echoes_from: int) -> list[a
                 continue
             messages.append(ai.ModelRequest(asked or [ai.UserPromptPart(_NO_MESSAGE)]))
             messages.append(_response(entry, calls, reader))
-            asked = [_result(call, part) for call, part in zip(entry.calls, calls, strict=True)]
+            pairs = zip(entry.calls, calls, strict=True)
+            asked = [_result(call, part, model.system) for call, part in pairs]
         elif entry.role == "user":
             content = user_content(entry.content, model.system)
             asked.append(ai.UserPromptPart(content or _NO_MESSAGE))
@@ -52,8 +53,12 @@ def _call(call: Call, reader: Model | None, taken: set[str]) -> ai.ToolCallPart:
     return part
 
 
-def _result(call: Call, part: ai.ToolCallPart) -> ai.ToolReturnPart:
-    told = well_formed(call.told)
+def _result(call: Call, part: ai.ToolCallPart, system: str) -> ai.ToolReturnPart:
+    content = user_content(told_parts(call) or [], system)
+    texts = [each for each in content if isinstance(each, str)]
+    if len(texts) < len(content):
+        return ai.ToolReturnPart(part.tool_name, content, part.tool_call_id)
+    told = well_formed("\n".join(texts) or call.told)
     return ai.ToolReturnPart(
         part.tool_name, told if told.strip() else _NO_OUTPUT, part.tool_call_id
     )
