@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+EXTRAS = ("apprise", "mcp", "oidc", "postgres", "slack")
 # The quick tests import none of these, and they are slow to install.
 UNUSED = {"agui-hitl", "build", "import-linter", "mypy", "py-spy", "ruff", "types-jsonschema"}
 UNUSED.add("opentelemetry-exporter-prometheus")  # It would also raise the version of the SDK.
@@ -28,7 +29,8 @@ def at_lower_bound(requirement: str) -> str:
 def main(folder: Path) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    direct = [at_lower_bound(line) for line in (*project["dependencies"], *extras["postgres"])]
+    optional = [line for name in EXTRAS for line in extras[name]]
+    direct = [at_lower_bound(line) for line in (*project["dependencies"], *optional)]
     tools = [line for line in extras["dev"] if name_of(line) not in UNUSED]
     # Indirect dependencies are left to pip, since an old release may refuse their pins.
     # OpenTelemetry's SDK must have the version of its API.

@@ -14,8 +14,8 @@ from agui_hitl.core.calls import approval_of
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import Storage, indexes
-from agui_hitl.stores import Commit, MemoryStore, Record, Store
-from agui_hitl.testing import ScriptedModel, call
+from agui_hitl.stores import Commit, Record, Store
+from agui_hitl.testing import MemoryStore, ScriptedModel, call
 
 FEW = 20
 """How many of the approvals, all among the oldest, the role `legal` may decide."""

@@ -68,9 +68,10 @@ async def _pages(store: Store, pids: Sequence[int]) -> dict[str, float]:
             pass
 
         async def sample(query: dict[str, Any]) -> float:
+            query = {"caller": _APPROVER, **query}
             before = _cpu_seconds(pids)
             for _ in range(_SAMPLES):
-                await service.approvals.list(**{"caller": _APPROVER} | query)
+                await service.approvals.list(**query)
             return (_cpu_seconds(pids) - before) / _SAMPLES * 1000
 
         return {

@@ -33,6 +33,7 @@ class Channel(ABC):
         """Names the channel in the store, the log and the health check."""
 
     def jobs(self, public_url: Callable[[], str]) -> list[Callable[[Worker], Job]]:
+        """Make the channel's background jobs. Only the service calls this."""
         return [lambda worker: Delivery(self._subscriber(worker.storage, public_url()), worker)]
 
     @abstractmethod

@@ -14,6 +14,7 @@ from typing import TypeVar, get_args, get_origin, get_type_hints
 import pytest
 from openai import AsyncOpenAI
 
+from agui_hitl.notify import Apprise, Slack
 from agui_hitl.types import Store
 
 ROOT = Path(__file__).parents[2]
@@ -30,13 +31,14 @@ PUBLIC = {
     "deny_unless",
     "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
     "agui_hitl.types": """
-        AnswerCallback ApprovalEvent ApprovalFilter ApprovalRecord ApprovalStatus Approvals Audit
-        AuditEntry Call CallStatus Caller Calls Choice Commit Content DepsFactory Document Duration
-        Enabled Entry Erasure Hook Instructions JournalEntry Json KeyedCall Message Model ModelCall
-        ModelEvent ModelRequest Outcome Page Pause Policy Predicate Proposal ReasoningDelta Record
-        Reply Rewritten Router RuleRecord RunContext RunRecord RunStatus Status Store TextDelta
-        ThreadEvent ThreadExport ThreadRecord ThreadStatus ThreadSummary Threads Tool ToolContext
-        ToolSpec Toolset Turn Usage Verdict VersionConflict VoteRecord
+        AnswerCallback ApprovalEvent ApprovalFilter ApprovalPage ApprovalRecord ApprovalSort
+        ApprovalStatus Approvals Audit AuditEntry Call CallStatus Caller Calls Choice Commit Content
+        DepsFactory Document Duration Enabled Entry Erasure Hook Instructions JournalEntry Json
+        KeyedCall Message Model ModelCall ModelEvent ModelRequest Outcome Page Pause Policy
+        Predicate Proposal ReasoningDelta Record Reply Rewritten Router RuleRecord RunContext
+        RunRecord RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord
+        ThreadStatus ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict
+        VersionConflict VoteRecord
     """,
 }
 
@@ -52,7 +54,8 @@ def is_ours(value):
 
 def exported():
     modules = map(importlib.import_module, PUBLIC)
-    return [getattr(module, name) for module in modules for name in module.__all__]
+    named = [getattr(module, name) for module in modules for name in module.__all__]
+    return [*named, Apprise, Slack]
 
 
 def public_api():
@@ -102,6 +105,8 @@ INTERNAL = {
     # The service makes these objects.
     *("Approvals.__init__: Worker", "Audit.__init__: Worker", "Threads.__init__: Worker"),
     "Calls.__init__: Worker",
+    # Only the service calls these.
+    *("Apprise.jobs: Job", "Apprise.jobs: Worker", "Slack.jobs: Job", "Slack.jobs: Worker"),
     # Both are None in every call that a model is given.
     *("Call: ApprovalRequest", "Call.decision: Decision"),
 }
@@ -117,6 +122,24 @@ def test_every_type_in_a_public_signature_is_exported():
         if kind not in known
     }
     assert hidden == INTERNAL
+
+
+def test_a_started_service_has_imported_no_extra(tmp_path):
+    program = """
+        import sys
+        from fastapi import FastAPI
+        from fastapi.testclient import TestClient
+        import agui_hitl.cli
+        from agui_hitl import Agent, Service
+
+        app = FastAPI()
+        app.include_router(Service(Agent()).router)
+        with TestClient(app) as client:
+            assert client.get("/approvals").status_code == 200
+        print(*sys.modules)
+    """
+    extras = {"agui_hitl.mcp", "apprise", "authlib", "mcp", "mcp_types", "psycopg", "slack_sdk"}
+    assert extras.isdisjoint(run(sys.executable, "-c", dedent(program), cwd=tmp_path).split())
 
 
 def run(*command, cwd):
