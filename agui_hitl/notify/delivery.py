@@ -20,6 +20,9 @@ from agui_hitl.telemetry import logger
 
 _FIRST_DELAY_SECONDS = 1.0
 _LONGEST_DELAY_SECONDS = 300.0
+_TURN_SECONDS = 1.0
+"""The gap between the retries that wait for one rate limit. Slack takes about one post a second."""
+
 _GIVE_UP_SECONDS = 24 * 60 * 60.0
 _MOST_RETRIES = 1000
 """Keeps the stored progress small. Beyond it, new events wait in the journal, and none is lost."""
@@ -127,6 +130,8 @@ class _Sender:
         self._first_attempts: dict[ThreadAddress, asyncio.Task[None]] = {}
         """The last of each thread's unfinished first attempts, which run one after another."""
         self._retrying: set[ThreadAddress] = set()
+        self._last_turns: dict[str, float] = {}
+        """When the last of the retries that wait for a rate limit is due, by the failure's text."""
 
     @property
     def is_full(self) -> bool:
@@ -246,8 +251,18 @@ class _Sender:
         return None
 
     def _postpone(self, retry: Retry, event: ApprovalEvent, failure: NotDelivered) -> None:
-        delay = _back_off(retry, failure.retry_after)
+        delay = _back_off(retry, self._turn_after(failure) if failure.retry_after else None)
         logger.warning("Will retry %s in %g s: %s", self._label(event), delay, failure)
+
+    def _turn_after(self, limit: NotDelivered) -> float:
+        """Take the next place in a rate limit's queue, and return the seconds until it comes.
+
+        With doubling delays, a burst would come back in waves, of which only the first few pass.
+        """
+        now, last = time.time(), self._last_turns.get(str(limit), 0)
+        delay = max(limit.retry_after, last + _TURN_SECONDS - now)
+        self._last_turns[str(limit)] = now + delay
+        return delay
 
     def _remove(self, retry: Retry) -> None:
         self._progress.retries = [each for each in self._progress.retries if each is not retry]
@@ -269,10 +284,10 @@ def _thread_of(retry: Retry) -> ThreadAddress:
     return ThreadAddress(retry.tenant, retry.thread_id)
 
 
-def _back_off(retry: Retry, at_least: float = 0) -> float:
+def _back_off(retry: Retry, delay: float | None = None) -> float:
     """Set the time of the next attempt, and return the seconds until then."""
-    doubled = _FIRST_DELAY_SECONDS * 2.0 ** min(retry.failures, 20)
-    delay = max(at_least, min(doubled, _LONGEST_DELAY_SECONDS))
+    if delay is None:
+        delay = min(_FIRST_DELAY_SECONDS * 2.0 ** min(retry.failures, 20), _LONGEST_DELAY_SECONDS)
     retry.failures, retry.due = retry.failures + 1, time.time() + delay
     return delay
 

@@ -62,7 +62,8 @@ class NotDelivered(Exception):
     """A receiver did not take an event. The message is safe to log.
 
     Args:
-        retry_after: The seconds for which the receiver has asked to be left alone.
+        retry_after: The seconds for which the receiver has asked to be left alone. Failures that
+            have it, and the same message, are retried one after another.
     """
 
     def __init__(self, message: str, retry_after: float = 0) -> None:

@@ -150,13 +150,39 @@ async def test_kill_9_in_mid_post_does_not_post_twice(redis_url, workspace):
     assert (len(workspace.messages), workspace.replies) == (1, [])
 
 
-async def test_a_rate_limit_is_waited_out_by_every_event(sqlite_url, workspace, caplog):
-    async def limit(answer):
+def limit(seconds):
+    async def refuse(answer):
         body = {"ok": False, "error": "ratelimited"}
-        return web.json_response(body, status=429, headers={"Retry-After": "1"})
+        return web.json_response(body, status=429, headers={"Retry-After": str(seconds)})
 
+    return refuse
+
+
+async def test_a_burst_queues_for_a_rate_limit_and_each_method_has_its_own(
+    sqlite_url, workspace, caplog, monkeypatch
+):
+    def delays():
+        return [each.args[1] for each in caplog.records if each.msg.startswith("Will retry")]
+
+    monkeypatch.setattr(delivery, "_TURN_SECONDS", 1000)
+    async with payments(sqlite_url, slack_at(workspace.url), quorum=2) as service:
+        approval, _ = await posted(workspace, service)
+        for method in ("chat.postMessage", "chat.update"):
+            workspace.faults[method].append(limit(500))
+        for _ in range(3):
+            await request(service)
+        await service.approvals.decide(approval, approved=True, caller=CONTROLLER)
+        await eventually(lambda: len(delays()) == 4)
+    assert sorted(delays()) == pytest.approx([500, 500, 1500, 2500], abs=100)
+
+
+async def test_a_rate_limit_is_waited_out_by_every_event_and_no_longer(
+    sqlite_url, workspace, caplog, monkeypatch
+):
+    for usual_delay in ("_FIRST_DELAY_SECONDS", "_LONGEST_DELAY_SECONDS"):
+        monkeypatch.setattr(delivery, usual_delay, 3600)
     caplog.set_level(logging.DEBUG)
-    workspace.faults["chat.postMessage"].append(limit)
+    workspace.faults["chat.postMessage"].append(limit(1))
     async with payments(sqlite_url, slack_at(workspace.url)) as service:
         await request(service, "a private payee")
         await eventually(lambda: "ratelimited" in caplog.text)

@@ -95,7 +95,7 @@ class Api:
         status = getattr(response, "status_code", None) or getattr(response, "status", None)
         if status == 429:
             asked = response.headers.get("Retry-After", "")
-            wait = float(asked[:6]) if asked.isdecimal() else _USUAL_WAIT_SECONDS
+            wait = max(1.0, float(asked[:6])) if asked.isdecimal() else _USUAL_WAIT_SECONDS
             self._limited_until[method] = time.monotonic() + wait
             return Refused(method, "ratelimited", wait)
         data = getattr(response, "data", None)
