@@ -61,13 +61,16 @@ def title(approval: ApprovalRecord, event_type: str = "approval_required") -> st
 
 
 def facts(approval: ApprovalRecord) -> dict[str, str]:
-    """What a reader should know beside the arguments, by its label."""
+    """What a reader should know beside the arguments, by its label.
+
+    A decision's reason is left out, since its writer was told of fewer readers than a channel has.
+    """
     is_pending, expiry, preview = (
         approval.status == "pending",
         approval.expires_at,
         approval.preview,
     )
-    waits_for = "; and ".join(map(_people, unmet_rules(approval)))
+    waits_for = "; and ".join(_people(each, approval) for each in unmet_rules(approval))
     known = {
         "Request": approval.description,
         "Requested by": approval.requested_by,
@@ -80,7 +83,6 @@ def facts(approval: ApprovalRecord) -> dict[str, str]:
         "Waiting for": is_pending and waits_for,
         "Expires": is_pending and expiry and f"{expiry.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         "Decided by": approval.decided_by,
-        "Reason": approval.reason,
     }
     return {label: line(text) for label, text in known.items() if text}
 
@@ -101,7 +103,10 @@ def unmet_rules(approval: ApprovalRecord) -> list[RuleRecord]:
     return [lone]
 
 
-def _people(rule: RuleRecord) -> str:
-    users = [user for user in rule.users if user not in rule.signed_by]
+def _people(rule: RuleRecord, approval: ApprovalRecord) -> str:
+    left_out = rule.signed_by if rule.self_approval else [*rule.signed_by, approval.requested_by]
+    users = [user for user in rule.users if user not in left_out]
     named = " or ".join([*(f"the role {role}" for role in rule.roles), *users])
+    if not named:
+        return "an operator to name other approvers"
     return f"{rule.missing} of {named}" if rule.quorum > 1 else named

@@ -24,7 +24,7 @@ from tests.notify.slack_app import posted, showing, slack_at
 from tests.notify.workspace import SIGNING_SECRET, TOKEN, buttons, walk, words
 from tests.support.chat import Chat
 from tests.support.processes import Served
-from tests.support.serving import eventually, http_client
+from tests.support.serving import eventually, http_client, serving
 
 
 async def lose_the_reply(answer):
@@ -59,28 +59,48 @@ async def test_a_models_text_stays_text(sqlite_url, workspace):
     ],
     ids=["long", "sensitive", "edit-only"],
 )
-async def test_what_cannot_be_approved_here_has_only_the_link(
+async def test_what_cannot_be_approved_here_can_be_rejected(
     sqlite_url, workspace, rules, payee, said
 ):
-    async with payments(sqlite_url, slack_at(workspace.url), **rules) as service:
-        approval, message = await posted(workspace, service, payee)
-        await service.approvals.decide(approval, approved=False, reason=f"Not {payee}.")
+    async with serving(service := payments(sqlite_url, slack_at(workspace.url), **rules)) as http:
+        _, message = await posted(workspace, service, payee)
+        await workspace.press(http, buttons(message)["reject"], "U0CONTROLLER")
         rejected = await showing(workspace, "Rejected")
     assert said in words(message)
     assert "Open in the inbox" in words(message)
-    assert not buttons(message)
+    assert list(buttons(message)) == ["reject"]
     assert "DE0212030" not in str([message, rejected])
 
 
-async def test_a_question_has_only_the_link(sqlite_url, workspace):
+async def test_a_message_offers_no_button_or_person_that_cannot_decide(sqlite_url, workspace):
+    rules = {"roles": [], "users": ["clerk", "controller"], "self_approval": False, "quorum": 2}
+    channel = slack_at(workspace.url)
+    async with payments(sqlite_url, channel, decisions=["edit"], **rules) as service:
+        approval, message = await posted(workspace, service)
+        edit = {"payee": "another"}
+        await service.approvals.decide(approval, approved=True, edited_args=edit, caller=CONTROLLER)
+        await showing(workspace, "Waiting for: an operator")
+    assert "Waiting for: 2 of controller\n" in words(message)
+    assert not buttons(message)
+
+
+async def test_the_channel_is_not_told_the_reason_for_a_decision(sqlite_url, workspace):
+    async with payments(sqlite_url, slack_at(workspace.url)) as service:
+        approval, _ = await posted(workspace, service)
+        await service.approvals.decide(approval, approved=False, reason="I suspect fraud.")
+        assert "fraud" not in str(await showing(workspace, "Rejected"))
+
+
+async def test_a_question_can_only_be_declined(sqlite_url, workspace):
     agent = Agent(ScriptedModel(call("ask_user", question="Which order?")), tools=[ask_user])
     channels = [slack_at(workspace.url)]
-    async with Service(
-        agent, store=sqlite_url, channels=channels, public_url=PUBLIC_URL
-    ) as service:
+    service = Service(agent, store=sqlite_url, channels=channels, public_url=PUBLIC_URL)
+    async with serving(service) as http:
         _, message = await posted(workspace, service)
+        await workspace.press(http, buttons(message)["reject"], "U0CLERK")
+        await showing(workspace, "Rejected: a question")
     assert "Which order?" in words(message)
-    assert not buttons(message)
+    assert list(buttons(message)) == ["reject"]
 
 
 async def test_a_message_that_slack_finds_too_big_is_cut_down_to_the_link(sqlite_url, workspace):
@@ -88,7 +108,7 @@ async def test_a_message_that_slack_finds_too_big_is_cut_down_to_the_link(sqlite
     async with payments(sqlite_url, slack_at(workspace.url)) as service:
         _, message = await posted(workspace, service, "x" * 2000)
     assert "too long" in words(message)
-    assert not buttons(message)
+    assert list(buttons(message)) == ["reject"]
 
 
 async def test_timers_are_posted_once_and_expiry_ends_the_message(sqlite_url, workspace):

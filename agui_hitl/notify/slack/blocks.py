@@ -5,13 +5,14 @@ looks for no formatting, mention, link or emoji. None of it goes into the fallba
 """
 
 import html
+from collections.abc import Collection
 
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core.jsontext import Json
 from agui_hitl.notify import wording
 
 _ARGUMENT_CHARS = 3000
-_TOO_LONG = "The arguments are too long to show here."
+_TOO_LONG = "The arguments are too long to show here, so approve it in the inbox."
 
 _OUTCOMES = {
     "done": "The call has run.",
@@ -31,13 +32,14 @@ def request(approval: ApprovalRecord, link: str, channel_key: str, is_brief: boo
     parts = [] if is_brief else [_facts(wording.facts(approval))]
     if not is_brief and (arguments := _arguments(approval)):
         parts.append({"type": "rich_text_preformatted", "elements": [_text(arguments)]})
-    obstacle = _TOO_LONG if is_brief else why_no_buttons(approval)
+    obstacle = _TOO_LONG if is_brief else why_no_approve(approval)
     if remark := (obstacle if is_pending else _outcome(approval)):
         parts.append(_section(_text(remark)))
     parts.append(_link(link))
     blocks = [{"type": "header", "text": _plain(title[:150])}, _rich(*parts)]
-    if is_pending and not obstacle:
-        blocks.append(_buttons(approval, channel_key))
+    offered = [each for each in approval.decisions if each == "reject" or not obstacle]
+    if is_pending and (buttons := _buttons(approval, channel_key, offered)):
+        blocks.append({"type": "actions", "elements": buttons})
     return _message(title, blocks)
 
 
@@ -57,8 +59,8 @@ def refusal(text: str) -> Json:
     return _message("Your click was not taken.", [_rich(_section(_text(wording.line(text))))])
 
 
-def why_no_buttons(approval: ApprovalRecord) -> str | None:
-    """Say why a request has to be decided in the inbox, or return None if a click will do."""
+def why_no_approve(approval: ApprovalRecord) -> str | None:
+    """Say why a yes has to be given in the inbox, or return None if a click will do."""
     if approval.kind == "question":
         return "A question is answered in the inbox."
     if approval.sensitive:
@@ -81,15 +83,14 @@ def _outcome(approval: ApprovalRecord) -> str | None:
     return " ".join(filter(None, [edited, _OUTCOMES.get(approval.outcome.status)]))
 
 
-def _buttons(approval: ApprovalRecord, channel_key: str) -> Json:
+def _buttons(approval: ApprovalRecord, channel_key: str, offered: Collection[str]) -> list[Json]:
     value = f"{channel_key} {approval.id} {approval.revision}"
-    buttons = [
+    return [
         {"type": "button", "action_id": action, "text": _plain(action.capitalize())}
         | {"style": style, "value": value}
         for action, style in (("approve", "primary"), ("reject", "danger"))
-        if action in approval.decisions
+        if action in offered
     ]
-    return {"type": "actions", "elements": buttons}
 
 
 def _message(fallback: str, blocks: list[Json]) -> Json:

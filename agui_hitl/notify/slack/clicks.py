@@ -142,7 +142,7 @@ class Clicks(Job):
         if click.approves and approval.status == "pending":
             if click.revision > approval.revision:
                 raise InvalidInput("This button does not belong to the request.")
-            if obstacle := blocks.why_no_buttons(approval):
+            if obstacle := blocks.why_no_approve(approval):
                 raise InvalidInput(obstacle)
         await self._approvals.decide(
             click.approval_id, approved=click.approves, revision=click.revision, caller=caller
