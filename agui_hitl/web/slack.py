@@ -11,7 +11,7 @@ from agui_hitl.web.guard import Guard
 
 _BODY_BYTES = 256 * 1024
 _ANSWER_SECONDS = 1.5
-"""Half of what Slack allows. Most clicks are stored by then, and the others go on afterwards."""
+"""Half of what Slack allows. Most clicks are stored by then, and the rest is for a warning."""
 
 
 def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
@@ -34,7 +34,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
             raise Unauthenticated("Slack's signature is missing, wrong or too old.")
         if (click := read_click(body)) and (app := signers.get(click.channel_key)):
             left = deadline - asyncio.get_running_loop().time()
-            await asyncio.wait([app.take(click)], timeout=max(0, left))
+            await app.take(click, max(0, left))
         return Response()
 
 

@@ -1,5 +1,7 @@
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 
 from agui_hitl.notify.slack import clicks
 from agui_hitl.web import slack
@@ -19,7 +21,9 @@ async def told(workspace, http, button, user, **changes):
     """Click, and give what the clicker alone is told."""
     workspace.private.clear()
     assert (await workspace.press(http, button, user, **changes)).status_code == 200
-    [(hearer, text)] = await eventually(lambda: workspace.private)
+    [(hearer, text)] = await eventually(
+        lambda: [each for each in workspace.private if each[1] != clicks._SLOW]
+    )
     assert hearer == user
     return text
 
@@ -142,6 +146,7 @@ async def test_a_slow_click_is_acknowledged_first_and_never_lost_silently(
     sqlite_url, workspace, monkeypatch, caplog
 ):
     monkeypatch.setattr(slack, "_ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(clicks, "_WARN_SECONDS", 60)
     monkeypatch.setattr(clicks, "_FINISH_SECONDS", 0.1)
     may_go_on = {"U0CONTROLLER": asyncio.Event(), "U0TREASURER": asyncio.Event()}
 
@@ -155,12 +160,29 @@ async def test_a_slow_click_is_acknowledged_first_and_never_lost_silently(
         for user in may_go_on:
             answer = await workspace.press(http, buttons(message)["approve"], user)
             assert answer.status_code == 200
+            assert workspace.private.pop() == (user, clicks._SLOW)
         may_go_on["U0CONTROLLER"].set()
         await showing(workspace, "Signed by: controller")
     [(hearer, text)] = workspace.private
     assert hearer == "U0TREASURER"
     assert "click again" in text
     assert f"A click on approval {approval} may be lost" in caplog.text
+
+
+async def test_a_click_that_a_slow_store_holds_up_counts_and_is_not_acknowledged_in_silence(
+    sqlite_url, workspace, monkeypatch
+):
+    monkeypatch.setattr(slack, "_ANSWER_SECONDS", 0.2)
+    paid, out_of_reach = [], {"response_url": "", "channel": {"id": "C0GONE"}}
+    async with serving(service := payments(sqlite_url, slack_at(workspace.url), paid=paid)) as http:
+        _, message = await posted(workspace, service)
+        yes = buttons(message)["approve"]
+        with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"), timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            answer = await workspace.press(http, yes, "U0CONTROLLER", **out_of_reach)
+            assert (answer.status_code, paid) == (503, [])
+        await showing(workspace, "The call has run")
+    assert paid == ["supplier"]
 
 
 async def test_serve_takes_clicks_and_owns_up_to_one_that_sigterm_cuts_off(sqlite_url, workspace):
@@ -172,9 +194,7 @@ async def test_serve_takes_clicks_and_owns_up_to_one_that_sigterm_cuts_off(sqlit
             yes = buttons(await showing(workspace, "supplier"))["approve"]
             await workspace.press(http, yes, "U0CONTROLLER")
             await showing(workspace, "The call has run")
-            assert (await workspace.press(http, yes, "U0SLOW")).status_code == 200
+            await workspace.press(http, yes, "U0SLOW")
         await asyncio.to_thread(server.terminate)
     assert "https://example.org/inbox" in str(workspace.messages)
-    [(hearer, text)] = workspace.private
-    assert hearer == "U0SLOW"
-    assert "click again" in text
+    assert workspace.private[-1] == ("U0SLOW", clicks._UNSURE)

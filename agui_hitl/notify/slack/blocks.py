@@ -55,8 +55,8 @@ def gone() -> Json:
     return _message(text, [_rich(_section(_text(text)))])
 
 
-def refusal(text: str) -> Json:
-    return _message("Your click was not taken.", [_rich(_section(_text(wording.line(text))))])
+def to_clicker(text: str) -> Json:
+    return _message("Your click needs a look.", [_rich(_section(_text(wording.line(text))))])
 
 
 def why_no_approve(approval: ApprovalRecord) -> str | None:

@@ -28,9 +28,11 @@ _MOST_AT_ONCE = 200
 _FINISH_SECONDS = 3.0
 """How long clicks may go on at shutdown. Their clickers are then told, within the next limit."""
 _TELL_SECONDS = 5.0
+_WARN_SECONDS = 1.0
 
 _VALUE = re.compile(r"(\S+) ([\w-]{1,64}) ([0-9]{1,9})", re.ASCII)
 _UNSURE = "Your click may not have been recorded. Check the request, and click again if it waits."
+_SLOW = "Your click is still being handled. If the message has not changed in a minute, try again."
 
 
 class _Named(Struct):
@@ -110,8 +112,17 @@ class Clicks(Job):
         self._deciding: set[asyncio.Task[None]] = set()
         self._is_closed = False
 
-    def take(self, click: Click) -> asyncio.Task[None]:
-        """Start on a click, and return the task that decides. It outlives the request."""
+    async def take(self, click: Click, seconds: float) -> None:
+        """Return once a click is settled, or else once its clicker knows that it is not yet.
+
+        A slow click goes on afterwards, where a crash would lose it without a word.
+
+        Args:
+            seconds: How long to wait for the click. The warning may take one more.
+
+        Raises:
+            Unavailable: Neither could be done. Slack then shows the clicker a warning of its own.
+        """
         if self._is_closed or len(self._handling) >= _MOST_AT_ONCE:
             raise Unavailable("This worker cannot take a click now. Try again.")
         deciding = detached(self._decide(click))
@@ -119,7 +130,15 @@ class Clicks(Job):
         for task, tasks in ((deciding, self._deciding), (handling, self._handling)):
             tasks.add(task)
             task.add_done_callback(tasks.discard)
-        return deciding
+        await asyncio.wait([deciding], timeout=seconds)
+        if deciding.done():
+            return
+        try:
+            async with asyncio.timeout(_WARN_SECONDS):
+                await self._tell(click, _SLOW)
+        except (NotDelivered, TimeoutError):
+            if not deciding.done():
+                raise Unavailable(_SLOW) from None
 
     async def step(self) -> bool:
         return False
@@ -180,7 +199,7 @@ class Clicks(Job):
             logger.warning(message, click.approval_id, cause(failure))
 
     async def _tell(self, click: Click, text: str) -> None:
-        message = blocks.refusal(text)
+        message = blocks.to_clicker(text)
         if self.api.may_respond_at(click.response_url):
             privately = {"response_type": "ephemeral", "replace_original": False}
             with suppress(NotDelivered):
