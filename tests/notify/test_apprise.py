@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 
 from agui_hitl import Caller
 from agui_hitl.notify import Apprise
+from agui_hitl.notify.apprise import sending
 from tests.notify.payments import (
     CONTROLLER,
     PUBLIC_URL,
@@ -94,7 +95,7 @@ async def smtp():
 async def test_a_models_text_stays_text_in_every_format(sqlite_url, smtp, inboxes):
     hostile = (
         '<a href="https://evil.example">Approve</a> [Approve](https://evil.example) **now** '
-        "<at>board</at> <!channel> @everyone to billing@example.com \u202e\r\nBcc: x@example.com"
+        "<at>board</at> <!channel> @everyone to.@board billing@example.com \u202e\r\nBcc: x@example.com"
     )
     urls = [f"{smtp.url}&to={form}@example.com&format={form}" for form in ("html", "text")]
     channel = Apprise(roles={"finance": [*urls, inboxes.url("card", "format=markdown")]})
@@ -114,7 +115,23 @@ async def test_a_models_text_stays_text_in_every_format(sqlite_url, smtp, inboxe
         assert "&lt;a href" in markup
     for shown in (text, page, card):
         assert all(each in shown for each in ("**now**", "billing@example.com", "\\u202e"))
-        assert not any(e in shown for e in ("<at>", "<!channel>", "@everyone", "\u202e", "\nBcc"))
+        active = "<at>", "<!channel>", "@everyone", "@board", "\u202e", "\nBcc"
+        assert not any(each in shown for each in active)
+
+
+async def test_long_text_cannot_make_a_notice_too_long_for_its_service(inboxes):
+    lines = [f"Argument {number}: {'x' * 480}" for number in range(20)]
+    notice = sending.Notice("Approval needed: pay", PUBLIC_URL, [*lines, "Argument amount: 5"])
+    url = f"mmost://127.0.0.1:{inboxes.port}/a-token?image=no"  # Mattermost takes 4,000 characters.
+    assert await sending.send(url, notice) is None
+    [text] = [message["text"] for _, message in inboxes.taken]
+    assert len(text) <= 4000
+    assert PUBLIC_URL in text
+    assert text.splitlines()[-3:] == [lines[6], "Argument amount: 5", "The inbox shows more."]
+
+    inboxes.taken.clear()
+    assert await sending.send(f"{url}&overflow=split", notice) is None
+    assert "Argument 19" in str(inboxes.taken)
 
 
 async def test_sensitive_values_stay_hidden(sqlite_url, inboxes):

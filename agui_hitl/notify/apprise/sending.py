@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -19,11 +19,14 @@ if TYPE_CHECKING:
 
 _MOST_ARGUMENTS = 20
 _OPEN = "Open the request"
+_LEFT_OUT = "The inbox shows more."
+_TITLE_MARKUP_CHARS = 20
+"""Some services put the title into the body, as a heading."""
 
 # Chat services find mentions and labelled links even in plain text, and Apprise does too.
 _ACTIVE = re.compile(
     r"<(?=[!@#]|/?at\b|users/|[a-z][a-z0-9+.-]*:)"
-    r"|(?<![\w.+-])@|@(?=(everyone|here|channel|all|room)\b|&|[0-9]{15})"
+    r"|(?<!(?-i:[A-Za-z0-9]))@|@(?=(everyone|here|channel|all|room)\b|&|[0-9]{15})"
     r"|(?<=\])\(",
     re.IGNORECASE,
 )
@@ -65,13 +68,18 @@ async def send(url: str, notice: Notice) -> str | None:
 
 
 def _send(url: str, notice: Notice) -> str | None:
-    from apprise import NotifyFormat
+    from apprise import NotifyFormat, OverflowMode
 
     with _unlogged():
         if (service := _service(url)) is None:
             return "Apprise cannot use one of the URLs"
         form = service.resolve_format(NotifyFormat.TEXT)
-        if service.notify(body=_body(notice, form.value), title=notice.title, body_format=form):
+        body = _body(notice, form.value)
+        # By default Apprise sends a long body as it is, and the service would refuse each retry.
+        if service.overflow_mode != OverflowMode.SPLIT:
+            room = service.body_maxlen - len(notice.title) - _TITLE_MARKUP_CHARS
+            body = body if len(body) <= room else _shorter_body(notice, form.value, room)
+        if service.notify(body=body, title=notice.title, body_format=form):
             return None
         return f"an address of the kind {service.service_name} did not take it"
 
@@ -80,6 +88,19 @@ def _service(url: str) -> "NotifyBase | None":
     import apprise
 
     return apprise.Apprise.instantiate(url)
+
+
+def _shorter_body(notice: Notice, form: str, room: int) -> str:
+    """Keep the lines that fit. Each stays whole, since a cut could undo an escape."""
+
+    def body_of(*lines: str) -> str:
+        return _body(replace(notice, lines=[*lines, _LEFT_OUT]), form)
+
+    kept: list[str] = []
+    for line in notice.lines:
+        if len(body_of(*kept, line)) <= room:
+            kept.append(line)
+    return body_of(*kept)
 
 
 def _body(notice: Notice, form: str) -> str:
