@@ -75,6 +75,7 @@ def facts(approval: ApprovalRecord) -> dict[str, str]:
         "Request": approval.description,
         "Requested by": approval.requested_by,
         "Tenant": approval.tenant,
+        "Agent": approval.agent != "default" and approval.agent,
         "Why": approval.why,
         "Requester's note": approval.note,
         "Preview": as_json(preview) if isinstance(preview, dict) else preview,

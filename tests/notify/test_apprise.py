@@ -108,7 +108,8 @@ async def test_a_models_text_stays_text_in_every_format(sqlite_url, smtp, inboxe
     text = smtp.mails["text@example.com"].get_body(["plain"]).get_content()
     page = smtp.mails["html@example.com"].get_body(["html"]).get_content()
     card = MarkdownIt().render(inboxes.taken[0][1]["message"])
-    assert text.startswith(f"Open the request: {link}")
+    plain_part = smtp.mails["html@example.com"].get_body(["plain"]).get_content()
+    assert all(each.startswith(f"Open the request: {link}") for each in (text, plain_part))
     for markup in (page, card):
         assert markup.count("<a ") == 1
         assert f'<a href="{link}">' in markup

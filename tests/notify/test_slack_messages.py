@@ -92,14 +92,15 @@ async def test_the_channel_is_not_told_the_reason_for_a_decision(sqlite_url, wor
 
 
 async def test_a_question_can_only_be_declined(sqlite_url, workspace):
-    agent = Agent(ScriptedModel(call("ask_user", question="Which order?")), tools=[ask_user])
+    model = ScriptedModel(call("ask_user", question="Which order?"), "Never mind.")
+    agent = Agent(model, tools=[ask_user], name="returns")
     channels = [slack_at(workspace.url)]
     service = Service(agent, store=sqlite_url, channels=channels, public_url=PUBLIC_URL)
     async with serving(service) as http:
         _, message = await posted(workspace, service)
         await workspace.press(http, buttons(message)["reject"], "U0CLERK")
         await showing(workspace, "Rejected: a question")
-    assert "Which order?" in words(message)
+    assert all(each in words(message) for each in ("Which order?", "Agent: returns"))
     assert list(buttons(message)) == ["reject"]
 
 

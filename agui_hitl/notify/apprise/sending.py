@@ -108,7 +108,9 @@ def _body(notice: Notice, form: str) -> str:
     from apprise.conversion import text_to_markdown
 
     if form == "html":
-        link = f'<a href="{html.escape(notice.link)}">{_OPEN}</a>'
+        # Apprise makes a mail's plain part of this, and keeps only the text of a link.
+        address = html.escape(notice.link)
+        link = f'{_OPEN}: <a href="{address}">{address}</a>'
         return "<br>\n".join([link, *map(html.escape, notice.lines)])
     if form == "markdown":
         link = f"[{_OPEN}]({quote(notice.link, safe=':/#%[]')})"
