@@ -52,6 +52,10 @@ def auth_from(options: AuthOptions) -> Callable[..., Any] | None:
 def _with_single_sign_on(
     options: AuthOptions, also: Callable[..., Any] | None
 ) -> Callable[..., Any] | None:
+    # A shell's unset variable must not turn off the tenants, or the sign-in itself.
+    for name, value in vars(options).items():
+        if name.startswith("oidc_") and value == "":
+            raise ValueError(f"--{name.replace('_', '-')} is empty. Give a value, or leave it out.")
     chosen: dict[str, Any] = {
         "scopes": options.oidc_scope,
         "roles_claim": options.oidc_roles_claim,

@@ -21,6 +21,7 @@ from tests.access import test_jwt
 from tests.access.office import KEYS, headers
 from tests.access.provider import Provider
 from tests.access.test_every_route import PUBLIC, address, routes_of
+from tests.cli.driving import run
 from tests.support.serving import serving
 
 # The service is reached at another address, as it is behind a proxy.
@@ -273,6 +274,12 @@ async def test_a_dependency_of_ones_own_is_solved_only_when_it_is_needed(start):
 def test_bad_settings_name_their_cause(changes, message):
     with pytest.raises((ValueError, TypeError), match=message):
         OIDC(**{"issuer": "https://login.example", **CLIENT, **changes})
+
+
+@pytest.mark.parametrize("flag", ["--oidc-tenant-claim", "--oidc-issuer"])
+def test_an_empty_flag_does_not_turn_a_check_off(flag):
+    error = run("serve", "tests.signin.firm:agent", flag, "", code=1).err
+    assert f"{flag} is empty" in error
 
 
 def test_it_needs_the_address_of_one_service(office):
