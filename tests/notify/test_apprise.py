@@ -95,7 +95,8 @@ async def smtp():
 async def test_a_models_text_stays_text_in_every_format(sqlite_url, smtp, inboxes):
     hostile = (
         '<a href="https://evil.example">Approve</a> [Approve](https://evil.example) **now** '
-        "<at>board</at> <!channel> @everyone to.@board billing@example.com \u202e\r\nBcc: x@example.com"
+        "<at>board</at> <!channel> @everyone to.@board billing@example.com "
+        "\u202e\r\nBcc: x@example.com"
     )
     urls = [f"{smtp.url}&to={form}@example.com&format={form}" for form in ("html", "text")]
     channel = Apprise(roles={"finance": [*urls, inboxes.url("card", "format=markdown")]})
