@@ -50,12 +50,12 @@ class Desk:
     def run(self, *arguments):
         return CliRunner().invoke(main, ["proxy", *map(str, arguments)], env=self.env)
 
-    async def start(self, *options, port=0):
+    async def start(self, *options, port=0, cwd=None):
         """Gives the process, and its address."""
         with self.log.open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             process = subprocess.Popen(
-                self.command("--port", port, *options), env=self.env, **pipes
+                self.command("--port", port, *options), env=self.env, cwd=cwd, **pipes
             )
         self.processes.append(process)
 
@@ -82,8 +82,8 @@ def desk(tmp_path):
             process.kill()
 
 
-async def approve(reply, key):
-    async with http_client(reply.link.partition("/inbox")[0]) as http:
+async def approve(reply, key, url=None):
+    async with http_client(url or reply.link.partition("/inbox")[0]) as http:
         headers = {"authorization": f"Bearer {key}"} if key else {}
         path = f"/approvals/{reply.approval_id}/decision"
         return (await http.post(path, json={"approved": True}, headers=headers)).status_code
@@ -184,6 +184,19 @@ async def test_the_agent_cannot_reach_the_inboxs_routes(desk):
         assert await approve(pending, key) == 200
 
 
+async def test_a_proxy_in_another_folder_cannot_run_a_call(desk, tmp_path):
+    desk.list_servers(files={"command": "node", "args": [str(FILESYSTEM), "."]})
+    key = desk.run("--new-key").stdout.strip()
+    _, url = await desk.start("--http", cwd=desk.work)
+    _, other_url = await desk.start("--http", cwd=tmp_path)
+    async with connect(url=f"{url}/mcp") as client:
+        pending = await client.call("write_file", path="new.txt", content="a")
+        assert await approve(pending, key, other_url) == 503
+        assert await approve(pending, key) == 200
+        await eventually((desk.work / "new.txt").exists)
+    assert not (tmp_path / "new.txt").exists()
+
+
 async def test_with_api_keys_each_agent_signs_in(desk, tmp_path):
     holders = {name: {"id": name, "roles": ["operator"]} for name in ("bot", "person")}
     (tmp_path / "keys.json").write_text(json.dumps(holders))
@@ -195,28 +208,34 @@ async def test_with_api_keys_each_agent_signs_in(desk, tmp_path):
         assert [await approve(pending, name) for name in holders] == [403, 200]
 
 
-async def test_a_server_that_comes_up_late_is_announced(desk, tmp_path):
+async def test_several_servers_keep_their_rules_and_a_late_one_is_announced(desk, tmp_path):
     late = tmp_path / "late.mjs"
     desk.list_servers(
-        files=desk.files,
-        late={"command": "node", "args": [str(late), "${WORK}"]},
+        files=desk.files | {"disabledTools": ["write_file"], "excludeTools": ["search_files"]},
+        late={"command": "node", "args": [str(late), "${WORK}"], "includeTools": ["edit_file"]},
         off=desk.files | {"disabled": True},
         gate={"command": "agui-hitl", "args": ["proxy", "mcp.json"]},
     )
-    (tmp_path / "rules.json").write_text('{"allow": ["late/*"]}')
+    (tmp_path / "rules.json").write_text('{"allow": ["*"], "ask": ["files_edit_file", "eidt"]}')
     changed = asyncio.Event()
 
     async def on_message(message):
         changed.set()
 
-    command = desk.command("--port", 0, "--rules", tmp_path / "rules.json")
+    command = desk.command("--port", 0, "--rules", tmp_path / "rules.json", "--deny", "move_*")
     server = {"command": command, "env": desk.env, "message_handler": on_message}
-    async with connect("python-legacy", **server) as client:
-        assert {name.partition("_")[0] for name in await client.tools()} == {"files"}
+    async with connect("python-legacy", errlog=(log := desk.log.open("w")), **server) as client:
+        log.close()
+        early = set(await client.tools())
+        assert {name.partition("_")[0] for name in early} == {"files"}
+        assert not early & {"files_write_file", "files_search_files", "files_move_file"}
         late.write_text(f"import {json.dumps(FILESYSTEM.as_uri())};")
         await changed.wait()
+        assert set(await client.tools()) - early == {"late_edit_file"}
         assert (await desk.mark(client, "files_edit_file"))[0].status == "pending"
         assert (await desk.mark(client, "late_edit_file"))[0].status == "done"
+    assert "The MCP server 'late' cannot be used" in desk.log.read_text()
+    assert re.findall("The rule (.*) matches no tool", desk.log.read_text()) == ["'eidt'"]
 
 
 @pytest.mark.parametrize("ending", ["input", signal.SIGTERM, signal.SIGINT])

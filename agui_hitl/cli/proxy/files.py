@@ -5,66 +5,61 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
+import dotenv
 import msgspec
 from msgspec import Struct
 
+from agui_hitl.cli.proxy.rules import Rules
 from agui_hitl.cli.terminal import Unreadable, note
 
 T = TypeVar("T")
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 _PROXY_COMMAND = re.compile(r"agui[-_]hitl\S* (.* )?proxy\b")
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[]}}])")
+
+_Word = str | bool | int | float
+_Transport = Literal[
+    "stdio", "local", "sse", "http", "streamable-http", "streamable_http", "streamableHttp"
+]
 
 
 class _Entry(Struct, rename="camel"):
     """One server. Clients add fields of their own, such as `autoApprove`, which lift no gate."""
 
     command: str | None = None
-    args: list[str | int] = []
-    env: dict[str, str | int] = {}
+    args: list[_Word] = []
+    env: dict[str, _Word | None] = {}
+    env_file: str | None = None
     cwd: str | None = None
     url: str | None = None
     server_url: str | None = None
     http_url: str | None = None
     headers: dict[str, str] = {}
-    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
+    type: _Transport | None = None
+    transport: _Transport | None = None
+    transport_type: _Transport | None = None
     disabled: bool = False
+    enabled: bool = True
+    include_tools: list[str] | None = None
+    exclude_tools: list[str] = []
+    disabled_tools: list[str] = []
 
 
-class _ServersFile(Struct, rename="camel"):
-    mcp_servers: dict[str, Any] = {}
+class _Section(Struct):
     servers: dict[str, Any] = {}
 
 
-class Rules(Struct, forbid_unknown_fields=True):
-    """Patterns of tool names. `server/pattern` applies to one server, and `pattern` to all."""
-
-    allow: list[str] = []
-    ask: list[str] = []
-    deny: list[str] = []
-
-    def __add__(self, other: "Rules") -> "Rules":
-        return Rules(self.allow + other.allow, self.ask + other.ask, self.deny + other.deny)
-
-    def check_servers(self, servers: Collection[str]) -> None:
-        """A misspelt server's name would switch a denial off."""
-        for pattern in (*self.deny, *self.ask):
-            named = pattern.partition("/")[0]
-            if "/" in pattern and not any(fnmatchcase(each, named) for each in servers):
-                raise ValueError(f"The rule {pattern!r} names none of: {', '.join(servers)}.")
-
-    def of(self, server: str) -> "Rules":
-        """The patterns that apply to one server, without its name."""
-
-        def own(patterns: list[str]) -> list[str]:
-            split = (each.split("/", 1) if "/" in each else ("*", each) for each in patterns)
-            return [tool for named, tool in split if fnmatchcase(server, named)]
-
-        return Rules(own(self.allow), own(self.ask), own(self.deny))
+class _ServersFile(_Section, rename="camel"):
+    mcp_servers: dict[str, Any] = {}
+    mcp: _Section = msgspec.field(default_factory=_Section)
+    """Where VS Code's settings have them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,18 +69,22 @@ class Upstream:
     name: str
     connection: Mapping[str, Any]
     """The arguments with which `MCPTools` reaches it."""
+    only: Collection[str] | None
+    """The tools to offer, if the file names them."""
+    switched_off: Collection[str]
 
 
 def read_servers(path: Path) -> list[Upstream]:
     listed = _read(path, _ServersFile)
     found = []
-    for name, fields in (listed.servers | listed.mcp_servers).items():
+    for name, fields in (listed.mcp.servers | listed.servers | listed.mcp_servers).items():
         try:
             entry = msgspec.convert(fields, _Entry)
             if _PROXY_COMMAND.search(" ".join(map(str, [entry.command, *entry.args]))):
                 note(f"Leaving out {name}, which would start this proxy again.")
-            elif not entry.disabled:
-                found.append(Upstream(name, _connection(entry)))
+            elif entry.enabled and not entry.disabled:
+                switched_off = entry.exclude_tools + entry.disabled_tools
+                found.append(Upstream(name, _connection(entry), entry.include_tools, switched_off))
         except ValueError as error:
             raise Unreadable(f"{path}: server {name!r}: {error}") from None
     if not found:
@@ -100,13 +99,22 @@ def read_rules(path: Path) -> Rules:
 
 def _read(path: Path, kind: type[T]) -> T:
     try:
-        return msgspec.convert(json.loads(path.read_bytes(), object_pairs_hook=_once_each), kind)
+        data = path.read_bytes()
+        text = _plain_json(data.decode(json.detect_encoding(data)))
+        return msgspec.convert(json.loads(text, object_pairs_hook=_once_each), kind)
     except OSError as error:
         raise Unreadable(f"Cannot read {path}: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         raise Unreadable(f"{path} is not valid JSON: {error}.") from None
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{path}: {error}") from None
+
+
+def _plain_json(text: str) -> str:
+    """Blank the comments and trailing commas that editors allow. An error keeps its position."""
+    for pattern in (_COMMENT, _LAST_COMMA):
+        text = pattern.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
+    return text
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -122,25 +130,48 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _connection(entry: _Entry) -> dict[str, Any]:
     url = entry.url or entry.server_url or entry.http_url
     if entry.command and not url:
+        env = {name: _filled(value) for name, value in entry.env.items() if value is not None}
         return {
             "command": [_filled(part) for part in (entry.command, *entry.args)],
-            "env": {name: _filled(value) for name, value in entry.env.items()},
-            "cwd": entry.cwd and _filled(entry.cwd),
+            "env": _env_file(_filled(entry.env_file)) | env if entry.env_file else env,
+            # A relative path means another file in each folder. With the folder in the toolset's
+            # name, a proxy that was started elsewhere cannot run this one's calls.
+            "cwd": Path(_filled(entry.cwd or "")).absolute(),
         }
     if url and not entry.command:
+        url = _filled(url)
         headers = {name: _filled(value) for name, value in entry.headers.items()}
-        transport = {"transport": "sse"} if entry.type == "sse" else {}
-        return {"url": _filled(url), "headers": headers, **transport}
+        return {"url": url, "headers": headers, "transport": _transport(entry, url)}
     raise ValueError("give it either a command or a url.")
 
 
-def _filled(value: str | int) -> str:
+def _transport(entry: _Entry, url: str) -> str:
+    stated = entry.type or entry.transport or entry.transport_type or (entry.http_url and "http")
+    is_sse = stated == "sse" if stated else urlsplit(url).path.rstrip("/").endswith("/sse")
+    return "sse" if is_sse else "http"
+
+
+def _env_file(path: str) -> dict[str, str]:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            values = dotenv.dotenv_values(stream=file, interpolate=False)
+    except OSError as error:
+        raise ValueError(f"cannot read its envFile {path}: {error.strerror}.") from None
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _filled(value: _Word) -> str:
     """Put in the environment's values for `${NAME}`, `${env:NAME}` and `${NAME:-default}`."""
 
     def variable(found: re.Match[str]) -> str:
         name, default = found.groups()
+        if name == "userHome":
+            return str(Path.home())
         if default is None and name not in os.environ:
-            raise ValueError(f"it uses ${{{name}}}, which is not in the environment.")
+            raise ValueError(
+                f"it uses ${{{name}}}, which is not in the environment. Write the value there, or "
+                'use a ${VARIABLE} that the client sets in the proxy\'s own "env".'
+            )
         return os.environ.get(name) or default or ""
 
-    return _VARIABLE.sub(variable, str(value))
+    return _VARIABLE.sub(variable, value) if isinstance(value, str) else json.dumps(value)

@@ -17,6 +17,7 @@ from agui_hitl.agent import Agent
 from agui_hitl.cli import app, server
 from agui_hitl.cli.credentials import api_keys_from
 from agui_hitl.cli.proxy import files, keys
+from agui_hitl.cli.proxy.rules import Rules
 from agui_hitl.cli.proxy.toolsets import toolsets_for
 from agui_hitl.cli.terminal import Failed, note
 from agui_hitl.core.errors import Error
@@ -81,7 +82,7 @@ def run(options: ProxyOptions) -> None:
 
 
 def _agent(options: ProxyOptions) -> Agent:
-    rules = files.Rules(list(options.allow), list(options.ask), list(options.deny))
+    rules = Rules(list(options.allow), list(options.ask), list(options.deny))
     if options.rules:
         rules += files.read_rules(options.rules)
     upstreams = files.read_servers(options.servers)
@@ -92,7 +93,7 @@ def _listen(options: ProxyOptions, is_open: bool) -> socket.socket:
     if is_open and not is_loopback(f"[{options.host}]" if ":" in options.host else options.host):
         raise Failed(f"To listen on {options.host}, set up API keys (see --api-keys-file).")
     if options.port is None and not options.http:
-        # A client starts one proxy for each window. They share a store, so any inbox shows all.
+        # A client starts one proxy for each window.
         with suppress(Failed):
             return server.listen(options.host, _PORT, may_be_public=True)
         return server.listen(options.host, 0, may_be_public=True)

@@ -1,37 +1,73 @@
 """Making a toolset of each server behind the proxy, under the rules that apply to it."""
 
+import logging
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from agui_hitl.approvals.rules import Approval
-from agui_hitl.cli.proxy.files import Rules, Upstream
+from agui_hitl.cli.proxy.files import Upstream
+from agui_hitl.cli.proxy.rules import Names, Rules
 from agui_hitl.core.values import derived_id, well_formed
 from agui_hitl.mcp import MCPTools
-from agui_hitl.tools import RunContext, Tool
+from agui_hitl.mcp.selection import Selection
 
-_DENIED = Approval()
-"""Marks the tools to leave out. Rules go by a server's own names, which MCPTools may change."""
+logger = logging.getLogger(__name__)
+
+
+class _Rulebook:
+    """The rules, and the tools of all servers, since a rule may be meant for any of them."""
+
+    def __init__(self, rules: Rules, servers: Collection[str]) -> None:
+        rules.check_servers(servers)
+        self.rules = rules
+        self._servers = set(servers)
+        self._listed: dict[str, list[Names]] = {}
+        self._logged: set[str] = set()
+
+    def note_tools(self, server: str, tools: list[Names]) -> None:
+        self._listed[server] = tools
+        known = [tool for listed in self._listed.values() for tool in listed]
+        for pattern in self.rules.unused(known, self._servers - self._listed.keys()):
+            if pattern not in self._logged:
+                self._logged.add(pattern)
+                logger.warning("The rule %r matches no tool.", pattern)
+
+
+class _RuledSelection(Selection):
+    def __init__(self, upstream: Upstream, prefix: str, book: _Rulebook) -> None:
+        super().__init__(prefix, upstream.only, approval=True)
+        self._upstream, self._book = upstream, book
+
+    def includes(self, name: str) -> bool:
+        is_on = super().includes(name) and name not in self._upstream.switched_off
+        return is_on and self._book.rules.action(self._names(name)) != "deny"
+
+    def approval(self, name: str) -> Approval:
+        return Approval(when=self._book.rules.action(self._names(name)) != "allow")
+
+    def unmatched(self, names: Collection[str]) -> list[str]:
+        self._book.note_tools(self._upstream.name, list(map(self._names, names)))
+        return super().unmatched(names)
+
+    def _names(self, name: str) -> Names:
+        return Names(self._upstream.name, name, self.offered_name(name))
 
 
 class _Ruled(MCPTools):
-    async def list_tools(self, context: RunContext) -> list[Tool[..., Any]]:
-        return [tool for tool in await super().list_tools(context) if tool.approval is not _DENIED]
+    def __init__(self, upstream: Upstream, prefix: str, book: _Rulebook, timeout: float) -> None:
+        super().__init__(**upstream.connection, prefix=prefix, timeout=timeout)
+        self._selection = _RuledSelection(upstream, prefix, book)
+        self._label = repr(upstream.name)
 
 
 def toolsets_for(upstreams: Sequence[Upstream], rules: Rules, timeout: float) -> list[MCPTools]:
     """A lone server's tools keep their names. Those of several begin with their server's."""
-    rules.check_servers([each.name for each in upstreams])
+    book = _Rulebook(rules, [each.name for each in upstreams])
     toolsets: list[MCPTools] = []
     for upstream in upstreams:
-        own, approval = rules.of(upstream.name), dict[str, bool | Approval]()
-        for patterns, rule in ((own.deny, _DENIED), (own.ask, Approval()), (own.allow, False)):
-            approval |= {pattern: rule for pattern in patterns if pattern not in approval}
         prefix = _prefix(upstream.name) if len(upstreams) > 1 else ""
         try:
-            toolsets.append(
-                _Ruled(**upstream.connection, prefix=prefix, approval=approval, timeout=timeout)
-            )
+            toolsets.append(_Ruled(upstream, prefix, book, timeout))
         except (TypeError, ValueError) as error:
             raise ValueError(f"Server {upstream.name!r}: {error}") from None
     return toolsets
