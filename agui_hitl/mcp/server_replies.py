@@ -12,6 +12,8 @@ from agui_hitl.operations.unkeyed import Joined
 
 META = "agui-hitl/call"
 """The key in a result's `_meta` under which a program finds the call's status."""
+NOTE = "agui-hitl/note"
+"""The key in a structured result that repeats our remarks: some clients drop the text beside it."""
 
 _CALL_AGAIN = "Make the same call again, with the same arguments, to get its result."
 _CUT_OFF = (
@@ -28,12 +30,12 @@ def of(call: Call, joined: Joined, repeat_name: str, public_url: str) -> types.C
         # Not an error: some clients end their run at the second error in a row.
         said = _open(call, facts.get("link")) if joined.can_rejoin else _CUT_OFF
         return _result([_text(said)], facts, is_error=not joined.can_rejoin)
-    remarks = [call.note, _old(call, repeat_name) if joined.is_old else None]
-    blocks = [*to_mcp(call.result), *map(_text, filter(None, remarks))]
+    remarks = list(filter(None, [call.note, _old(call, repeat_name) if joined.is_old else None]))
+    blocks = [*to_mcp(call.result), *map(_text, remarks)]
     result = _result(blocks, facts, is_error=call.status != "done")
     # Before the revision of 2026, structured content has to be an object.
     if isinstance(call.structured, dict):
-        result.structured_content = call.structured
+        result.structured_content = call.structured | ({NOTE: " ".join(remarks)} if remarks else {})
     return result
 
 
@@ -59,8 +61,7 @@ def _old(call: Call, repeat_name: str) -> str | None:
     return (
         f"This is the outcome of the call with these arguments that was decided at "
         f"{timestamp(call.decision.at)}. Nothing new was run. Only if you mean to make it once "
-        f'more, add the argument "{repeat_name}": "{call.approval.id}", which asks for a new '
-        f"approval."
+        f'more, add the argument "{repeat_name}": "{call.approval.id}", which makes a new call.'
     )
 
 

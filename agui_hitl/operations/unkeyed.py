@@ -22,6 +22,7 @@ from agui_hitl.runner import keyed, toolbox
 from agui_hitl.runner.gate import Judgement
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.worker import Worker
+from agui_hitl.tools.signature import SignatureParameters
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +58,11 @@ class Unkeyed:
         """The tools that exist for the caller, except those that are denied by their name."""
         async with self._scope() as scope:
             offer = await toolbox.offer(scope, self._agent)
-        listed = []
-        for name, tool in offer.tools.items():
-            actions = policy.actions_by_name(self._agent.policies, name)
-            if "deny" not in actions:
-                listed.append(Listed(tool.spec, bool(tool.approval.when or actions - {"allow"})))
-        return listed
+        return [
+            Listed(tool.spec, self._may_ask(tool))
+            for name, tool in offer.tools.items()
+            if "deny" not in policy.actions_by_name(self._agent.policies, name)
+        ]
 
     async def parameters_of(self, name: str) -> Mapping[str, Any]:
         async with self._scope() as scope:
@@ -77,43 +77,50 @@ class Unkeyed:
                 arguments, a new call is made. Otherwise this is a retry like any other.
         """
         worker, agent = self._worker, self._agent.name
+        written = calls.written(name, args, worker)
         async with self._scope() as scope:
-            submitted = await keyed.validate(scope, name, calls.written(name, args, worker))
-        digest = calls.digest_of(agent, name, submitted.arguments.json)
+            submitted = await keyed.validate(scope, name, written)
+        parameters, naming = submitted.tool.parameters, submitted.arguments.json
+        if isinstance(parameters, SignatureParameters) and _fills_in_anew(parameters.schema):
+            naming = written
+        digest = calls.digest_of(agent, name, naming)
         is_old = False
 
         async def change(thread: Thread, now: float) -> bool:
             nonlocal is_old
-            is_old = False
+            is_old = is_repeat = False
             if not thread.is_new:
                 latest, is_same = keyed.latest_call(thread), calls.mark_of(thread).digest == digest
                 if latest.is_open and not is_same:
                     raise Conflict("A call that differs only in a sensitive argument is open.")
                 is_repeat = latest.approval is not None and latest.approval.id == repeat_of
-                if latest.is_open or (is_same and not is_repeat):
+                if latest.is_open or (is_same and latest.approval and not is_repeat):
                     is_old = not latest.is_open
                     return False
                 keyed.make_way(thread, now)
             calls.mark(thread, agent, digest, worker)
             async with Scope(thread, worker.config) as scope:
                 call, judged = await keyed.judge(scope, submitted, None)
-            if call.approval is None:
+            # Once a tool's gate is lifted, a repeat takes the old outcome's place. Or else that
+            # outcome would answer these arguments for ever.
+            supersedes = is_repeat and not self._may_ask(submitted.tool)
+            if call.approval is None and not supersedes:
                 raise _NeedsNobody(call, judged)
             keyed.add(thread, call, judged, worker.limits, now)
-            return False
+            return call.status == "ready"
 
-        # A thread's id is in the audit trail, where it must not give a sensitive value away.
-        public = jsontext.loads_object(submitted.arguments.json, exact=True) or {}
-        public = {
-            key: value for key, value in public.items() if key not in submitted.tool.sensitive
-        }
-        named = calls.digest_of(agent, name, jsontext.dumps(public))
+        named = calls.digest_of(agent, name, _without_sensitive(naming, submitted))
         address = calls.address_for(self._owner, "arguments", submitted.toolset or "", named)
         try:
             thread = (await worker.enter(address, change, sender=self._owner)).thread
         except _NeedsNobody as found:
             return await self._store_apart(found.call, found.judged, digest)
-        return Joined(thread, keyed.latest_call(thread).id, is_old)
+        call = keyed.latest_call(thread)
+        return Joined(thread, call.id, is_old, can_rejoin=call.approval is not None)
+
+    def _may_ask(self, tool: toolbox.AnyTool) -> bool:
+        actions = policy.actions_by_name(self._agent.policies, tool.name)
+        return bool(tool.approval.when or actions - {"allow"})
 
     async def _store_apart(self, call: Call, judged: Judgement, digest: str) -> Joined:
         async def change(thread: Thread, now: float) -> bool:
@@ -131,3 +138,30 @@ class Unkeyed:
         """A scope for what precedes the call's thread, which has no id yet."""
         blank = Thread.new("", self._owner, self._agent.name, time.time())
         return Scope(blank, self._worker.config)
+
+
+def _fills_in_anew(schema: Any) -> bool:
+    """Whether Pydantic may make two things of the same arguments, so that no retry would match.
+
+    A default that the schema does not state may be a fresh id or the time, and a set is written in
+    an order that differs from one process to the next.
+    """
+    if isinstance(schema, list):
+        return any(map(_fills_in_anew, schema))
+    if not isinstance(schema, dict):
+        return False
+    properties, required = schema.get("properties"), schema.get("required")
+    for name, described in properties.items() if isinstance(properties, dict) else ():
+        has_default = isinstance(described, dict) and "default" in described
+        if not has_default and not (isinstance(required, list) and name in required):
+            return True
+    return schema.get("uniqueItems") is True or any(map(_fills_in_anew, schema.values()))
+
+
+def _without_sensitive(arguments: str, submitted: keyed.Submitted) -> str:
+    """A thread's id is in the audit trail, where it must not give a sensitive value away."""
+    given = jsontext.loads_object(arguments, exact=True) or {}
+    # A name that validation does not keep may be an alias of a sensitive one.
+    public = set(jsontext.loads_object(submitted.arguments.json) or ())
+    public.difference_update(submitted.tool.sensitive)
+    return jsontext.dumps({name: value for name, value in given.items() if name in public})

@@ -2,11 +2,14 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from uuid import uuid4
 
 import pytest
+from pydantic import BaseModel, Field
 
 from agui_hitl import Agent, Caller, Limits, Service, ToolOutput, policy, tool
 from agui_hitl.errors import OutcomeUnknown
+from agui_hitl.operations.unkeyed import _fills_in_anew
 from tests.calls.shop import BOT, CONTROLLER, KEYS, OPERATOR, REFUND, Shop, by
 from tests.mcp.clients import PYTHON, TYPESCRIPT, connect
 from tests.support.serving import eventually, serving
@@ -66,6 +69,52 @@ async def test_retries_join_one_approval_and_a_repeat_asks_again(shop, kind):
         for retry in ({}, {"repeat_of": first.approval_id}, {"repeat_of": "made-up"}):
             assert (await client.call("refund", **REFUND, **retry)).approval_id == second
     assert len(shop.refunded) == 2
+
+
+async def test_a_retry_joins_although_validation_fills_in_something_new(shop):
+    class Transfer(BaseModel):
+        amount: int
+        reference: str = Field(default_factory=lambda: uuid4().hex)
+
+    @tool(approval=True)
+    def wire(transfers: list[Transfer]) -> ToolOutput:
+        return ToolOutput("Sent.", structured={"reference": transfers[0].reference})
+
+    service = service_of(shop, tools=[wire])
+    async with gate(service) as client:
+        first, second = await client.at_once(2, "wire", transfers=[{"amount": 5}])
+        assert first.approval_id == second.approval_id
+        await approve(service, first)
+        done = await client.call("wire", transfers=[{"amount": 5}])
+        [shown] = (await service.approvals.get(first.approval_id)).args["transfers"]
+        assert done.structured["reference"] == shown["reference"]
+        assert "Nothing new was run" in done.structured["agui-hitl/note"]
+        assert (await client.call("wire", transfers=[{"amount": 6}])).status == "pending"
+
+
+def test_a_sets_order_in_one_process_does_not_name_a_call():
+    def label(tags: set[str]) -> None: ...
+
+    assert _fills_in_anew(tool(label).spec.parameters)
+
+
+async def test_an_old_outcome_answers_for_a_tool_that_lost_its_gate_until_a_repeat(sqlite_url):
+    reads = []
+
+    def service(approval):
+        @tool(approval=approval)
+        async def read() -> int:
+            reads.append(None)
+            return len(reads)
+
+        return Service(Agent(tools=[read]), store=sqlite_url, mcp=True, limits=BRIEFLY)
+
+    async with gate(gated := service(True)) as client:
+        await approve(gated, first := await client.call("read"))
+    async with gate(service(False)) as client:
+        steps = {}, {"repeat_of": first.approval_id}, {}, {}
+        read = [(await client.call("read", **each)).content[0]["text"] for each in steps]
+    assert read == ["1", "2", "3", "4"]
 
 
 async def test_two_workers_share_a_call_and_two_callers_do_not(shop, redis_url):
