@@ -3,6 +3,7 @@
 What a part has no place for, such as a resource's URI, is kept in its metadata under `mcp`.
 """
 
+import base64
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -56,13 +57,16 @@ def _inline(kind: str, data: str, mime_type: str) -> Json:
 
 
 def _block(part: Json, at: int) -> types.ContentBlock:
+    source = part.get("source", {})
+    if source.get("type") == "data" and not _is_base64(source["value"]):
+        # The TypeScript clients would refuse the whole result, of a tool that has run.
+        return types.TextContent(text=f"[A part ({part['type']}) was left out: it is not base64.]")
     metadata = part.get("metadata")
     if isinstance(metadata, dict) and isinstance(rest := metadata.get("mcp"), dict):
         with suppress(ValidationError, KeyError, TypeError):  # Any tool may write metadata.
             return _BLOCK.validate_python(_restored(part, rest))
     if part["type"] == "text":
         return types.TextContent(text=part["text"])
-    source = part["source"]
     value, mime_type = source["value"], source.get("mimeType")
     if source["type"] == "url":
         return types.ResourceLink(name=part["type"], uri=value, mime_type=mime_type)
@@ -74,6 +78,15 @@ def _block(part: Json, at: int) -> types.ContentBlock:
         return types.AudioContent(data=value, mime_type=mime_type)
     blob = types.BlobResourceContents(uri=f"attachment:{at}", blob=value, mime_type=mime_type)
     return types.EmbeddedResource(resource=blob)
+
+
+def _is_base64(text: str) -> bool:
+    letters = "".join(text.split())
+    try:
+        base64.b64decode(letters + "=" * (-len(letters) % 4), validate=True)
+    except ValueError:
+        return False
+    return True
 
 
 def _restored(part: Json, rest: Json) -> Json:

@@ -15,6 +15,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from agui_hitl.core.errors import ToolsetUnreachable
+
 StrPath = str | os.PathLike[str]
 Transport = Literal["http", "sse"]
 OnResponse = Callable[[httpx2.Response], Awaitable[None]]
@@ -27,7 +29,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
-class Unreachable(Exception):
+class Unreachable(ToolsetUnreachable):
     """The server cannot be used now. The message says why, and is safe to log."""
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import mcp_types as types
 
-from agui_hitl.approvals.rules import check_parameters
+from agui_hitl.approvals.rules import check_parameters, names
 from agui_hitl.callbacks import detached, invoke
 from agui_hitl.core.values import NAME, Caller, Duration, seconds
 from agui_hitl.mcp.endpoints import Command, Endpoint, StrPath, Transport, Unreachable, Url
@@ -48,6 +48,8 @@ class MCPTools(Toolset):
         include: The tools to offer, by the server's names or shell patterns. By default, all.
         approval: A bool, a predicate or an `Approval` for all tools, or a mapping from patterns to
             those. The first pattern that matches counts, and a tool that none matches is gated.
+        sensitive: The parameters, of any tool, whose values the audit trail and notifications
+            leave out.
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
     """
 
@@ -64,6 +66,7 @@ class MCPTools(Toolset):
         prefix: str = "",
         include: Collection[str] | None = None,
         approval: Rule | Mapping[str, Rule] = True,
+        sensitive: Collection[str] = (),
         timeout: Duration | None = DEFAULT_TIMEOUT,
     ) -> None:
         self._endpoint: Endpoint
@@ -85,6 +88,7 @@ class MCPTools(Toolset):
             raise ValueError(f"{name!r} cannot name a toolset: use up to 64 letters, digits, _, -.")
         self._timeout = None if timeout is None else seconds(timeout)
         self._selection = Selection(prefix, include, approval)
+        self._sensitive = names("sensitive", sensitive)
         self.name = name or self._default_name()
         self._label = f"{self.name} ({self._endpoint.label})"
         self._links: dict[Endpoint, Link] = {}
@@ -150,9 +154,7 @@ class MCPTools(Toolset):
         self, endpoint: Endpoint, listed: list[types.Tool], leave_out: Callable[[str, str], None]
     ) -> list[Tool[..., Any]]:
         for pattern in self._selection.unmatched([each.name for each in listed]):
-            if pattern not in self._unmatched:
-                self._unmatched.add(pattern)
-                logger.warning("The MCP server %s has no tool like %r.", self._label, pattern)
+            self._note_unmatched(f"tool like {pattern!r}")
         tools: dict[str, Tool[..., Any]] = {}
         for each in listed:
             if not self._selection.includes(each.name):
@@ -164,7 +166,14 @@ class MCPTools(Toolset):
                 continue
             if tools.setdefault(tool.name, tool) is not tool:
                 leave_out(each.name, f"Another tool is named {tool.name} too.")
+        for name in set(self._sensitive).difference(*(each.sensitive for each in tools.values())):
+            self._note_unmatched(f"parameter {name!r} to treat as sensitive")
         return list(tools.values())
+
+    def _note_unmatched(self, what: str) -> None:
+        if what not in self._unmatched:
+            self._unmatched.add(what)
+            logger.warning("The MCP server %s has no %s.", self._label, what)
 
     def _tool(self, endpoint: Endpoint, listed: types.Tool) -> Tool[..., Any]:
         """The server's annotations are only its own claims, so they are not read."""
@@ -177,11 +186,13 @@ class MCPTools(Toolset):
             except Unreachable:
                 raise NotSent(call) from None
 
+        parameters = listed.input_schema.get("properties", ())
         return Tool.from_schema(
             self._selection.offered_name(listed.name),
             listed.input_schema,
             call,
             description=listed.description or listed.title or "",
             approval=self._selection.approval(listed.name),
+            sensitive=[name for name in self._sensitive if name in parameters],
             timeout=None,  # The connection keeps the time, from when the call is sent.
         )

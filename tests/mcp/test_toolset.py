@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import subprocess
 import sys
 
@@ -27,15 +28,21 @@ def filesystem(folder, **options):
     return MCPTools(command=[BIN / "mcp-server-filesystem", folder], **options)
 
 
-async def test_a_file_is_written_only_after_a_yes_and_as_it_was_edited(tmp_path, sqlite_url):
+async def test_a_file_is_written_only_after_a_yes_and_as_it_was_edited(
+    tmp_path, sqlite_url, caplog
+):
     path = tmp_path / "note.txt"
-    async with gate_for(filesystem(tmp_path), store=sqlite_url) as gate:
+    tools = filesystem(tmp_path, sensitive=["content", "contnet"])
+    async with gate_for(tools, store=sqlite_url) as gate:
         for wrong in ({"path": str(path)}, {"path": str(path), "content": "a", "mode": "x"}):
             with pytest.raises(InvalidInput, match=r"content|mode"):
                 await gate.call("write_file", **wrong)
         # The server calls this one read-only.
         await gate.propose("list_allowed_directories")
         writing = await gate.propose("write_file", path=str(path), content="draft")
+        trail = repr(await gate.service.audit.list())
+        assert ("note.txt" in trail, "draft" in trail) == (True, False)
+    assert re.findall(r"no parameter '(\w+)'", caplog.text) == ["contnet"]
 
     # Another object finds the call again, after a restart.
     rules = {"read_*": False, "write_*": Approval(description="Write {path}")}
@@ -60,13 +67,16 @@ async def test_a_chat_gets_images_and_data_from_two_servers(tmp_path):
         approval=lambda args, caller: "location" in args,
     )
     weather = call("demo_get-structured-content", location="Chicago")
-    model = ScriptedModel([call("demo_get-tiny-image"), weather], "Done.")
+    model = ScriptedModel([call("demo_get-tiny-image"), weather], "Done.", "Replayed.")
     agent = Agent(model, tools=[everything, filesystem(tmp_path, include=["write_file"])])
     async with serving(Service(agent, store="memory://")) as http:
         chat = Chat(http, "interrupt")
         await chat.say("Show me.")
         assert len(chat.cards) == 1
         await chat.approve()
+        copy = Chat(http, "interrupt")
+        copy.messages = chat.messages
+        assert (await copy.say("And again?")).text == "Replayed."
     offered = [tool.name for tool in model.requests[0].tools]
     assert sorted(offered) == ["demo_get-structured-content", "demo_get-tiny-image", "write_file"]
     image, data = chat.results
@@ -112,6 +122,14 @@ def test_the_parts_of_any_tool_become_blocks():
     assert [block.type for block in to_mcp(parts)] == ["text", "resource", "resource_link", "text"]
 
 
+@pytest.mark.parametrize(
+    ("value", "kind"), [("aGk", "image"), ("aG\nk=\n", "image"), ("data:image/png,aGk=", "text")]
+)
+def test_data_that_a_client_would_refuse_is_left_out(value, kind):
+    source = {"type": "data", "value": value, "mimeType": "image/png"}
+    assert [block.type for block in to_mcp([{"type": "image", "source": source}])] == [kind]
+
+
 def test_the_default_name_tells_servers_apart_and_is_the_same_in_another_process():
     url = "https://a.example/s3cret"
     made = [
@@ -144,11 +162,12 @@ def test_the_default_name_tells_servers_apart_and_is_the_same_in_another_process
         ({"url": "a.example/s3cret"}, "begins with http"),
         ({"url": "http://a.example", "transport": "ws"}, "transport takes"),
         ({"url": "http://a.example", "headers": {"Key": "s3cret\n"}}, "Key has a line break"),
-        ({"url": "http://a.example", "headers": dict}, "caller"),
+        ({"url": "http://a.example", "headers": lambda: {"Key": "a"}}, "caller"),
         ({"command": ["a"], "prefix": "a."}, "prefix takes"),
         ({"command": ["a"], "include": "read_*"}, "not one string"),
         ({"command": ["a"], "approval": {"a": None}}, "approval takes"),
         ({"command": ["a"], "approval": ["a"]}, "approval takes"),
+        ({"command": ["a"], "sensitive": "iban"}, "not one string"),
         ({"command": ["a"], "timeout": 0}, "timeout takes"),
         ({"command": ["a"], "name": ""}, "cannot name"),
     ],

@@ -178,11 +178,8 @@ async def test_a_server_that_is_killed_before_and_during_calls(doomed):
         assert [(await gate.outcome(each)).status for each in calls] == ["done"] * len(PATHS)
         assert sorted(doomed.calls) == ["pay 0", "pay 1", "pay 2"]
 
-        for path in PATHS:
-            await eventually(doomed.is_up)
-            assert (await gate.call(f"{path}_die")).status == "unknown"
-            doomed.kill()
-            doomed.start()
+        dying = (gate.call(f"{path}_die", together=len(PATHS)) for path in PATHS)
+        assert {each.status for each in await asyncio.gather(*dying)} == {"unknown"}
         assert doomed.calls.count("die") == len(PATHS)
 
 

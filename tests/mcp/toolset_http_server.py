@@ -16,6 +16,7 @@ from starlette.responses import Response
 
 FOLDER = Path(sys.argv[1])
 account = ContextVar("account")
+dying = asyncio.Queue()
 
 
 def record(line):
@@ -49,9 +50,12 @@ async def large() -> str:
 
 
 @server.tool()
-async def die(ctx: Context) -> str:
+async def die(ctx: Context, together: int) -> str:
     record("die")
     await ctx.report_progress(1)
+    await dying.put(None)
+    if dying.qsize() < together:
+        await asyncio.Event().wait()
     await asyncio.sleep(0.1)
     os.kill(os.getpid(), signal.SIGKILL)
 

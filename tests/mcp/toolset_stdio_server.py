@@ -1,6 +1,7 @@
 """A stdio server of revision 2025-11-25, written out by hand so that it can break the rules.
 
-It keeps its records in the folder that it is given, and does not exit when its input closes.
+It keeps its records in the folder that it is given. Once it has started children, it does not exit
+when its input closes.
 """
 
 import json
@@ -90,8 +91,12 @@ record("starts", os.getpid())
 if (FOLDER / "broken").exists():
     sys.exit(1)
 print("NOISE: the server is starting", flush=True)
-for line in () if (FOLDER / "mute").exists() else sys.stdin:
+is_mute = (FOLDER / "mute").exists()
+for line in sys.stdin:
+    if is_mute:
+        continue
     request = json.loads(line)
     if "id" in request and (reply := answer(request["method"], request.get("params") or {})):
         send(id=request["id"], **reply)
-time.sleep(120)
+if (FOLDER / "children").exists():
+    time.sleep(120)
