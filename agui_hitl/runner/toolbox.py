@@ -175,7 +175,9 @@ async def _listed(scope: Scope, agent: Agent, name: str) -> list[AnyTool] | None
         if not all(isinstance(tool, Tool) for tool in tools):
             raise TypeError("list_tools must return Tools, from @tool or Tool.from_schema.")
     except Exception as error:
+        # A toolset that knows of its outage has logged why, once and not for each listing.
+        level = logging.DEBUG if isinstance(error, ToolsetUnreachable) else logging.WARNING
         cause = telemetry.describe(error)
-        telemetry.log(logging.WARNING, scope.thread, "Toolset %s is unreachable: %s", name, cause)
+        telemetry.log(level, scope.thread, "Toolset %s is unreachable: %s", name, cause)
         return None
     return tools

@@ -155,6 +155,7 @@ async def test_a_server_that_crashes_is_not_started_for_each_turn(server, monkey
                 await gate.call("pay", amount=1)
     assert len(server.starts) == 1
     assert caplog.text.count("it exited") == 1
+    assert "is unreachable" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@ and crashes. Two programs use the same keys, and both hold every role that could
 
 from collections import Counter, defaultdict
 from contextlib import suppress
+from typing import Annotated
+from uuid import uuid4
 
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
+from pydantic import Field
 
 from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, policy, tool
 from agui_hitl.errors import Conflict, Forbidden, NotFound
@@ -27,12 +30,14 @@ CALLERS = {
     "bystander": Caller("bystander"),
 }
 PROGRAM = st.sampled_from(["bot", "bot", "other-bot"])
+TOOL = st.sampled_from(["pay", "book"])
 KEY = st.sampled_from("abc")
 AMOUNT = st.sampled_from([FREE, SMALL, LARGE])
 ANSWER = st.tuples(
     st.sampled_from(list(CALLERS)), st.sampled_from([True, True, False, SMALL, LARGE])
 )
 """Who, and a yes, a no, or the amount of an edit."""
+Fresh = Annotated[str, Field(default_factory=lambda: uuid4().hex)]
 
 
 class Machine(TwoWorkers):
@@ -49,7 +54,7 @@ class Machine(TwoWorkers):
         self.calls_of = defaultdict(set)
         """By thread."""
         self.latest = {}
-        """By program and amount, the approval of an unkeyed call."""
+        """By program, tool and amount, the approval of an unkeyed call."""
 
     def worker(self):
         @tool(approval=Approval(when=lambda args, caller: args["amount"] == SMALL, remember=True))
@@ -57,11 +62,16 @@ class Machine(TwoWorkers):
             self.check_payment(amount, ctx)
             return "paid"
 
+        @tool(approval=True)
+        async def book(amount: int, reference: Fresh, ctx: ToolContext) -> str:
+            self.check_payment(amount, ctx)
+            return "booked"
+
         async def finance(proposal):
             is_large = proposal.args["amount"] == LARGE
             return policy.ask(roles=["finance"]) if is_large else policy.allow()
 
-        self.agent = Agent(tools=[pay], policy=finance)
+        self.agent = Agent(tools=[pay, book], policy=finance)
         return Worker(Storage(self.store), WorkerConfig({"default": self.agent}, Limits(), LEASE))
 
     def check_payment(self, amount, ctx):
@@ -89,9 +99,9 @@ class Machine(TwoWorkers):
         assert self.submitted.setdefault((program, key), amount) == amount
         return call.approval_id
 
-    async def join(self, worker, program, amount, repeat_of):
+    async def join(self, worker, program, amount, repeat_of, name="pay"):
         unkeyed = Unkeyed(self.workers[worker], self.agent, CALLERS[program])
-        joined = await unkeyed.join("pay", {"amount": amount}, repeat_of)
+        joined = await unkeyed.join(name, {"amount": amount}, repeat_of)
         return joined.thread.find_call(joined.call_id).approval.id
 
     async def decide(self, worker, approval, name, says):
@@ -135,24 +145,29 @@ class Machine(TwoWorkers):
         self.attempt(self.submit(0, program, key, amount), crash=crash)
         self.attempt(self.submit(1, program, key, amount))
 
-    @rule(program=PROGRAM, is_large=st.booleans(), repeats=st.booleans(), delays=DELAYS)
-    def call_without_a_key(self, program, is_large, repeats, delays):
+    @rule(program=PROGRAM, is_large=st.booleans(), repeats=st.booleans(), delays=DELAYS, name=TOOL)
+    def call_without_a_key(self, program, is_large, repeats, delays, name):
         amount = LARGE if is_large else SMALL
-        last = self.latest.get((program, amount))
+        last = self.latest.get((program, name, amount))
         was_open = last in [each.id for each in self.approvals("pending")]
-        racing = [self.join(i % 2, program, amount, last if repeats else None) for i in range(3)]
+        racing = [
+            self.join(i % 2, program, amount, last if repeats else None, name) for i in range(3)
+        ]
         [approval_id] = set(self.attempt(*racing, delays=delays)[:3])
         assert (approval_id == last) == (last is not None and (was_open or not repeats))
-        self.latest[program, amount] = approval_id
+        self.latest[program, name, amount] = approval_id
 
     @rule(program=PROGRAM, says=st.booleans())
     def retry_a_repeat_after_it_has_ended(self, program, says):
-        self.call_without_a_key(program, True, False, [0])
+        self.call_without_a_key(program, True, False, [0], "pay")
         self.answer([("controller", says)], [0], None)
-        first = self.latest[program, LARGE]
-        self.call_without_a_key(program, True, True, [0])
+        first = self.latest[program, "pay", LARGE]
+        self.call_without_a_key(program, True, True, [0], "pay")
         self.answer([("controller", says)], [0], None)
-        assert self.attempt(self.join(0, program, LARGE, first))[0] == self.latest[program, LARGE]
+        assert (
+            self.attempt(self.join(0, program, LARGE, first))[0]
+            == self.latest[program, "pay", LARGE]
+        )
 
     @rule(answers=st.lists(ANSWER, min_size=1, max_size=2), delays=DELAYS, crash=CRASH)
     def answer(self, answers, delays, crash):
