@@ -81,6 +81,10 @@ def numbers(values):
     return [b"%d" % value for value in values]
 
 
+def orders_of(values):
+    return [f"{value:06}" for value in values]
+
+
 def line(number, *tags):
     return json.dumps([number, *tags]).encode()
 
@@ -124,7 +128,9 @@ async def test_an_empty_store_has_nothing(store):
     assert await store.versions([]) == []
     assert await store.events("a", 0, 10) == []
     assert await store.record("a") is None
-    assert await store.find(["a"], None, 10) == []
+    assert await store.records(["a"]) == [None]
+    assert await store.records([]) == []
+    assert await store.find(["a"], None, 10) == await store.orders(["a"], None, 10) == []
     assert await store.journal(None, 10) == []
     assert await store.journal(await store.journal_end(), 10, "a") == []
     assert await store.due(1e12, 10) == []
@@ -209,6 +215,8 @@ async def test_a_commit_can_be_huge(store):
     assert await store.events("a", 0, 20_000) == many
     assert bodies(await store.journal(None, 20_000)) == many
     assert await store.find(["all", "8999"], None, 20_000) == many[9_000::-1]
+    assert await store.records([f"id-{n}" for n in range(9_002)]) == [*many[:9_001], None]
+    assert await store.orders(["all", "8999"], None, 20_000) == orders_of(range(9_000, -1, -1))
     await store.delete("a", version)
     assert await store.find(["all", "8999"], None, 10) == []
 
@@ -220,6 +228,7 @@ async def test_find_merges_tags_and_pages_downwards(store):
     found, before = [], None
     while page := await store.find(["by-2", "by-3", "by-2", "unused"], before, 7):
         assert len(page) <= 7
+        assert await store.orders(["by-2", "by-3", "by-2"], before, 7) == orders_of(map(int, page))
         found += page
         before = f"{int(page[-1]):06}"
     assert found == numbers(n for n in range(59, -1, -1) if n % 2 == 0 or n % 3 == 0)
@@ -252,6 +261,7 @@ async def test_find_with_also_needs_a_tag_of_each_list(store):
             for limit in (0, 1, 7, 150):
                 page = [n for n in expected if n < before][:limit]
                 assert await store.find(tags, f"{before:06}", limit, also) == numbers(page)
+                assert await store.orders(tags, f"{before:06}", limit, also) == orders_of(page)
 
 
 async def test_find_keeps_the_highest_of_many_tags_in_ascii_order(store):
@@ -261,6 +271,7 @@ async def test_find_keeps_the_highest_of_many_tags_in_ascii_order(store):
         for also in (None, ["all"]):
             found = await store.find(sorted(orders, key=str.lower), None, limit, also)
             assert found == [order.encode() for order in orders[:limit]]
+            assert await store.orders(orders[::-1], None, limit, also) == orders[:limit]
 
 
 async def test_a_tally_counts_a_tags_records_and_gives_their_lowest_order(store):
@@ -281,6 +292,7 @@ async def test_orders_compare_as_plain_ascii(store):
     for before in [*orders, "", "é", "\ud800"]:
         expected = [order.encode() for order in orders if order < before]
         assert await store.find(["tag"], before, 20) == expected
+        assert await store.orders(["tag"], before, 20) == [each.decode() for each in expected]
 
 
 async def test_a_record_takes_its_latest_tags_and_body(store):
@@ -296,6 +308,36 @@ async def test_a_record_takes_its_latest_tags_and_body(store):
     assert await store.find(["kept", "new"], None, 10) == []
     await put(store, "a", records=[record(1, "old")])
     assert await store.find(["old"], None, 10) == [b"2", b"1"]
+
+
+async def test_a_record_takes_its_latest_order(store):
+    await put(store, "other", records=[record(5, "kept")])
+    await put(store, "a", records=[record(1, "kept", "old")])
+    for order, tags in (("000009", ["kept", "old"]), ("000007", ["kept", "new"])):
+        version = await put(store, "a", records=[Record("id-1", order, tags, b"1")])
+        assert await store.orders(["kept", "old", "new"], None, 10) == [order, "000005"]
+        assert await store.find(["kept"], None, 10, tags[1:]) == [b"1"]
+        assert await store.tally("kept") == (2, "000005")
+    assert await store.orders(["old"], None, 10) == []
+    await store.delete("a", version)
+    assert await store.orders(["kept", "old", "new"], None, 10) == ["000005"]
+
+
+async def test_records_of_other_tags_may_share_an_order(store):
+    await put(store, "a", records=[Record(name, "same", [name], name.encode()) for name in "xy"])
+    assert await store.find(["x"], None, 10) == [b"x"]
+    assert await store.orders(["y"], None, 10) == ["same"]
+    assert await store.orders(["x"], None, 10, ["y"]) == []
+
+
+async def test_records_come_in_the_order_asked_as_each_does_alone(store):
+    stored = {"spaced": b'{"a": " b\\n"}', "accented": '"\u00e9"'.encode(), "plain": b"0"}
+    for name, body in stored.items():
+        await put(store, name, records=[Record(name, name, [], body)])
+    asked = ["plain", "missing", "spaced", "plain", "accented"]
+    assert await store.records(asked) == [stored.get(name) for name in asked]
+    await store.delete("plain", await put(store, "plain"))
+    assert await store.records(asked) == [await store.record(name) for name in asked]
 
 
 async def test_delete_leaves_only_the_journal(store):
@@ -330,11 +372,13 @@ async def test_any_text_is_a_key_an_id_and_a_tag(store):
         records = [Record(text, f"{n:03}", [text], mark)]
         await put(store, text, mark, events=[mark], records=records, journal=[mark], wake_at=n)
     assert await store.due(100, 100) == AWKWARD
+    assert await store.records(AWKWARD) == numbers(range(len(AWKWARD)))
     for n, text in enumerate(AWKWARD):
         mark = b"%d" % n
         document = await store.load(text)
         assert document.head == await store.record(text) == mark
         assert await store.events(text, 0, 10) == await store.find([text], None, 10) == [mark]
+        assert await store.orders([text], None, 10) == [f"{n:03}"]
         assert bodies(await store.journal(None, 10, text)) == [mark]
         await store.delete(text, document.version)
     assert await store.find(AWKWARD, None, 100) == []
