@@ -126,6 +126,7 @@ async def test_a_phone_shows_only_the_nested_fields_that_changed(office):
             1
         }
         assert await page.locator(".card").evaluate("e => e.scrollWidth <= e.clientWidth")
+        assert await page.locator("html").evaluate("e => e.scrollHeight === e.clientHeight")
         await is_accessible(page)
 
     await is_readable()

@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from agui_hitl import Approval, tool
 from agui_hitl.testing import call
 from tests.browser.axe import is_accessible
 from tests.browser.inbox.office import (
@@ -72,9 +73,27 @@ async def test_a_search_is_kept_in_the_address_and_follows_the_news(office):
     await page.goto(f"{office.url}/inbox#pending/{wanted.id}?sort=nonsense&limit=x")
     await shows(page, "Refunded 120 on Lisbon-7")
     await expect(rows(page)).to_have_count(50)
-    office.refusals.add(422)
     await choose(page, "Search", "long " * 500)
-    await expect(page.locator("#empty")).to_contain_text("q:")
+    await expect(page.locator("#empty")).to_contain_text("Nothing in Pending matches")
+    office.refusals.add(422)
+    await page.goto(f"{office.url}/inbox#pending?q={'long+' * 500}")
+    await expect(page.locator("#empty")).to_contain_text("200 characters")
+
+
+async def test_a_search_that_finds_nothing_says_why_that_may_be(office):
+    @tool(approval=Approval(description="Pay to {iban}"), sensitive=["iban"])
+    def transfer(iban: str) -> str:
+        return "Paid"
+
+    await office.start()
+    office.agent.tools["transfer"] = transfer
+    await office.refund("A-3004")
+    page = await office.open("#pending?q=A-30")
+    remark = page.locator("#empty")
+    await expect(remark).to_have_text(re.compile("three digits.* word. If .* is in History.$"))
+    await office.propose(call("transfer", iban="NL91ABNA0417164300"))
+    await choose(page, "Search", "NL91ABNA0417164300")
+    await expect(remark).to_contain_text("matches. Sensitive values are shown, but are not")
 
 
 async def test_filters_and_waiting_for_me_narrow_the_list_and_its_news(office):

@@ -116,21 +116,22 @@ async def test_a_request_that_changes_meanwhile_is_not_approved_unseen(office):
 
 
 async def test_a_partial_failure_is_told_truthfully_and_can_be_tried_again(office):
-    async def time_out(route):
-        await route.fulfill(status=504, body="Gateway Timeout")
+    async def lose_store(route):
+        await route.fulfill(status=503, json={"code": "store_unavailable", "detail": "Redis"})
 
-    office.refusals |= {503, 504}
+    office.refusals.add(503)
     await office.start()
     _, lost, _ = [await office.refund(order) for order in ("Last", "Lost", "First")]
     await office.propose(call("wire", amount=5))
     page = await office.open()
     await review_all(page, 4)
     del office.agent.tools["wire"]
-    await page.route(f"**/{lost.id}/decision", time_out)
+    await page.route(f"**/{lost.id}/decision", lose_store)
     await button(page, "Approve 4").click()
     await sums_up(page, "1 approved, 1 without a clear answer, 1 failed, 1 not sent.")
     await expect(card(page, "wire")).to_contain_text("Not decided.")
     await expect(card(page, "Lost")).to_contain_text("may have been taken")
+    await expect(card(page, "Lost")).to_contain_text("cannot reach its database")
 
     await office.http.post(f"/approvals/{lost.id}/decision", json=office.decisions[-1])
     await sums_up(page, "2 approved, 1 failed, 1 not sent.")

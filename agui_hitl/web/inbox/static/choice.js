@@ -116,7 +116,8 @@ export class Choice {
       case "changed":
         return this.#edit(now);
       case "unsure":
-        return notice("warn", DOUBT);
+        // A coded error is the service's own, and says what is wrong.
+        return notice("warn", this.#failure.code && [prose(this.#failure.message), " "], DOUBT);
       case "failed":
         return notice("bad", "Not decided. ", prose(this.#failure.message));
       default:

@@ -221,8 +221,10 @@ export class Inbox {
     const isOut = showConnection(this.#stream, this.#listing);
     const waiting = isOut ? "This will load when the service is back." : "Loading…";
     this.#listing.topUp();
-    this.#queue.show(this.#listings, this.#place, { namesAgent: this.#namesAgent, waiting });
-    this.#filters.suggest(this.#records.names);
+    const { names, hasSensitive } = this.#records;
+    const context = { namesAgent: this.#namesAgent, waiting, hasSensitive };
+    this.#queue.show(this.#listings, this.#place, context);
+    this.#filters.suggest(names);
     byId("inbox").classList.toggle("reading", id !== null);
     byId("back").href = linkTo(list, null, filters);
     const position = this.#listing.rows.findIndex((record) => record.id === id);

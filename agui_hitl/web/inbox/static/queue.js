@@ -9,6 +9,8 @@ import { summary } from "./rows.js";
 
 export { linkTo };
 
+/** The service matches so short a run of letters or digits only whole: "A-30" is not "A-3004". */
+const SHORT_END = /(?:(?<!\p{L})\p{Cased}{1,2}|(?<!\d)\d{1,2})$/u;
 const NUMBER = new Intl.NumberFormat("en");
 const figure = ({ total, isExact }) => `${NUMBER.format(total)}${isExact ? "" : "+"}`;
 
@@ -42,7 +44,7 @@ export class Queue {
   }
 
   /** `waiting` is what to say while there is no list to show. */
-  show(listings, place, { namesAgent, waiting }) {
+  show(listings, place, { namesAgent, waiting, hasSensitive }) {
     const listing = listings.get(place.list, place.filters);
     if (listing !== this.#listing) {
       this.#listing = listing;
@@ -56,7 +58,7 @@ export class Queue {
     this.#selection.show(place.list === "pending" ? listed : null);
     showTotal(listing, place);
     byId("more").hidden = !listing.hasMore;
-    const remark = remarkOn(listing, place, waiting);
+    const remark = remarkOn(listing, place, waiting, hasSensitive);
     say(byId("empty"), remark).hidden = !remark;
   }
 
@@ -122,7 +124,7 @@ function showTotal(listing, { list, filters }) {
   byId("total").ariaLive = narrows(filters) ? "polite" : null;
 }
 
-function remarkOn(listing, { list, filters }, waiting) {
+function remarkOn(listing, { list, filters }, waiting, hasSensitive) {
   if (!listing.isLoaded && (!listing.problem || listing.problem.mayPass)) return waiting;
   if (listing.problem) return listing.problem.mayPass ? "" : listing.problem.message;
   if (listing.rows.length > 0) return "";
@@ -130,7 +132,12 @@ function remarkOn(listing, { list, filters }, waiting) {
   if (!narrows(filters)) return LISTS[list].empty;
   const isOnlyMine = Object.keys(filters).every((name) => name in MINE || name === "sort");
   if (isOnlyMine) return "Nothing is waiting for you.";
-  const isShort = /(^|\s)\w{1,2}$/.test(filters.q ?? "");
-  const advice = isShort ? " Type three characters or more to find the start of a word." : "";
-  return `Nothing in ${LISTS[list].title} matches.${advice}`;
+  const { q = "" } = filters;
+  const sentences = [
+    `Nothing in ${LISTS[list].title} matches.`,
+    SHORT_END.test(q) && "It takes three letters or three digits to find the start of a word.",
+    q && hasSensitive && "Sensitive values are shown, but are not searched.",
+    q && list === "pending" && "If it has been decided, it is in History.",
+  ];
+  return sentences.filter(Boolean).join(" ");
 }

@@ -12,6 +12,8 @@ const lead = (record, known) =>
 export class Records {
   /** Every tool, agent and requester that has been seen, by its field. */
   names = { toolName: new Set(), agent: new Set(), requestedBy: new Set() };
+  /** Whether any that has been seen has a sensitive parameter. */
+  hasSensitive = false;
   #known = new Map();
   #events = 0;
   /** The number of the latest event about each, by id. */
@@ -62,6 +64,7 @@ export class Records {
     if (known?.outcome && !known.remember) record.remember = false;
     if (known && (lead(record, known) < 0 || same(record, known))) return;
     this.#known.set(record.id, record);
+    this.hasSensitive ||= record.sensitive?.length > 0;
     for (const [field, names] of Object.entries(this.names)) {
       if (record[field]) names.add(record[field]);
     }
