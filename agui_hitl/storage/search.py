@@ -112,8 +112,7 @@ class Search:
     async def page(self, cursor: str | None, limit: int) -> Found:
         below, query = self._place_of(cursor), self._query
         whole = None
-        if query.is_plain:
-            total = len(await self._orders(self._own_list(), None, _WINDOW))
+        if (total := await self._count_in_index()) is not None:
             is_exact = total < _WINDOW
             if is_exact and query.sort != "requestedAt":
                 whole = await self._walk(self._lists(), None, _WINDOW)
@@ -128,6 +127,32 @@ class Search:
         last = places[limit - 1] if len(places) > limit else walk.ended_at
         items = [indexes.as_seen(walk.matches[place], self._viewer) for place in places[:limit]]
         return Found(items, last and self._cursor_at(last), max(total, len(items)), is_exact)
+
+    async def _count_in_index(self) -> int | None:
+        """Count up to a window, or return None if that takes a look at each candidate."""
+        query = self._query
+        if query.is_plain:
+            return len(await self._orders(self._own_list(), None, _WINDOW))
+        is_queue = query.status in (None, "pending") and query.thread_id is None
+        if query.can_decide and is_queue and not (query.words or query.field_lists):
+            return await self._count_by_role()
+        return None
+
+    async def _count_by_role(self) -> int | None:
+        """Count what waits for the viewer, and load only the approvals that name them.
+
+        Whoever holds a role that is asked may decide, unless they made the request or have signed.
+        In both cases the approval is also in their list as a user.
+        """
+        if Viewer(self._viewer.caller).is_operator:
+            return None
+        user, *roles = listings.tags([indexes.status_list("pending")], self._principals)
+        named = await self._orders(_List([user]), None, _WINDOW)
+        sure = set(await self._orders(_List(roles), None, _WINDOW + len(named))).difference(named)
+        if len(named) == _WINDOW or len(named) > len(sure):
+            return None
+        checked = await self._walk([_List([user])], None, _WINDOW) if named else _Walk({})
+        return None if checked.ended_at else min(len(sure) + len(checked.matches), _WINDOW)
 
     def _sorted(self, whole: _Walk, below: str | None) -> _Walk:
         placed = {self._place(each): each for each in whole.matches.values()}

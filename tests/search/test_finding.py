@@ -89,6 +89,13 @@ async def test_waiting_for_me_and_the_count_of_a_viewer_with_two_ways_to_see():
         for bystander in ("requester", "operator"):
             assert await found(service, person(bystander), can_decide=True) == []
 
+        # Now most wait for the controller's role, and those are counted in the index alone.
+        await ask(service, "send", CONTROLLER, thread_id="own", memo="x")
+        for thread_id in "abc":
+            await ask(service, "send", thread_id=thread_id, memo="x")
+        assert await found(service, can_decide=True) == [*"cba", "own", "named"]
+        assert (await service.approvals.list(can_decide=True)).total == 6
+
 
 @pytest.mark.parametrize("end", ["revoked", "cut", "deleted", "erased"])
 async def test_the_end_of_a_grant_is_an_event(end):

@@ -115,6 +115,14 @@ async def test_a_page_reads_no_more_among_five_times_as_many(store):
     assert (len(page.items), page.total, page.total_is_exact) == (10, WINDOW, False)
 
 
+async def test_what_waits_for_a_role_is_counted_without_loading_it():
+    storage = await filled(store := open_store("memory://"), range(300))
+    loaded, records = [], store.records
+    store.records = lambda ids: loaded.extend(ids) or records(ids)
+    page = await storage.search(CONTROLLER, Query(can_decide=True), None, 1)
+    assert (page.total, page.total_is_exact, len(loaded)) == (WINDOW, False, 2)
+
+
 async def test_neither_an_answer_nor_its_cost_tells_of_what_is_hidden():
     meter, answers = Meter(store := open_store("memory://")), []
     asked = [*QUERIES.values(), {"q": "refund", "sort": "expiresAt"}]
