@@ -50,7 +50,8 @@ class _Folding(dict[int, str]):
         return folded
 
 
-_FOLDING = _Folding({ord("\N{LATIN SMALL LETTER DOTLESS I}"): "i"})
+# Unicode does not take these for a plain letter with an accent, but people type them as one.
+_FOLDING = _Folding(zip(map(ord, "\N{LATIN SMALL LETTER DOTLESS I}łøđħ"), "ilodh", strict=True))
 
 
 class Words:

@@ -17,6 +17,7 @@ FOUND = {
     "คืนเงินให้ลูกค้า": ["ลูกค้า", "เงิน"],
     "환불을 요청합니다": ["환불"],
     "Straße in İstanbul, Café": ["STRASSE", "istanbul", "ISTANBUL", "cafe", "cafe\u0301"],
+    "Søren of Łódź, for Đorđe": ["soren", "SØREN", "lodz", "dorde"],
     "Возврат οδός": ["возврат", "ΟΔΟΣ"],
     "धनवापसी ٣٠٠٤": ["धनवा", "3004"],
     "\uff21\uff22\uff23 ｶﾞｽ": ["abc", "ガス"],
