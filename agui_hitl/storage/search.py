@@ -28,7 +28,7 @@ MOST_COUNTED = 1_000
 """Counting ends when it has passed this."""
 
 _WINDOW = MOST_COUNTED + 1
-_MOST_WINDOWS = 10
+_MOST_WINDOWS = 5
 _MOST_CHECKED = 2_500
 _MOST_BYTES = 16 * 2**20
 """These three bound one walk. A page whose walk meets a bound is short, and has a cursor."""
