@@ -105,6 +105,24 @@ async def test_a_draft_outlasts_the_session_and_the_old_error_goes(firm):
     await expect(page.get_by_role("article")).to_contain_text("Refunded 7")
 
 
+async def test_the_reason_in_a_review_outlasts_the_session(firm):
+    await firm.start()
+    wanted = await firm.request()
+    page = await firm.open()
+    await sign_in(page)
+    await page.get_by_role("listitem").get_by_role("checkbox").check()
+    await button(page, "Review…").click()
+    await page.get_by_role("dialog").get_by_label("Reason", exact=True).fill("Paid twice.")
+    await expect(page.get_by_role("article")).to_contain_text("Refund it.")
+    await page.context.clear_cookies(name=re.compile("agui-hitl"))
+    await button(page, "Reject 1").click()
+    await button(page, SIGN_ON).click()
+    await button(page, "Review…").click()
+    await button(page, "Reject 1").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("1 rejected.")
+    assert (await firm.service.approvals.get(wanted.id)).reason == "Paid twice."
+
+
 async def test_a_refusal_is_told_plainly_and_the_link_survives_it(firm):
     await firm.start()
     place = f"#pending/{(await firm.request()).id}"

@@ -18,6 +18,9 @@ const RESULTS = {
   open: "not sent",
 };
 
+/** The reason in a review that an expired sign-in closed. The next review starts with it. */
+let keptReason = "";
+
 export class Review {
   #choices;
   #hasSent = false;
@@ -38,6 +41,7 @@ export class Review {
     this.#choices = records.map((record) => new Choice(record, { ...context, onChange }));
     const { decision } = readersOf(records.find((record) => !isKeyed(record)) ?? records[0]);
     this.#reason = reasonField("Reason", `It is the same for all. ${decision}`);
+    [this.#reason.input.value, keptReason] = [keptReason, ""];
     this.#presets = presetsFor(this.#reason.input);
     this.#dialog = modal(
       "review",
@@ -52,7 +56,10 @@ export class Review {
       h("div.decisions", this.#close, this.#reject, this.#approve),
     );
     // The dialog would cover the form for signing in again.
-    const leave = () => this.#dialog.close();
+    const leave = () => {
+      keptReason = this.#reason.input.value;
+      this.#dialog.close();
+    };
     credentials.addEventListener("refused", leave);
     this.#dialog.addEventListener("close", () => {
       credentials.removeEventListener("refused", leave);
