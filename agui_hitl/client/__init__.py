@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from agui_hitl.client import calls
+from agui_hitl.client import calls, wire
 from agui_hitl.client.approvals import AsyncApprovals, BlockingApprovals
 from agui_hitl.client.blocking import BlockingConnection, blocking
 from agui_hitl.client.connection import DEFAULT_TIMEOUT, AsyncConnection
@@ -79,7 +79,7 @@ class AsyncClient:
             InvalidInput: There is no such tool, or it does not take these arguments.
             Unavailable: No answer came, so the call may have been made. Repeat it with its key.
         """
-        body = {"tool": tool, "args": calls.checked_args(args), "note": note, "agent": agent}
+        body = {"tool": tool, "args": wire.arguments(args, "args"), "note": note, "agent": agent}
         return await calls.settled(self._connection, key, wait, body)
 
 

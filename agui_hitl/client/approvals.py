@@ -116,16 +116,15 @@ class AsyncApprovals:
         """
         body = {
             "approved": approved,
-            "editedArgs": wire.exactly(edited_args, "editedArgs"),
+            "editedArgs": None
+            if edited_args is None
+            else wire.arguments(edited_args, "editedArgs"),
             "reason": reason,
             "context": wire.exactly(context, "context"),
             "remember": remember,
             "answer": answer,
             "revision": revision,
         }
-        # NaN is written as null, which would mean no edit, and approve the original arguments.
-        if edited_args is not None and body["editedArgs"] is None:
-            raise InvalidInput("editedArgs: give all the arguments, as a mapping.")
         return await _post(self._connection, approval_id, "decision", body)
 
     async def reassign(

@@ -1,17 +1,14 @@
 """Keyed calls over HTTP, and the wait that outlasts a request or a worker."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from agui_hitl.client import wire
 from agui_hitl.client.blocking import BlockingConnection, blocking
 from agui_hitl.client.connection import PASSING, RETRY_SECONDS, Connection
-from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
-from agui_hitl.core.values import Duration, seconds, well_formed
-from agui_hitl.operations.calls import KEY_CHARS
+from agui_hitl.core.values import Duration
 from agui_hitl.operations.schemas import MAX_WAIT, KeyedCall
+from agui_hitl.operations.submissions import checked_key, checked_wait
 
 
 class AsyncCalls:
@@ -53,7 +50,7 @@ async def settled(
 
     If the service is away by then, the call is returned as it was last seen, as it is in process.
     """
-    path, deadline = _path(key), time.monotonic() + _checked_wait(wait)
+    path, deadline = _path(key), time.monotonic() + checked_wait(wait)
     call, has_failed = None, False
 
     def left() -> float:
@@ -82,21 +79,5 @@ async def settled(
             await connection.sleep(min(RETRY_SECONDS, left()))
 
 
-def checked_args(args: Mapping[str, Any]) -> Any:
-    if not isinstance(args, Mapping):
-        raise InvalidInput(f"args: give them as a mapping, not as {type(args).__name__}.")
-    return wire.exactly(dict(args), "args")
-
-
-def _checked_wait(wait: Duration) -> float:
-    patience = seconds(wait)
-    if not (isinstance(patience, int | float) and patience >= 0):
-        raise InvalidInput(f"wait: give seconds, from 0 up, not {wait!r}.")
-    return patience
-
-
 def _path(key: str) -> str:
-    # A key that a URL cannot carry as it is would arrive as another key.
-    if not (isinstance(key, str) and 0 < len(key) <= KEY_CHARS and key == well_formed(key)):
-        raise InvalidInput(f"key: a key is text of 1 to {KEY_CHARS} characters.")
-    return f"/calls/{wire.segment(well_formed(key))}"
+    return f"/calls/{wire.segment(checked_key(key))}"

@@ -12,6 +12,7 @@ from agui_hitl.core import errors, jsontext
 from agui_hitl.core.jsontext import Json
 from agui_hitl.models.digits import dumps_exact
 from agui_hitl.operations.schemas import Problem
+from agui_hitl.operations.submissions import checked_args
 
 UNREACHABLE = "unreachable"
 """The code of an error that stands for no response at all."""
@@ -70,6 +71,10 @@ def query_of(values: Mapping[str, object]) -> dict[str, str]:
 def exactly(value: Any, what: str) -> Any:
     """Copy a Python value into JSON's types as the service does in process, with every digit."""
     return jsontext.plain(value, what, _ANY_DEPTH, exact=True)
+
+
+def arguments(args: Mapping[str, Any], what: str) -> Json:
+    return checked_args(args, what, _ANY_DEPTH)
 
 
 def body_text(body: Json) -> str:

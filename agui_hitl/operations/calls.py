@@ -19,16 +19,15 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from agui_hitl.core.thread import Keyed, Thread
-from agui_hitl.core.values import Caller, Duration, ThreadAddress, seconds, well_formed
+from agui_hitl.core.values import Caller, Duration, ThreadAddress, well_formed
 from agui_hitl.operations.agents import agent_named
 from agui_hitl.operations.schemas import CallStatus, KeyedCall
+from agui_hitl.operations.submissions import checked_args, checked_key, checked_wait
 from agui_hitl.runner import keyed
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage import REQUEST_PATIENCE
 from agui_hitl.storage.watcher import RECHECK_SECONDS
-
-KEY_CHARS = 1_000
 
 
 class Calls:
@@ -46,7 +45,7 @@ class Calls:
         Args:
             wait: How long to wait for the call to end, in seconds or as a `timedelta`.
         """
-        worker, patience = await self._ready(), _checked_wait(wait)
+        worker, patience = await self._ready(), checked_wait(wait)
         thread = await worker.storage.load(_address_of(key, program(caller)), REQUEST_PATIENCE)
         return describe(await settled(worker, _stored(thread), patience), key)
 
@@ -87,14 +86,14 @@ async def submit(
     caller: Caller,
 ) -> KeyedCall:
     """Make the call that a key names, unless it has been made. `Service.call` has the arguments."""
-    owner, patience, note = program(caller), _checked_wait(wait), _checked_note(note)
+    owner, patience, note = program(caller), checked_wait(wait), _checked_note(note)
     address, name = _address_of(key, owner), agent_named(worker.agents, agent).name
     arguments = written(tool, args, worker)
     digest = digest_of(agent, tool, arguments)
 
     async def change(thread: Thread, now: float) -> bool:
         if not thread.is_new:
-            await _check_same(worker, thread, digest, agent, tool, arguments)
+            await _check_same(worker, thread, digest, name, tool, arguments)
             return False
         mark(thread, name, digest, worker)
         async with Scope(thread, worker.config) as scope:
@@ -128,9 +127,7 @@ async def settled(
 
 def describe(thread: Thread, key: str) -> KeyedCall:
     call = keyed.latest_call(thread)
-    request, decision = call.approval, call.decision
-    edited = request.edited if request else None
-    original = edited.proposed if edited else decision and decision.original_arguments
+    request, decision, original = call.approval, call.decision, _before_any_edit(call)
     return KeyedCall(
         key=key,
         tool=call.name,
@@ -150,6 +147,8 @@ def describe(thread: Thread, key: str) -> KeyedCall:
 
 def program(caller: Caller) -> Caller:
     """The caller as the owner of a keyed call. Trusted code must remain able to approve that."""
+    if not isinstance(caller, Caller):
+        raise TypeError(f"caller takes a Caller, not {type(caller).__name__}.")
     return replace(caller, id=LOCAL_PROGRAM) if caller.id == LOCAL.id else caller
 
 
@@ -170,12 +169,10 @@ def mark_of(thread: Thread) -> Keyed:
 
 
 def written(tool: str, args: Mapping[str, Any], worker: Worker) -> str:
-    """Write arguments as JSON, in which the order of their keys makes no difference."""
+    """Check a tool's name, and write its arguments as JSON."""
     if not isinstance(tool, str) or tool != well_formed(tool):
         raise InvalidInput("tool: give the tool's name as text.")
-    if not isinstance(args, Mapping):
-        raise InvalidInput(f"args: give them as a mapping, not as {type(args).__name__}.")
-    return jsontext.dumps(jsontext.plain(dict(args), "args", worker.limits.depth, exact=True))
+    return jsontext.dumps(checked_args(args, "args", worker.limits.depth))
 
 
 def digest_of(agent: str | None, tool: str, arguments: str) -> str:
@@ -184,34 +181,32 @@ def digest_of(agent: str | None, tool: str, arguments: str) -> str:
 
 
 async def _check_same(
-    worker: Worker, thread: Thread, digest: str, agent: str | None, tool: str, arguments: str
+    worker: Worker, thread: Thread, digest: str, agent: str, tool: str, arguments: str
 ) -> None:
     """Raise Conflict unless a submission is the stored one, as it was written or as it is read."""
     if mark_of(thread).digest == digest:
         return
-    head, call = thread.head, describe(thread, "")
-    if call.tool == tool and agent in (None, head.agent) and head.agent in worker.agents:
+    call = keyed.latest_call(thread)
+    if (call.name, thread.head.agent) == (tool, agent):
         with suppress(InvalidInput):
             async with Scope(thread, worker.config) as scope:
                 submitted = await keyed.validate(scope, tool, arguments)
-            proposed = call.args if call.original_args is None else call.original_args
-            if jsontext.loads_object(submitted.arguments.json) == proposed:
+            proposed = _before_any_edit(call) or call.arguments
+            if digest_of(agent, tool, submitted.arguments.json) == digest_of(agent, tool, proposed):
                 return
-    message = f"This key names a call of {call.tool} that differs from this one. Use a new key."
+    message = f"This key names a call of {call.name} that differs from this one. Use a new key."
     raise Conflict(message, code="key_reused")
 
 
+def _before_any_edit(call: Call) -> str | None:
+    """The arguments that were submitted, if a person has changed them."""
+    if call.approval and call.approval.edited:
+        return call.approval.edited.proposed
+    return call.decision.original_arguments if call.decision else None
+
+
 def _address_of(key: str, owner: Caller) -> ThreadAddress:
-    if not (isinstance(key, str) and 0 < len(key) <= KEY_CHARS and key == well_formed(key)):
-        raise InvalidInput(f"key: a key is text of 1 to {KEY_CHARS} characters.")
-    return address_for(owner, key)
-
-
-def _checked_wait(wait: Duration) -> float:
-    patience = seconds(wait)
-    if not (isinstance(patience, int | float) and patience >= 0):
-        raise InvalidInput(f"wait: give seconds, from 0 up, not {wait!r}.")
-    return patience
+    return address_for(owner, checked_key(key))
 
 
 def _checked_note(note: str | None) -> str | None:

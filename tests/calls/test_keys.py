@@ -2,10 +2,12 @@
 
 import asyncio
 import uuid
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 import pytest
-from pydantic import Field
+from pydantic import BaseModel, Field, SecretStr
 
 from agui_hitl import (
     Agent,
@@ -74,6 +76,34 @@ async def test_only_another_call_under_the_same_key_is_a_conflict(start):
         with pytest.raises(Conflict) as raised:
             await service.call(tool_name, args, key="key", caller=BOT)
         assert raised.value.code == "key_reused"
+
+
+async def test_true_is_not_one_and_the_first_agent_is_not_any_agent(stack):
+    def store(value: Any) -> None: ...
+
+    agents = Agent(tools=[store], name="first"), Agent(tools=[store], name="second")
+    service = await stack.enter_async_context(Service(*agents, store="memory://"))
+    await service.call("store", {"value": 1}, key="first")
+    await service.call("store", {"value": 1}, key="first", agent="first")
+    await service.call("store", {"value": 1}, key="second", agent="second")
+    for key, value in [("first", True), ("second", 1)]:
+        with pytest.raises(Conflict):
+            await service.call("store", {"value": value}, key=key)
+
+
+async def test_a_set_is_the_same_call_in_whichever_order_a_process_keeps_it(start):
+    @dataclass
+    class Batch:
+        ids: set[int]
+
+    def close(batches: list[dict]) -> None: ...
+
+    one, other = {1, 9}, {9, 1}
+    assert list(one) != list(other)
+    service = await start(tools=[close])
+    for ids in (one, other):
+        call = await service.call("close", {"batches": [{"ids": ids}, Batch(ids)]}, key="key")
+        assert call.args == {"batches": [{"ids": [1, 9]}] * 2}
 
 
 async def test_a_default_that_differs_each_time_is_no_conflict(start):
@@ -183,6 +213,10 @@ async def test_an_approved_call_waits_for_its_toolset_and_can_be_withdrawn(start
     assert (await service.calls.withdraw("key")).status == "cancelled"
 
 
+class Line(BaseModel):
+    price: float
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "cause"),
     [
@@ -190,10 +224,15 @@ async def test_an_approved_call_waits_for_its_toolset_and_can_be_withdrawn(start
         ({"args": {"order": "A1"}}, InvalidInput, "args: amount"),
         ({"args": REFUND | {"amuont": 1}}, InvalidInput, "amuont"),
         ({"args": [1]}, InvalidInput, "mapping"),
+        ({"args": REFUND | {"amount": float("nan")}}, InvalidInput, "amount: nan is not a number"),
+        ({"args": {"lines": [Line(price=float("inf"))]}}, InvalidInput, "lines.0.price: inf"),
+        ({"args": REFUND | {"reason": SecretStr("x")}}, InvalidInput, "reason: a secret"),
         ({"args": REFUND | {"reason": "x" * 400_000}}, TooLarge, "args"),
         ({"key": ""}, InvalidInput, "key"),
         ({"key": "k" * 1_001}, InvalidInput, "key"),
         ({"key": "\ud800"}, InvalidInput, "key"),
+        ({"key": "\ud83d\ude00"}, InvalidInput, "key"),
+        ({"caller": None}, TypeError, "caller"),
         ({"wait": -1}, InvalidInput, "wait"),
         ({"wait": float("nan")}, InvalidInput, "wait"),
         ({"note": "n" * 2_001}, InvalidInput, "note"),

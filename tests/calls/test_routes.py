@@ -55,6 +55,7 @@ async def test_waiting_requests_count_as_streams_and_a_withdrawal_ends_them(http
         ("/calls/key?wait=51", BODY, "wait"),
         ("/calls/key?wait=nan", BODY, "wait"),
         ("/calls/", BODY, "key"),
+        ("/calls/caf%E9", BODY, "not UTF-8"),
     ],
 )
 async def test_a_bad_request_names_its_cause(http, path, body, cause):

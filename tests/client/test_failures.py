@@ -8,7 +8,7 @@ import pytest
 
 from agui_hitl.client import AsyncClient, Client
 from agui_hitl.client.sse import FrameSplitter
-from agui_hitl.errors import Error, StoreError, Unauthenticated, Unavailable
+from agui_hitl.errors import Error, InvalidInput, StoreError, Unauthenticated, Unavailable
 from agui_hitl.types import KeyedCall
 
 TOKEN = "s3cr3t/t0ken"
@@ -105,3 +105,11 @@ def test_frames_are_found_wherever_a_stream_is_cut():
         splitter = FrameSplitter()
         frames = splitter.feed(text[:cut]) + splitter.feed(text[cut:])
         assert [(each.id, each.data) for each in frames] == [("1", ""), ("2", "a\u2028b\nc")]
+
+
+async def test_nan_in_an_edit_is_not_sent_as_null(bank):
+    call = await bank.program.call("pay", {"amount": 1}, key="k")
+    for edit, cause in [(float("nan"), "mapping"), ({"amount": float("nan")}, "amount: nan")]:
+        with pytest.raises(InvalidInput, match=cause):
+            await bank.clerk.approvals.decide(call.approval_id, approved=True, edited_args=edit)
+    assert (await bank.program.calls.get("k")).status == "pending"

@@ -7,6 +7,7 @@ from decimal import Decimal
 from operator import attrgetter
 
 import pytest
+from pydantic import SecretStr
 
 from agui_hitl import Error
 from agui_hitl.client import AsyncClient, Client
@@ -77,6 +78,7 @@ async def test_each_refusal_is_the_one_in_process(bank):
         (PROGRAM, "call", ["pay", {"amount": "all"}], {"key": "k", "wait": 60}),
         (PROGRAM, "call", ["pay", [1]], {"key": "k"}),
         (PROGRAM, "call", ["pay", {"amount": object()}], {"key": "k"}),
+        (PROGRAM, "call", ["pay", {"amount": 1, "memo": SecretStr("x")}], {"key": "k"}),
         (PROGRAM, "call", ["pay", one], {"key": "k", "agent": "absent"}),
         *((PROGRAM, "call", ["pay", one], {"key": key}) for key in ("", "k" * 10**5, "\ud800", 7)),
         *((PROGRAM, "call", ["pay", one], {"key": "k", "wait": w}) for w in (-1, float("nan"))),
