@@ -232,11 +232,27 @@ class Connection(ABC):
 
 
 class AsyncConnection(Connection):
-    """A connection for asyncio."""
+    """A connection for asyncio.
+
+    A socket works only on the loop that opened it, so each loop has a pool of its own. A client
+    that is made at import can then serve one `asyncio.run` after another.
+    """
 
     def _open(self, **settings: Any) -> httpx2.AsyncClient:
-        self._http = httpx2.AsyncClient(**settings)
-        return self._http
+        self._settings = settings
+        self._pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
+        self._unused = [httpx2.AsyncClient(**settings)]
+        return self._unused[0]
+
+    @property
+    def _http(self) -> httpx2.AsyncClient:
+        loop = asyncio.get_running_loop()
+        if loop not in self._pools:
+            for ended in [each for each in list(self._pools) if each.is_closed()]:
+                self._pools.pop(ended, None)
+            pool = self._unused.pop() if self._unused else httpx2.AsyncClient(**self._settings)
+            self._pools[loop] = pool
+        return self._pools[loop]
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         return await self._http.send(request, stream=True)

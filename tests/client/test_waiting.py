@@ -1,6 +1,7 @@
 """A wait outlasts a request's limit, a busy worker and a restart."""
 
 import asyncio
+import gc
 from contextlib import aclosing
 
 import httpx2
@@ -85,6 +86,16 @@ async def test_a_rate_limit_says_when_to_try_again(open_bank):
         with pytest.raises(RateLimited) as refused:
             await bank.program.calls.get("k", wait=0.1)
     assert 1 < refused.value.retry_after <= 60
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # An ended loop cannot close its socket.
+@pytest.mark.parametrize("connect", ["async"], indirect=True)
+async def test_one_client_serves_one_event_loop_after_another(bank):
+    for _ in range(3):
+        call = await asyncio.to_thread(asyncio.run, bank.program.call("pay", ONE, key="k"))
+        assert call.status == "pending"
+    assert await bank.program.calls.get("k") == call
+    gc.collect()
 
 
 async def test_waits_and_a_watch_ride_out_a_crash(tmp_path):
