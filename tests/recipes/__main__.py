@@ -59,6 +59,12 @@ def a_service_stands_in_for_the_client(at):
     assert at.ledger() == ["A1 55", "B1 80", "C1 80"]
 
 
+def arguments_that_are_not_json_do_not_end_the_conversation(at):
+    asked = at.approvals.list().total
+    assert at.step("start", "fourth", '{"order": "D1", "amou')["answer"] is not None
+    assert at.approvals.list().total == asked
+
+
 def the_provider_refused_no_history(at):
     assert at.provider.refusals == []
 
@@ -67,6 +73,7 @@ STORY = [
     a_pause_survives_restarts_and_an_edit_runs_once,
     of_two_calls_one_is_approved_and_one_rejected,
     a_service_stands_in_for_the_client,
+    arguments_that_are_not_json_do_not_end_the_conversation,
     the_provider_refused_no_history,
 ]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agui_hitl.client import Client
+from agui_hitl.models.base import ModelCall
 from agui_hitl.testing import StrictProvider, call
 from tests.support.processes import ROOT, Served
 
@@ -26,10 +27,15 @@ def files():
 
 
 def model(request):
-    """Refunds each order that the user names, and then repeats what its tools told it."""
+    """Refunds each order that the user names, and then repeats what its tools told it.
+
+    A prompt that starts with a brace is taken for the arguments as it is.
+    """
     if told := [each["content"] for each in request.messages if each["role"] == "tool"]:
         return " | ".join(told)
-    orders = request.messages[-1]["content"].split()
+    if (prompt := request.messages[-1]["content"]).startswith("{"):
+        return [ModelCall("refund", prompt)]
+    orders = prompt.split()
     return [call("refund", order=order, amount=80) for order in orders]
 
 
