@@ -61,7 +61,8 @@ def a_service_stands_in_for_the_client(at):
 
 def arguments_that_are_not_json_do_not_end_the_conversation(at):
     asked = at.approvals.list().total
-    assert at.step("start", "fourth", '{"order": "D1", "amou')["answer"] is not None
+    assert at.step("start", "third", '{"order": "D1", "amou') != PAUSED
+    assert at.step("resume", "third")["answer"] is not None
     assert at.approvals.list().total == asked
 
 

@@ -31,11 +31,12 @@ def model(request):
 
     A prompt that starts with a brace is taken for the arguments as it is.
     """
+    last = request.messages[-1]
+    if last["role"] == "user" and last["content"].startswith("{"):
+        return [ModelCall("refund", last["content"])]
     if told := [each["content"] for each in request.messages if each["role"] == "tool"]:
         return " | ".join(told)
-    if (prompt := request.messages[-1]["content"]).startswith("{"):
-        return [ModelCall("refund", prompt)]
-    orders = prompt.split()
+    orders = last["content"].split()
     return [call("refund", order=order, amount=80) for order in orders]
 
 

@@ -19,7 +19,7 @@ async def step(recipe, function, arguments, in_process):
     async with gate.client:
         try:
             return {"answer": await getattr(recipe, function)(*arguments)}
-        except Error as error:
+        except (Error, json.JSONDecodeError) as error:
             return {"error": type(error).__name__}
 
 
