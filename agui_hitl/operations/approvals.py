@@ -25,6 +25,7 @@ from agui_hitl.core.limits import Room, fit_result
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten, well_formed
 from agui_hitl.operations.finding import ApprovalReader, missing, thread_of
+from agui_hitl.operations.submissions import checked_args
 from agui_hitl.runner import answers
 from agui_hitl.storage.indexes import IndexedApproval
 
@@ -80,7 +81,7 @@ class Approvals(ApprovalReader):
         said = Answer(
             approval_id,
             "no" if approved is False else "yes",
-            edited_args=jsontext.plain(edited_args, "editedArgs", exact=True),
+            edited_args=None if edited_args is None else checked_args(edited_args, "editedArgs"),
             reason=reason and well_formed(reason),
             context=jsontext.plain(context, "context"),
             remember=remember,

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from agui_hitl import ask_user, tool
+from agui_hitl.errors import InvalidInput
 from agui_hitl.testing import call
 from tests.support.chat import Chat
 from tests.support.serving import eventually
@@ -181,3 +182,11 @@ async def test_the_stream_ends_so_that_credentials_are_checked_again(paused, mon
     monkeypatch.setattr("agui_hitl.web.sse.KEEP_ALIVE_SECONDS", 0.05)
     _, api, _ = await paused(ADD_5)
     assert "error" not in (await api.get("/approvals/stream")).text
+
+
+@pytest.mark.parametrize("edit", [{"delta": float("nan")}, float("nan")])
+async def test_an_edit_that_json_would_turn_into_null_is_refused(paused, counter, edit):
+    chat, http, _ = await paused(ADD_5)
+    with pytest.raises(InvalidInput, match=r"editedArgs: .*(JSON can carry|as a mapping)"):
+        await http.service.approvals.decide(chat.cards[0]["id"], approved=True, edited_args=edit)
+    assert counter.ran == []
