@@ -37,6 +37,9 @@ async def real_ids(worker):
         await chat.say("pay A")
         ids.append({"threadId": chat.thread_id, "id": chat.cards[0]["id"], "name": "default"})
         ids[-1] |= {"revision": 0, "approved": True}
+        keyed = {"tool": "pay", "args": {"order": "A"}}
+        await worker.http.put(f"/calls/{chat.thread_id}", json=keyed)
+        ids[-1] |= {"key": chat.thread_id, **keyed}
     return ids
 
 
@@ -53,7 +56,7 @@ def fuzz(operation, mode, ids, statuses):
     )
     @given(operation.as_strategy(generation_mode=mode))
     def attempt(case):
-        real = next(turns)
+        real = {"wait": 0} | next(turns)
         for fields in (case.path_parameters, case.query, case.body):
             if isinstance(fields, dict):
                 fields.update({name: real[name] for name in fields if name in real})

@@ -114,7 +114,12 @@ async def test_a_second_attempt_goes_on_with_the_first_and_sends_nothing_out(mon
         with pytest.raises(StoreError):
             await service.erase(LEAVER.id, caller=OPERATOR)
         await ask(service, "sign", REQUESTER, "later", memo="The next event.")
-        assert (await anext(service.approvals.watch(after=position))).approval.thread_id == "later"
+        events = service.approvals.watch(after=position)
+        # Only the end of their grant in someone else's thread is news, and it does not name them.
+        revoked = await anext(events)
+        assert revoked.type == "approval_revoked"
+        assert LEAVER.id not in revoked.model_dump_json()
+        assert (await anext(events)).approval.thread_id == "later"
 
         assert (await service.erase(LEAVER.id, caller=OPERATOR)).threads == 1
         everything = f"{await entries(service)} {await service.approvals.list()}"

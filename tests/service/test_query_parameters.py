@@ -22,7 +22,7 @@ async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, ag
     ]
     assert ("get", "/audit/export", "threadId") in parameters
     for method, path, name in parameters:
-        snake, swapped = name.replace("Id", "_id"), name[:-2] + name[-1] + name[-2]
+        snake, swapped = name.replace("Id", "_id"), name[:-2] + name[-2:][::-1]
         for wrong in {snake, swapped, name.upper(), name + "s", name.removesuffix("Id")} - {name}:
             response = await http.request(method, path, params={wrong: "1"})
             assert response.status_code == 422, (path, wrong)
@@ -39,7 +39,7 @@ async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, ag
         ("/audit/export", "conversationId chat_id thread", "Use threadId."),
         ("/audit", "nextCursor after offset page pageToken", "Use cursor."),
         ("/threads/x/events", "pageSize per_page max count", "Use limit."),
-        ("/approvals", "agent toolName run_id", "It takes status, threadId, cursor, limit."),
+        ("/approvals", "run_id toolCallId", "canDecide, sort, cursor, limit."),
         ("/audit/export", "status state approvalId", "toolName, actor, type, format."),
         ("/threads", "threadId", "It takes agent, status, cursor, limit."),
     ],
