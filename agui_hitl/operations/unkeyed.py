@@ -12,17 +12,15 @@ from typing import Any
 
 from agui_hitl import policy
 from agui_hitl.agent import Agent
-from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Conflict
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, ToolSpec, new_id
-from agui_hitl.operations import calls
+from agui_hitl.operations import call_names, calls
 from agui_hitl.runner import keyed, toolbox
 from agui_hitl.runner.gate import Judgement
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.worker import Worker
-from agui_hitl.tools.signature import SignatureParameters
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +78,7 @@ class Unkeyed:
         written = calls.written(name, args, worker)
         async with self._scope() as scope:
             submitted = await keyed.validate(scope, name, written)
-        parameters, naming = submitted.tool.parameters, submitted.arguments.json
-        if isinstance(parameters, SignatureParameters) and _fills_in_anew(parameters.schema):
-            naming = written
+        naming = call_names.lasting_arguments(written, submitted)
         digest = calls.digest_of(agent, name, naming)
         is_old = False
 
@@ -109,7 +105,7 @@ class Unkeyed:
             keyed.add(thread, call, judged, worker.limits, now)
             return call.status == "ready"
 
-        named = calls.digest_of(agent, name, _without_sensitive(naming, submitted))
+        named = calls.digest_of(agent, name, call_names.without_sensitive(naming, submitted))
         address = calls.address_for(self._owner, "arguments", submitted.toolset or "", named)
         try:
             thread = (await worker.enter(address, change, sender=self._owner)).thread
@@ -138,30 +134,3 @@ class Unkeyed:
         """A scope for what precedes the call's thread, which has no id yet."""
         blank = Thread.new("", self._owner, self._agent.name, time.time())
         return Scope(blank, self._worker.config)
-
-
-def _fills_in_anew(schema: Any) -> bool:
-    """Whether Pydantic may make two things of the same arguments, so that no retry would match.
-
-    A default that the schema does not state may be a fresh id or the time, and a set is written in
-    an order that differs from one process to the next.
-    """
-    if isinstance(schema, list):
-        return any(map(_fills_in_anew, schema))
-    if not isinstance(schema, dict):
-        return False
-    properties, required = schema.get("properties"), schema.get("required")
-    for name, described in properties.items() if isinstance(properties, dict) else ():
-        has_default = isinstance(described, dict) and "default" in described
-        if not has_default and not (isinstance(required, list) and name in required):
-            return True
-    return schema.get("uniqueItems") is True or any(map(_fills_in_anew, schema.values()))
-
-
-def _without_sensitive(arguments: str, submitted: keyed.Submitted) -> str:
-    """A thread's id is in the audit trail, where it must not give a sensitive value away."""
-    given = jsontext.loads_object(arguments, exact=True) or {}
-    # A name that validation does not keep may be an alias of a sensitive one.
-    public = set(jsontext.loads_object(submitted.arguments.json) or ())
-    public.difference_update(submitted.tool.sensitive)
-    return jsontext.dumps({name: value for name, value in given.items() if name in public})

@@ -1,15 +1,18 @@
 """`Service(mcp=True)`: the gate as an MCP server, under the service's own auth."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
+from typing import Annotated
 from uuid import uuid4
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from agui_hitl import Agent, Caller, Limits, Service, ToolOutput, policy, tool
 from agui_hitl.errors import OutcomeUnknown
-from agui_hitl.operations.unkeyed import _fills_in_anew
+from agui_hitl.operations.call_names import lasting_arguments
+from agui_hitl.runner.keyed import Submitted
 from tests.calls.shop import BOT, CONTROLLER, KEYS, OPERATOR, REFUND, Shop, by
 from tests.mcp.clients import PYTHON, TYPESCRIPT, connect
 from tests.support.serving import eventually, serving
@@ -92,10 +95,43 @@ async def test_a_retry_joins_although_validation_fills_in_something_new(shop):
         assert (await client.call("wire", transfers=[{"amount": 6}])).status == "pending"
 
 
-def test_a_sets_order_in_one_process_does_not_name_a_call():
-    def label(tags: set[str]) -> None: ...
+def name_of(function, **args):
+    declared, sent = tool(function), json.dumps(args)
+    submitted = Submitted(declared, None, declared.parameters.validate(sent))
+    return json.loads(lasting_arguments(sent, submitted))
 
-    assert _fills_in_anew(tool(label).spec.parameters)
+
+def test_a_sets_order_in_one_process_does_not_name_a_call():
+    def label(tags: set[int]) -> None: ...
+
+    assert name_of(label, tags=[2, 1]) == {"tags": [2, 1]}
+
+
+@pytest.mark.parametrize("given", [{}, {"reference": None}, {"reference": "new"}])
+def test_what_a_validator_makes_up_does_not_name_a_call(given):
+    def made_up(reference):
+        return uuid4().hex if reference in (None, "new") else reference
+
+    class Transfer(BaseModel):
+        reference: Annotated[str | None, AfterValidator(made_up)] = Field(
+            None, validate_default=True
+        )
+
+    def wire(transfer: Transfer) -> None: ...
+
+    assert name_of(wire, transfer=given) == name_of(wire, transfer=given)
+
+
+def test_an_empty_default_does_not_part_two_spellings_of_a_call():
+    class Line(BaseModel):
+        amount: int
+        unit: str = "EUR"
+        tags: list[str] = Field(default_factory=list)
+
+    def book(line: Line) -> None: ...
+
+    in_full = name_of(book, line={"amount": 80, "unit": "EUR", "tags": []})
+    assert name_of(book, line={"amount": "80"}) == in_full != name_of(book, line={"amount": 81})
 
 
 async def test_an_old_outcome_answers_for_a_tool_that_lost_its_gate_until_a_repeat(sqlite_url):

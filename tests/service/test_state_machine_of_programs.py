@@ -9,7 +9,7 @@ from uuid import uuid4
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, policy, tool
 from agui_hitl.errors import Conflict, Forbidden, NotFound
@@ -30,7 +30,7 @@ CALLERS = {
     "bystander": Caller("bystander"),
 }
 PROGRAM = st.sampled_from(["bot", "bot", "other-bot"])
-TOOL = st.sampled_from(["pay", "book"])
+TOOL = st.sampled_from(["pay", "book", "stamp"])
 KEY = st.sampled_from("abc")
 AMOUNT = st.sampled_from([FREE, SMALL, LARGE])
 ANSWER = st.tuples(
@@ -38,6 +38,7 @@ ANSWER = st.tuples(
 )
 """Who, and a yes, a no, or the amount of an edit."""
 Fresh = Annotated[str, Field(default_factory=lambda: uuid4().hex)]
+Stamped = Annotated[str, Field(validate_default=True), AfterValidator(lambda id: id or uuid4().hex)]
 
 
 class Machine(TwoWorkers):
@@ -67,11 +68,16 @@ class Machine(TwoWorkers):
             self.check_payment(amount, ctx)
             return "booked"
 
+        @tool(approval=True)
+        async def stamp(amount: int, ctx: ToolContext, reference: Stamped = "") -> str:
+            self.check_payment(amount, ctx)
+            return "stamped"
+
         async def finance(proposal):
             is_large = proposal.args["amount"] == LARGE
             return policy.ask(roles=["finance"]) if is_large else policy.allow()
 
-        self.agent = Agent(tools=[pay, book], policy=finance)
+        self.agent = Agent(tools=[pay, book, stamp], policy=finance)
         return Worker(Storage(self.store), WorkerConfig({"default": self.agent}, Limits(), LEASE))
 
     def check_payment(self, amount, ctx):
