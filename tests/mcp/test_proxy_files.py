@@ -7,6 +7,7 @@ import pytest
 
 from agui_hitl.cli.proxy.files import read_rules, read_servers
 from agui_hitl.cli.proxy.rules import Names, Rules
+from agui_hitl.cli.proxy.toolsets import toolsets_for
 from agui_hitl.cli.terminal import Unreadable
 
 VS_CODE = r"""{
@@ -93,13 +94,27 @@ def test_a_server_is_not_started_against_its_entry(file, entry, said):
     ],
 )
 def test_only_a_rule_that_restricts_goes_by_the_offered_name_too(pattern, restricts, allows):
-    tool = Names("acme/bank", "pay", "bank_pay")
+    tool = Names("acme/bank", "pay", ["bank_pay"])
     assert Rules(["*"], ask=[pattern]).action(tool) == ("ask" if restricts else "allow")
     assert Rules(ask=["*"], deny=[pattern]).action(tool) == ("deny" if restricts else "ask")
     assert Rules([pattern]).action(tool) == ("allow" if allows else "ask")
 
 
+def test_a_rule_holds_when_its_server_is_left_alone_and_loses_its_prefix(file):
+    upstream = read_one(file, command="npx", excludeTools=["drop_*"])
+    [toolset] = toolsets_for([upstream], Rules(["*"], ask=["a_pay"], deny=["a_wipe"]), 1)
+    selection = toolset._selection
+    assert list(filter(selection.includes, ["pay", "wipe", "drop_all", "read"])) == ["pay", "read"]
+    assert [selection.approval(name).when for name in ("pay", "read")] == [True, False]
+
+
+@pytest.mark.parametrize("pattern", ["", "a/"])
+def test_a_denial_of_nothing_is_refused(pattern):
+    with pytest.raises(ValueError, match="names no tool"):
+        Rules(deny=[pattern]).check(["a"])
+
+
 def test_a_rule_is_unused_only_if_no_server_can_have_its_tool():
-    rules, tools = Rules(["pay", "a_pay"], deny=["a/py", "b/pay"]), [Names("a", "pay", "a_pay")]
+    rules, tools = Rules(["pay", "a_pay"], deny=["a/py", "b/pay"]), [Names("a", "pay", ["a_pay"])]
     assert list(rules.unused(tools, unlisted=["b"])) == ["a/py"]
     assert list(rules.unused(tools, unlisted=[])) == ["a/py", "b/pay", "a_pay"]

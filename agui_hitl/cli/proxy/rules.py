@@ -14,8 +14,8 @@ class Names:
 
     server: str
     own: str
-    offered: str
-    """The name that the client sees."""
+    offered: Collection[str]
+    """What the client sees, both when its server is the only one and when it is not."""
 
 
 class Rules(Struct, forbid_unknown_fields=True):
@@ -28,9 +28,11 @@ class Rules(Struct, forbid_unknown_fields=True):
     def __add__(self, other: "Rules") -> "Rules":
         return Rules(self.allow + other.allow, self.ask + other.ask, self.deny + other.deny)
 
-    def check_servers(self, servers: Collection[str]) -> None:
-        """A misspelt server's name would switch a denial off."""
+    def check(self, servers: Collection[str]) -> None:
+        """A misspelt server's name, or a shell's unset variable, would switch a denial off."""
         for pattern in (*self.deny, *self.ask):
+            if not pattern or pattern.endswith("/"):
+                raise ValueError(f"The rule {pattern!r} names no tool. For all, end it with *.")
             if not any(_for_server(pattern, server) for server in servers):
                 raise ValueError(f"The rule {pattern!r} names none of: {', '.join(servers)}.")
 
@@ -58,7 +60,7 @@ def _allows(pattern: str, tool: Names) -> bool:
 def _restricts(pattern: str, tool: Names) -> bool:
     """People copy names from their client and the inbox, and such a rule must hold too."""
     patterns = _for_server(pattern, tool.server)
-    return any(fnmatchcase(name, each) for each in patterns for name in (tool.own, tool.offered))
+    return any(fnmatchcase(name, each) for each in patterns for name in (tool.own, *tool.offered))
 
 
 def _for_server(pattern: str, server: str) -> list[str]:

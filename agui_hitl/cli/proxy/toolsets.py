@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 
 from agui_hitl.approvals.rules import Approval
 from agui_hitl.cli.proxy.files import Upstream
@@ -18,7 +19,7 @@ class _Rulebook:
     """The rules, and the tools of all servers, since a rule may be meant for any of them."""
 
     def __init__(self, rules: Rules, servers: Collection[str]) -> None:
-        rules.check_servers(servers)
+        rules.check(servers)
         self.rules = rules
         self._servers = set(servers)
         self._listed: dict[str, list[Names]] = {}
@@ -37,9 +38,12 @@ class _RuledSelection(Selection):
     def __init__(self, upstream: Upstream, prefix: str, book: _Rulebook) -> None:
         super().__init__(prefix, upstream.only, approval=True)
         self._upstream, self._book = upstream, book
+        # Switching another server on or off changes the prefix, and must not switch a rule off.
+        self._namings = [Selection(each, None, True) for each in ("", _prefix(upstream.name))]
 
     def includes(self, name: str) -> bool:
-        is_on = super().includes(name) and name not in self._upstream.switched_off
+        is_off = any(fnmatchcase(name, each) for each in self._upstream.switched_off)
+        is_on = super().includes(name) and not is_off
         return is_on and self._book.rules.action(self._names(name)) != "deny"
 
     def approval(self, name: str) -> Approval:
@@ -50,7 +54,7 @@ class _RuledSelection(Selection):
         return super().unmatched(names)
 
     def _names(self, name: str) -> Names:
-        return Names(self._upstream.name, name, self.offered_name(name))
+        return Names(self._upstream.name, name, [e.offered_name(name) for e in self._namings])
 
 
 class _Ruled(MCPTools):
