@@ -1,12 +1,13 @@
 """Checking what a program submits. The service and its client refuse the same things here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import is_dataclass
+from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
+from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr, TypeAdapter
 
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
@@ -39,25 +40,47 @@ def checked_args(args: Mapping[str, Any], what: str, depth: int = jsontext.DEFAU
     if not isinstance(args, Mapping):
         raise InvalidInput(f"{what}: give them as a mapping, not as {type(args).__name__}.")
     written: Json = jsontext.plain(dict(args), what, depth, exact=True)
-    for (name, each), given in zip(written.items(), args.values(), strict=False):
-        _make_faithful(given, each, f"{what}: {name[:64]}")
+    _make_members_faithful(args, written, f"{what}: ")
     return written
 
 
 def _make_faithful(given: Any, written: Any, path: str) -> None:
     """Refuse a value that was written as another, and put each set's items in one order."""
-    if isinstance(given, BaseModel) or is_dataclass(given):
-        with suppress(TypeError):  # A set of models cannot become a set of dicts.
-            given = _ANY.dump_python(given, by_alias=True, warnings=False)
+    given = _opened(given, written)
     if isinstance(given, float) and written is None and not math.isfinite(given):
         raise InvalidInput(f"{path}: {given} is not a number that JSON can carry.")
-    if isinstance(given, Secret | SecretStr | SecretBytes) and written == "**********":
-        raise InvalidInput(f"{path}: a secret would arrive as asterisks. Give its value.")
-    if isinstance(given, Mapping) and isinstance(written, dict):
-        for (name, each), member in zip(written.items(), given.values(), strict=False):
-            _make_faithful(member, each, f"{path}.{name[:64]}")
-    elif isinstance(given, list | tuple | set | frozenset) and isinstance(written, list):
+    if isinstance(given, Secret | SecretStr | SecretBytes):
+        if written and written in ("**********", str(given)):
+            raise InvalidInput(f"{path}: a secret would arrive as asterisks. Give its value.")
+    elif isinstance(given, Iterator):
+        raise InvalidInput(f"{path}: an iterator would be empty at a retry. Give a list.")
+    elif isinstance(given, Mapping) and isinstance(written, dict):
+        _make_members_faithful(given, written, f"{path}.")
+    elif isinstance(given, Collection) and isinstance(written, list):
         for index, pair in enumerate(zip(given, written, strict=False)):
             _make_faithful(*pair, f"{path}.{index}")
-        if isinstance(given, set | frozenset):
+        if isinstance(given, Set):
             written.sort(key=jsontext.dumps)
+
+
+def _make_members_faithful(given: Mapping[Any, Any], written: Json, prefix: str) -> None:
+    if len(written) < len(given) and not all(isinstance(name, str) for name in given):
+        raise InvalidInput(f"{prefix.rstrip('.: ')}: two of its keys are the same as text.")
+    for (name, each), member in zip(written.items(), given.values(), strict=False):
+        _make_faithful(member, each, prefix + name[:64])
+
+
+def _opened(given: Any, written: Any) -> Any:
+    """What an enum, a model or a dataclass holds, in the shape in which it was written."""
+    if isinstance(given, Enum):
+        return given.value
+    if not (isinstance(given, BaseModel) or is_dataclass(given)):
+        return given
+    with suppress(TypeError):  # A set of models cannot become a set of dicts.
+        return _ANY.dump_python(given, by_alias=True, warnings=False)
+    if isinstance(given, RootModel):
+        return given.root
+    fields = getattr(given, "__pydantic_fields__", {})
+    names = {info.serialization_alias or name: name for name, info in fields.items()}
+    keys: Collection[str] = written if isinstance(written, dict) else ()
+    return {key: getattr(given, names.get(key, key), None) for key in keys}

@@ -2,12 +2,13 @@
 
 import asyncio
 import uuid
+from collections import deque
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, Secret, SecretStr
 
 from agui_hitl import (
     Agent,
@@ -213,8 +214,17 @@ async def test_an_approved_call_waits_for_its_toolset_and_can_be_withdrawn(start
     assert (await service.calls.withdraw("key")).status == "cancelled"
 
 
-class Line(BaseModel):
+class Line(BaseModel, frozen=True):
     price: float
+
+
+class Basket(BaseModel):
+    lines: set[Line] = Field(serialization_alias="items")
+
+
+class Card(Secret[str]):
+    def _display(self):
+        return "**** 4242"
 
 
 @pytest.mark.parametrize(
@@ -227,6 +237,11 @@ class Line(BaseModel):
         ({"args": REFUND | {"amount": float("nan")}}, InvalidInput, "amount: nan is not a number"),
         ({"args": {"lines": [Line(price=float("inf"))]}}, InvalidInput, "lines.0.price: inf"),
         ({"args": REFUND | {"reason": SecretStr("x")}}, InvalidInput, "reason: a secret"),
+        ({"args": REFUND | {"reason": Card("x")}}, InvalidInput, "reason: a secret"),
+        ({"args": {"a": Basket(lines={Line(price=1e999)})}}, InvalidInput, "a.items.0.price: inf"),
+        ({"args": {"a": deque([1e999])}}, InvalidInput, "a.0: inf"),
+        ({"args": {"a": iter([1])}}, InvalidInput, "a: an iterator"),
+        ({"args": {"a": {1: 5, "1": 6}}}, InvalidInput, "a: two of its keys"),
         ({"args": REFUND | {"reason": "x" * 400_000}}, TooLarge, "args"),
         ({"key": ""}, InvalidInput, "key"),
         ({"key": "k" * 1_001}, InvalidInput, "key"),
