@@ -46,16 +46,24 @@ class _KeyHolder(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def auth_from(options: AuthOptions) -> Callable[..., Any] | None:
+    _refuse_empty(options)
     return _with_single_sign_on(options, _auth(options))
+
+
+def _refuse_empty(options: AuthOptions) -> None:
+    """A shell's unset variable must not turn off the tenants, or the sign-in itself."""
+    for name, value in vars(options).items():
+        if name.startswith("oidc_") and value == "":
+            raise ValueError(f"--{name.replace('_', '-')} is empty. Give a value, or leave it out.")
+        # Click takes an empty variable for none.
+        variable = f"AGUI_HITL_{name.upper()}"
+        if name.endswith("_tenant_claim") and value is None and os.environ.get(variable) == "":
+            raise ValueError(f"{variable} is empty. Give it a value, or unset it.")
 
 
 def _with_single_sign_on(
     options: AuthOptions, also: Callable[..., Any] | None
 ) -> Callable[..., Any] | None:
-    # A shell's unset variable must not turn off the tenants, or the sign-in itself.
-    for name, value in vars(options).items():
-        if name.startswith("oidc_") and value == "":
-            raise ValueError(f"--{name.replace('_', '-')} is empty. Give a value, or leave it out.")
     chosen: dict[str, Any] = {
         "scopes": options.oidc_scope,
         "roles_claim": options.oidc_roles_claim,
