@@ -37,6 +37,8 @@ def checked_wait(wait: Duration) -> float:
 
 def checked_args(args: Mapping[str, Any], what: str, depth: int = jsontext.DEFAULT_DEPTH) -> Json:
     """Copy arguments into JSON's types, with the same meaning and in every process alike."""
+    if isinstance(args, BaseModel) or is_dataclass(args):
+        args = _opened(args, jsontext.plain(args, what, depth, exact=True))
     if not isinstance(args, Mapping):
         raise InvalidInput(f"{what}: give them as a mapping, not as {type(args).__name__}.")
     written: Json = jsontext.plain(dict(args), what, depth, exact=True)

@@ -108,6 +108,10 @@ async def test_a_backlog_costs_another_tenant_no_reads(start):
             self.read += len(found := await super().find(*args))
             return found
 
+        async def orders(self, *args):
+            self.read += len(found := await super().orders(*args))
+            return found
+
         async def journal(self, *args):
             self.read += len(found := await super().journal(*args))
             return found
@@ -121,7 +125,8 @@ async def test_a_backlog_costs_another_tenant_no_reads(start):
         pass
     store.read = 0
     pages = [await each.list(caller=operator) for each in (service.approvals, service.audit)]
-    assert store.read == sum(len(page.items) for page in pages) == 4
+    assert sum(len(page.items) for page in pages) == 4
+    assert store.read == 5  # The approval is read once more, to count it.
 
 
 async def test_each_tenant_has_its_own_rate(serve):

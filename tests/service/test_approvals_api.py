@@ -5,6 +5,7 @@ import hashlib
 import json
 
 import pytest
+from pydantic import create_model
 
 from agui_hitl import ask_user, tool
 from agui_hitl.errors import InvalidInput
@@ -58,7 +59,8 @@ async def test_a_decision_continues_the_run_with_no_chat_open(paused, counter):
     await chat.connect()
     assert (counter.ran, chat.messages[-1]["content"]) == ([4], "Done.")
     assert (await api.get(path)).json()["outcome"]["result"] == "applied 4"
-    assert (await api.get("/approvals", params=query)).json() == {"items": [], "next": None}
+    left = (await api.get("/approvals", params=query)).json()
+    assert left == {"items": [], "next": None, "total": 0, "totalIsExact": True}
 
 
 async def test_a_repeat_is_harmless_and_a_conflict_is_409(paused, counter):
@@ -190,3 +192,11 @@ async def test_an_edit_that_json_would_turn_into_null_is_refused(paused, counter
     with pytest.raises(InvalidInput, match=r"editedArgs: .*(JSON can carry|as a mapping)"):
         await http.service.approvals.decide(chat.cards[0]["id"], approved=True, edited_args=edit)
     assert counter.ran == []
+
+
+async def test_an_edit_may_be_a_model(paused, counter):
+    chat, http, _ = await paused(ADD_5, "Done.")
+    approvals, edit = http.service.approvals, create_model("Edit", delta=float)(delta=2)
+    await approvals.decide(chat.cards[0]["id"], approved=True, edited_args=edit)
+    await approvals.wait(chat.cards[0]["id"])
+    assert counter.ran == [2]
