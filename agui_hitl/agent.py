@@ -1,10 +1,10 @@
 """An agent: a model, its instructions, its tools and its policies."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from agui_hitl.approvals.rules import check_parameters
+from agui_hitl.approvals.rules import check_parameters, names
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
 from agui_hitl.core.values import NAME
@@ -35,6 +35,8 @@ class Agent:
         window: How many of the latest messages the model sees. A call and its result count as one.
         models: Other models that a client may choose for its runs.
         extra_instructions: Whether a client may add instructions to its runs.
+        stream_arguments: Whether clients get each call's arguments while the model writes them.
+        show_state: Whether the model sees the shared state, or a list of the keys that it sees.
     """
 
     def __init__(
@@ -50,6 +52,8 @@ class Agent:
         window: int | None = None,
         models: Iterable[str | Model] = (),
         extra_instructions: bool = False,
+        stream_arguments: bool = False,
+        show_state: bool | Collection[str] = False,
     ) -> None:
         if not NAME.fullmatch(name):
             raise ValueError(f"{name!r} cannot name an agent: use up to 64 letters, digits, _, -.")
@@ -68,6 +72,10 @@ class Agent:
         self.max_turns = max_turns
         self.window = window
         self.extra_instructions = extra_instructions
+        self.stream_arguments = stream_arguments
+        self.show_state = (
+            show_state if isinstance(show_state, bool) else names("show_state", show_state)
+        )
         self.tools: dict[str, Tool[..., Any]] = {}
         self.toolsets: dict[str, Toolset] = {}
         for each in tools:

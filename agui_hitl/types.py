@@ -21,6 +21,7 @@ from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import RunStatus, ThreadStatus
 from agui_hitl.core.values import Caller, Duration, ToolSpec, Usage
 from agui_hitl.models.base import (
+    CallDelta,
     Model,
     ModelCall,
     ModelEvent,
@@ -74,6 +75,7 @@ __all__ = [
     "Audit",
     "AuditEntry",
     "Call",
+    "CallDelta",
     "CallStatus",
     "Caller",
     "Calls",

@@ -13,7 +13,7 @@ from ag_ui.core import ResumeEntry
 
 from agui_hitl.agui import payload
 from agui_hitl.agui.messages import Result
-from agui_hitl.approvals import view
+from agui_hitl.approvals import plans, view
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import events, jsontext
@@ -51,11 +51,12 @@ class ConfirmCall:
 
 
 def write_confirm(approval: ApprovalRecord, round: int) -> ConfirmCall:
+    steps = plans.steps_of(approval.args, approval.decisions) or [approval.description]
     arguments = {
         "function_name": approval.tool_name,
         "function_call_id": approval.tool_call_id,
         "function_arguments": approval.args,
-        "steps": [{"description": approval.description, "status": "enabled"}],
+        "steps": [{"description": step, "status": "enabled"} for step in steps],
         "approval": view.card(approval),
     }
     return ConfirmCall(

@@ -1,18 +1,19 @@
 """What a client's copy of the history may change in the stored thread."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from agui_hitl.agui import instructions
-from agui_hitl.agui.messages import ClientMessage, Result
+from agui_hitl.agui.messages import Assistant, ClientMessage, Result, ToolCall
 from agui_hitl.agui.snapshot import result_as_text
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.core.predictions import without
 from agui_hitl.core.thread import Setup, Thread
-from agui_hitl.core.values import shorten
+from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
 
 @dataclass(slots=True)
@@ -146,7 +147,35 @@ def holds_result(submission: Submission, call: Call) -> bool:
     return result is not None and text_of(result.content) in forms
 
 
-def take_state(thread: Thread, submission: Submission) -> bool:
+def predicted_keys(
+    thread: Thread, submission: Submission, predictions: Mapping[str, Mapping[str, str]]
+) -> set[str]:
+    """The keys under which the client's state may hold a prediction instead of a value.
+
+    Args:
+        predictions: What each tool predicts, for a call that broke off and was never stored.
+    """
+    if not (submission.state and thread.transcript):
+        return set()
+    keys = {key for call in thread.open_calls for key in call.predicts}
+    for shown in _last_calls(submission):
+        call = thread.find_call(shown.id or "")
+        if call is None:
+            keys.update(predictions.get(shown.function.name, ()))
+        elif call.predicts and call.message_id not in submission.message_ids:
+            keys.update(() if holds_result(submission, call) else call.predicts)
+    return keys
+
+
+def _last_calls(submission: Submission) -> Sequence[ToolCall]:
+    for message in reversed(submission.messages):
+        calls = message.tool_calls if type(message) is Assistant else None
+        if calls and calls[0].function.name != CONFIRM_TOOL:
+            return calls
+    return ()
+
+
+def take_state(thread: Thread, submission: Submission, predicted: Collection[str] = ()) -> bool:
     """Adopt the client's state, unless it is empty or older than a tool's change to it."""
     if not submission.state:
         return False
@@ -162,7 +191,7 @@ def take_state(thread: Thread, submission: Submission) -> bool:
         # A client that sends no history at all cannot be judged, and is believed.
         if still_shown and any(entry.id in held for entry in thread.transcript):
             return False
-    return thread.set_state(submission.state)
+    return thread.set_state(without(submission.state, predicted, thread.state.value))
 
 
 def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agui_hitl.agui.references import placed_at
-from agui_hitl.approvals.deciding import Answer
+from agui_hitl.approvals.deciding import SWITCHED_OFF, Answer
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
@@ -36,8 +36,9 @@ def read(approval_id: str, payload: Any, round: int | None = None) -> Answer:
     verdicts = [payload[key] for key in _VERDICT_KEYS if key in payload]
     yes = bool(verdicts) and all(verdict is True for verdict in verdicts)
     reason = _text(payload.get("reason"))
-    if yes and _switched_off(payload.get("steps")):
-        yes, reason = False, reason or "The call's step was switched off."
+    steps = payload.get("steps") if yes else None
+    if _switched_off(steps):
+        yes, reason = False, reason or SWITCHED_OFF
     elif not yes and not any(verdict is False for verdict in verdicts):
         reason = reason or _UNCLEAR
     return Answer(
@@ -47,9 +48,9 @@ def read(approval_id: str, payload: Any, round: int | None = None) -> Answer:
         reason=reason,
         context=jsontext.copy(payload.get("context")),
         remember=payload.get("remember") is True,
-        text=_text(payload.get("answer")) if yes or not verdicts else None,
+        text=_reply(payload) if yes or not verdicts else None,
         round=round,
-        steps=payload.get("steps") if yes else None,
+        steps=steps,
         unknown={key: value for key, value in payload.items() if key not in _ANSWER_KEYS},
     )
 
@@ -73,6 +74,8 @@ def schema(approval: ApprovalRecord) -> dict[str, Any]:
     if approval.kind == "question":
         choices = approval.args.get("choices")
         reply = {"type": "string", "enum": choices} if choices else {"type": "string"}
+        if approval.answer_schema:
+            reply = placed_at("#/properties/answer", approval.answer_schema)
         return {"type": "object", "properties": {"answer": reply}, "required": ["answer"]}
     properties: dict[str, Any] = {
         "approved": {"type": "boolean"},
@@ -84,6 +87,15 @@ def schema(approval: ApprovalRecord) -> dict[str, Any]:
     if approval.can_remember:
         properties["remember"] = {"type": "boolean"}
     return {"type": "object", "properties": properties, "required": ["approved"]}
+
+
+def _reply(payload: dict[str, Any]) -> str | None:
+    """The reply to a question. Apps also send a structured one bare, with no `answer` around it."""
+    # These are the ways in which apps and runtimes say that nobody answered.
+    is_void = payload.get("cancelled") is True or payload.get("status") in ("cancelled", "error")
+    if "answer" in payload or is_void or payload.keys() <= _ANSWER_KEYS:
+        return _text(payload.get("answer"))
+    return _text({key: value for key, value in payload.items() if key not in _VERDICT_KEYS})
 
 
 def _switched_off(steps: Any) -> bool:

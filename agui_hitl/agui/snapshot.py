@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agui_hitl.approvals import view
-from agui_hitl.core import jsontext
+from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, flattened
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.jsontext import Json
@@ -25,8 +25,11 @@ def messages(transcript: Iterable[Entry], *, with_parts: bool = True) -> list[Js
             found.append(thought | {"content": entry.reasoning})
         if entry.text or entry.calls or entry.reasoning:
             found.append(_turn(entry))
-            if entry.calls:
-                found += [_result(call, with_parts) for call in entry.calls if not call.is_open]
+            for call in entry.calls:
+                if call.progress is not None:
+                    found.append(_progress(call))
+                if not call.is_open:
+                    found.append(_result(call, with_parts))
     return found
 
 
@@ -57,6 +60,12 @@ def _call(call: Call) -> Json:
     if call.echo:
         described["encryptedValue"] = jsontext.dumps(call.echo)
     return described
+
+
+def _progress(call: Call) -> Json:
+    event = events.progress(call.id, call.name, call.progress)
+    kind = {"role": "activity", "activityType": event.activity_type}
+    return {"id": event.message_id, **kind, "content": event.content}
 
 
 def result_as_text(call: Call) -> str:

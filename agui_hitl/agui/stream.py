@@ -5,17 +5,16 @@ from typing import Any
 
 from ag_ui.core import PROTOCOL_VERSION
 
-from agui_hitl.agui import dialects, history, snapshot
-from agui_hitl.agui.dialects import ConfirmCall
+from agui_hitl.agui import dialects
+from agui_hitl.agui.client_copy import ClientCopy
 from agui_hitl.agui.outbox import Outbox
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.approvals.schemas import ApprovalRecord
-from agui_hitl.core import events, jsontext
+from agui_hitl.core import events
 from agui_hitl.core.calls import Call, approval_of
-from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Error
 from agui_hitl.core.events import Event
-from agui_hitl.core.thread import Run, Thread, result_event
+from agui_hitl.core.thread import Run, Thread
 from agui_hitl.core.values import new_id
 
 _DELTAS = (events.TextContent, events.ReasoningContent)
@@ -24,8 +23,8 @@ _DELTAS = (events.TextContent, events.ReasoningContent)
 class ClientStream:
     """Turns a run into the events for one client, leaving out what that client already has.
 
-    It is told of the run by the loop or from the thread's log, alike. Text and calls are passed on.
-    Results, state, snapshots and cards are read off the thread.
+    It is told of the run by the loop or from the thread's log, alike. Text, calls and progress are
+    passed on. Results, state, snapshots and cards are read off the thread.
 
     Args:
         describe: Gives the record that a waiting call's card is written from.
@@ -45,11 +44,11 @@ class ClientStream:
         self._request = request
         self._describe = describe
         self._reports_failure = reports_failure
-        self._client = _ClientCopy(request)
+        self._client = ClientCopy(request)
         self._thread_id, self._run_id = request.submission.thread_id, request.submission.run_id
         self._holds_interrupts = request.submission.resumes
         self._open_message: str | None = None
-        self._open_call: str | None = None
+        self._open_calls: dict[str, None] = {}
         self._closers: list[Event] = []
         self.outbox.put(events.RunStarted(self._thread_id, self._run_id, PROTOCOL_VERSION))
 
@@ -86,9 +85,13 @@ class ClientStream:
             self._close()
         elif isinstance(event, events.CallStart):
             self._open_a_call(event)
-        elif isinstance(event, events.CallArgs) and event.tool_call_id == self._open_call:
+        elif isinstance(event, events.CallArgs | events.CallEnd):
+            self._go_on_with_call(event)
+        elif isinstance(event, events.ActivitySnapshot) and not self.outbox.full:
+            self.outbox.put(*self._client.progress(event))
+        elif isinstance(event, events.Custom):
+            self._client.note_prediction()
             self.outbox.put(event)
-            self._close()
 
     def sync(self, thread: Thread) -> None:
         if self.outbox.closed or self.outbox.full:
@@ -126,13 +129,15 @@ class ClientStream:
     def abort(self, error: Error, thread: Thread | None = None) -> None:
         if self.outbox.closed:
             return
-        self._close()
         if thread:
             self._show(thread)
+        else:
+            self._close_all()
+            self.outbox.put(*self._client.without_predictions())
         self._fail(thread, events.RunError(str(error), error.code))
 
     def _show(self, thread: Thread) -> None:
-        self._close()
+        self._close_all()
         self.outbox.put(*self._client.results(thread))
         cards = []
         if self._request.dialect == "confirm_changes":
@@ -190,84 +195,24 @@ class ClientStream:
             self._client.calls.add(call_id)
             self._client.streamed_calls.add(call_id)
             self._client.messages[start.parent_message_id] = None
-            self._open_call, self._closers = call_id, [events.CallEnd(call_id)]
+            self._open_calls[call_id] = None
             self.outbox.put(start)
+
+    def _go_on_with_call(self, event: events.CallArgs | events.CallEnd) -> None:
+        if (call_id := event.tool_call_id) not in self._open_calls:
+            return
+        if isinstance(event, events.CallArgs) and not self.outbox.full:
+            self.outbox.put_delta(event)
+        else:
+            del self._open_calls[call_id]
+            self.outbox.put(events.CallEnd(call_id))
+
+    def _close_all(self) -> None:
+        self._close()
+        self.outbox.put(*map(events.CallEnd, self._open_calls))
+        self._open_calls = {}
 
     def _close(self) -> None:
         if self._closers:
             self.outbox.put(*self._closers)
-        self._open_message, self._open_call, self._closers = None, None, []
-
-
-class _ClientCopy:
-    """What the client holds of the thread, and the events that bring that up to date.
-
-    Clients append whatever is streamed, and a snapshot does not reorder their messages. So the
-    server has to keep track of what they hold, and in which order.
-    """
-
-    def __init__(self, request: RunRequest) -> None:
-        self._submission = submission = request.submission
-        self.messages = dict.fromkeys(submission.message_ids)
-        """Ids, in the client's order."""
-        self.calls = set(request.call_ids)
-        self.streamed_calls: set[str] = set()
-        self.resumed = False
-        """A call from before this stream has got its result since the last snapshot."""
-        self._answered = {answer.approval_id for answer in submission.answers}
-        self._state = submission.state or {}
-        self._state_sent = False
-        self._takes_parts = request.declares_version
-
-    def results(self, thread: Thread) -> list[Event]:
-        """The results that the client lacks, in the order of their calls."""
-        found: list[Event] = []
-        for entry in thread.transcript:
-            if type(entry) is Turn and entry.calls:
-                for call in entry.calls:
-                    if call.status in ("ready", "running"):
-                        break
-                    if self._lacks_result(call):
-                        self.messages[call.message_id] = None
-                        self.resumed |= call.id not in self.streamed_calls
-                        found.append(result_event(call))
-        return found
-
-    def state(self, thread: Thread, whole: bool = False) -> list[Event]:
-        """Send a delta during a run, and the whole at its end: the client may have edited it."""
-        before, after = self._state, thread.state.value
-        self._state = after
-        if whole:
-            return [events.StateSnapshot(after)] if after or before or self._state_sent else []
-        if before is after or jsontext.same(before, after):
-            return []
-        # A client that sent no state may hold nothing for a delta to apply to.
-        has_base, self._state_sent = bool(before) or self._state_sent, True
-        delta = events.state_delta(before, after)
-        return [delta] if has_base else [events.StateSnapshot(before), delta]
-
-    def snapshots(self, thread: Thread, cards: list[ConfirmCall]) -> list[Event]:
-        messages = snapshot.messages(thread.transcript, with_parts=self._takes_parts)
-        messages += [card.message() for card in cards]
-        ids = dict.fromkeys([message["id"] for message in messages])
-        kept = [message_id for message_id in self.messages if message_id in ids]
-        in_order = kept == list(ids)[: len(kept)]
-        self.messages, self.resumed = ids, False
-        self.calls.update(call.id for call in thread.calls())
-        whole = events.MessagesSnapshot(messages)
-        if in_order:
-            return [whole]
-        # Only removal reorders, so the list is cut back to the last user message that is in place.
-        # The whole goes first too, for callers that read a stream's first snapshot.
-        wrong = next(i for i, pair in enumerate(zip(kept, ids, strict=False)) if pair[0] != pair[1])
-        cut = max((i + 1 for i in range(wrong) if messages[i]["role"] == "user"), default=0)
-        return [whole, events.MessagesSnapshot(messages[:cut]), whole]
-
-    def _lacks_result(self, call: Call) -> bool:
-        if call.is_open or call.message_id in self.messages:
-            return False
-        if history.holds_result(self._submission, call):
-            return False
-        return call.id in self.calls or (
-            call.approval is not None and call.approval.id in self._answered
-        )
+        self._open_message, self._closers = None, []

@@ -13,6 +13,8 @@ from agui_hitl.core.errors import ArgumentsChanged, Forbidden, InvalidInput, Too
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten
 
+SWITCHED_OFF = "The call's step was switched off."
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -30,7 +32,7 @@ class Answer:
     round: int | None = None
     """Which showing of the card was answered, where the dialect tells."""
     steps: list[Any] | None = None
-    """The steps that the client says were approved."""
+    """The steps that came with a yes. If any is off, that is a no, unless the call is a plan."""
     unknown: dict[str, Any] = field(default_factory=dict)
     """Fields that mean nothing here. One of them may have been meant as an edit."""
     revision: int | None = None

@@ -114,6 +114,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     note: str | None = None
     """What the program that made a keyed call tells the approvers."""
     tool_description: str | None = None
+    answer_schema: dict[str, Any] | None = None
+    """The JSON Schema of a question's answer, if that is more than text."""
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class ApprovalRecord(Schema):
     id: str
     """Names the approval in every route. It is unique across threads."""
     kind: Literal["approval", "question"]
-    """`question` for a call of `ask_user`, which takes an answer in text."""
+    """`question` for a call of `ask_user`, which takes an answer."""
     status: ApprovalStatus
     """Where it stands. `allowed` marks a call that needed no approval, and lost its outcome."""
     thread_id: str
@@ -176,6 +176,8 @@ class ApprovalRecord(Schema):
     """The agent whose tool is called."""
     tool_description: str | None = None
     """The first 300 characters of the tool's description."""
+    answer_schema: Annotated[Json | None, Field(exclude_if=lambda schema: schema is None)] = None
+    """The JSON Schema of a question's answer. Absent if the answer is text."""
     tenant: Tenant = None
     """The tenant of the requester. Absent if they have none."""
 

@@ -29,7 +29,7 @@ _RESULT_CHARS = 2_000
 _CARD_FIELDS = {
     *("id", "kind", "tool_name", "args", "description", "parameters", "decisions", "preview"),
     *("why", "problem", "can_remember", "can_decide"),
-    *("self_approval", "approver_roles", "approver_users"),
+    *("self_approval", "approver_roles", "approver_users", "answer_schema"),
 }
 _RARE_CARD_FIELDS = ("rules", "votes", "has_voted", "revision", "edited_by", "escalated")
 """A card has these only if they say something."""
@@ -112,6 +112,7 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         note=request.note,
         agent=request.agent,
         tool_description=request.tool_description,
+        answer_schema=request.answer_schema,
         tenant=thread.head.tenant,
     )
     _set_say(described, thread.owner)

@@ -71,6 +71,10 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The arguments that the audit trail and notifications must not show."""
     structured: Any = None
     """The result as JSON data, if the tool gave that beside its content."""
+    progress: Any = None
+    """The last that the tool said of its work while it ran: text, or JSON data."""
+    predicts: dict[str, str] = {}
+    """For keys of the shared state, the argument that each is to hold once the tool returns."""
 
     @property
     def is_open(self) -> bool:

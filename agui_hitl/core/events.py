@@ -4,6 +4,7 @@ They are structs, not the protocol package's models, because one is made for eac
 check every frame against that package.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -106,6 +107,17 @@ class MessagesSnapshot(Event, tag="MESSAGES_SNAPSHOT"):
     messages: list[dict[str, Any]]
 
 
+class ActivitySnapshot(Event, tag="ACTIVITY_SNAPSHOT"):
+    message_id: str
+    activity_type: str
+    content: dict[str, Any]
+
+
+class Custom(Event, tag="CUSTOM"):
+    name: str
+    value: Any
+
+
 class Logged(Struct, rename="camel"):
     """An event in a thread's log, with its place there. The log holds no snapshots."""
 
@@ -128,6 +140,8 @@ class Logged(Struct, rename="camel"):
         | CallEnd
         | CallResult
         | StateDelta
+        | ActivitySnapshot
+        | Custom
     )
 
 
@@ -148,6 +162,21 @@ def reasoning_brackets(message_id: str) -> Brackets:
 
 def call_events(call_id: str, name: str, arguments: str, message_id: str) -> list[Event]:
     return [CallStart(call_id, name, message_id), CallArgs(call_id, arguments), CallEnd(call_id)]
+
+
+def progress(call_id: str, tool_name: str, value: Any) -> ActivitySnapshot:
+    content = {"toolCallId": call_id, "toolName": tool_name, "progress": value}
+    return ActivitySnapshot(f"progress-{call_id}", "tool_progress", content)
+
+
+def predict_state(predictions: Mapping[str, Mapping[str, str]]) -> Custom:
+    """Tell a client which argument of each tool to show under which key of the state."""
+    value = [
+        {"state_key": key, "tool": tool, "tool_argument": argument}
+        for tool, predicted in predictions.items()
+        for key, argument in predicted.items()
+    ]
+    return Custom("PredictState", value)
 
 
 def state_delta(before: Any, after: Any) -> StateDelta:

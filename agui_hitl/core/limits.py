@@ -87,9 +87,10 @@ class Room:
         turns = [entry for entry in thread.transcript if isinstance(entry, Turn)]
         self._calls = sum([len(turn.calls) for turn in turns])
         thoughts = sum([1 for turn in turns if turn.reasoning])
-        self._messages = len(thread.transcript) + self._calls + thoughts
+        reports = sum([call.progress is not None for turn in turns for call in turn.calls])
+        self._messages = len(thread.transcript) + self._calls + thoughts + reports
         data = msgspec.json.encode([thread.transcript, thread.state])
-        self._free_bytes = self._most_bytes - len(data) - self._calls * _BYTES_PER_CALL
+        self._free_bytes = self._most_bytes - len(data) - (self._calls + reports) * _BYTES_PER_CALL
         self._stored_bytes = len(data)
         self._has_too_many_values = self._passes_values(data, 0.9)
 

@@ -1,6 +1,7 @@
 """Language models: the `Model` interface, its message types, and the adapter for OpenAI."""
 
 from agui_hitl.models.base import (
+    CallDelta,
     Model,
     ModelCall,
     ModelEvent,
@@ -12,6 +13,7 @@ from agui_hitl.models.base import (
 from agui_hitl.models.openai.model import OpenAIModel
 
 __all__ = [
+    "CallDelta",
     "Model",
     "ModelCall",
     "ModelEvent",

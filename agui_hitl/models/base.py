@@ -21,12 +21,14 @@ class ModelRequest:
         tools: The tools that the model may call, each with a name, a description and the JSON
             Schema of its parameters.
         tool_choice: The name of a tool that the model must call, or None to let it choose.
+        streams_calls: Whether anyone watches calls being written. If not, yield no `CallDelta`.
     """
 
     instructions: str
     history: Sequence[Entry]
     tools: Sequence[ToolSpec] = ()
     tool_choice: str | None = None
+    streams_calls: bool = False
 
 
 @dataclass(slots=True)
@@ -48,6 +50,21 @@ class ReasoningDelta:
         text: The piece. A model never yields an empty one.
     """
 
+    text: str
+
+
+@dataclass(slots=True)
+class CallDelta:
+    """The next piece of a call's arguments. It is only shown: what runs is in the `Reply`.
+
+    Attributes:
+        index: Tells the calls of one reply apart.
+        name: The name of the tool.
+        text: The piece. A model never yields an empty one.
+    """
+
+    index: int
+    name: str
     text: str
 
 
@@ -86,7 +103,7 @@ class Reply:
     usage: Usage | None = None
 
 
-ModelEvent = TextDelta | ReasoningDelta | Reply
+ModelEvent = TextDelta | ReasoningDelta | CallDelta | Reply
 """Anything that `Model.stream` yields."""
 
 

@@ -12,6 +12,8 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.runner.worker import Entered, Worker
 from agui_hitl.storage import REQUEST_PATIENCE
 
+_READ_OFF_THE_THREAD = (events.CallResult, events.StateDelta)
+
 
 class Follower:
     """Connects a client's stream to a run. Read `stream.outbox` to its end, then call `close`."""
@@ -77,7 +79,7 @@ class Follower:
             async for batch in batches:
                 for logged in batch:
                     ends = isinstance(logged.event, events.RunFinished | events.RunError)
-                    if not (ends or isinstance(logged.event, events.CallResult)):
+                    if not (ends or isinstance(logged.event, _READ_OFF_THE_THREAD)):
                         self.stream.event(logged.event)
                         continue
                     if thread.head.events < logged.seq or (ends and thread.is_running):

@@ -65,6 +65,7 @@ async def apply(
     if thread.is_running and (added or rewind_to):
         raise Busy(thread)
     thread.note_caller(caller)
+    predicted = history.predicted_keys(thread, request.submission, _predictions(thread, config))
     answered, must_retry = await _take_answers(thread, request, caller, config, now)
     answered |= history.take_results(thread, submission, limits.result_chars)
     if answered:
@@ -89,7 +90,7 @@ async def apply(
         raise no_model(agent)
     _take_setup(thread, submission.setup, agent, starts_exchange)
     # By the ids as they were sent: a client that keeps none of ours cannot be called stale.
-    if history.take_state(thread, request.submission) or brings_messages:
+    if history.take_state(thread, request.submission, predicted) or brings_messages:
         Room(thread, limits).check()
     return True
 
@@ -122,6 +123,11 @@ async def _take_answers(
     if taken:
         waiting.apply_grants(thread, now)
     return taken, must_retry
+
+
+def _predictions(thread: Thread, config: WorkerConfig) -> dict[str, dict[str, str]]:
+    agent = config.agents.get(thread.head.agent)
+    return {name: tool.predict for name, tool in agent.tools.items()} if agent else {}
 
 
 def _take_setup(thread: Thread, setup: Setup, agent: Agent | None, afresh: bool) -> None:

@@ -1,8 +1,10 @@
 """Taking a person's answer: what needs the tool and the policy is found here, and then decided."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from agui_hitl.approvals import deciding
+from agui_hitl.approvals import deciding, plans
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.approvals.editing import Edit
 from agui_hitl.core import jsontext
@@ -15,6 +17,7 @@ from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.toolbox import AnyTool
 from agui_hitl.tools.parameters import Arguments
+from agui_hitl.tools.questions import checked_answer
 
 
 async def take(
@@ -22,6 +25,7 @@ async def take(
 ) -> None:
     """Take an answer to a waiting call, or raise as `deciding.decide` does and change nothing."""
     request, edit, cannot_run = approval_of(call), None, None
+    answer = _with_checked_reply(call, plans.with_kept_steps(call, answer))
     # A no needs the tool only where the call allows no rejection, unless it cannot run.
     needs_tool = answer.says == "yes" or "reject" not in request.decisions
     if deciding.why_not(thread, request, caller):
@@ -41,6 +45,8 @@ async def repeats(
     thread: Thread, config: WorkerConfig, call: Call, answer: Answer, caller: Caller
 ) -> bool:
     """Whether an answer says only what has been taken already."""
+    with suppress(InvalidInput):
+        answer = _with_checked_reply(call, answer)
     same_arguments = jsontext.dumps(answer.edited_args) == call.arguments
     if answer.edited_args is not None and not same_arguments:
         try:
@@ -51,6 +57,13 @@ async def repeats(
         except (InvalidInput, ToolUnavailable):
             pass
     return deciding.repeats(thread, call, answer, same_arguments, caller.id)
+
+
+def _with_checked_reply(call: Call, answer: Answer) -> Answer:
+    schema = approval_of(call).answer_schema
+    if schema is None or answer.text is None:
+        return answer
+    return replace(answer, text=checked_answer(schema, answer.text))
 
 
 async def _edit(scope: Scope, call: Call, answer: Answer, now: float) -> Edit | None:

@@ -18,7 +18,7 @@ from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import DepsFailed, InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
-from agui_hitl.core.values import CONFIRM_TOOL, as_text, new_call_id, shorten
+from agui_hitl.core.values import CONFIRM_TOOL, as_text, shorten
 from agui_hitl.models.base import ModelCall
 from agui_hitl.policy import Proposal, Verdict, allow, ask, deny
 from agui_hitl.runner import toolbox
@@ -26,6 +26,7 @@ from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.toolbox import AnyTool, Offer
 from agui_hitl.tools.parameters import Arguments
+from agui_hitl.tools.questions import Question
 
 _PREVIEW_CHARS = 100_000
 _TOOL_DESCRIPTION_CHARS = 300
@@ -53,13 +54,13 @@ class Unrunnable:
 
 
 async def judge_proposal(
-    scope: Scope, offer: Offer, earlier: EarlierCalls, raw: ModelCall
+    scope: Scope, offer: Offer, earlier: EarlierCalls, raw: ModelCall, call_id: str
 ) -> tuple[Call, Judgement | None]:
     """Turn what the model wrote into a call that is ready, waits, or has already been refused."""
     name = as_text(raw.name)[:200] if raw.name and raw.name != CONFIRM_TOOL else "invalid_tool"
     args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}", exact=True)
     echo = jsontext.plain(raw.echo, "A call's echo") if raw.echo else {}
-    call = Call(new_call_id(), name, jsontext.dumps(args or {}), "failed", echo=echo)
+    call = Call(call_id, name, jsontext.dumps(args or {}), "failed", echo=echo)
     call.sensitive = _hidden_if_refused(scope, offer, name, args or {})
     if name not in offer.tools and name not in offer.client_tools:
         outage = "" if offer.is_complete else " Some tools cannot be reached at the moment."
@@ -190,7 +191,7 @@ async def judge_valid_call(
 ) -> Judgement:
     """Give a new call its validated arguments, and make it ready, waiting or denied."""
     call.kind, call.arguments = tool.kind, arguments.json
-    call.schema_hash = tool.parameters.schema_hash
+    call.schema_hash, call.predicts = tool.parameters.schema_hash, tool.predict
     if earlier.was_just_declined(call):
         ruling = Ruling.of(deny(_JUST_DECLINED))
     else:
@@ -258,6 +259,7 @@ async def _worded_request(
     request = _request(thread, tool, ruling, now)
     request.tool_description = tool.spec.description[:_TOOL_DESCRIPTION_CHARS] or None
     request.description, request.parameters = f"Run {tool.name}", tool.spec.parameters
+    request.answer_schema = tool.answer_schema if isinstance(tool, Question) else None
     try:
         if isinstance(rules.description, str):
             request.description = _card_text(rules.description.format_map(arguments.values))

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from agui_hitl.core import steps
-from agui_hitl.core.events import Event, ReasoningContent, TextContent
+from agui_hitl.core.events import CallArgs, Event, ReasoningContent, TextContent
 from agui_hitl.core.thread import Lease, Thread
 from agui_hitl.storage import FORMAT, Storage
 
@@ -100,6 +100,10 @@ def _coalesce(backlog: list[Event]) -> list[Event]:
         if isinstance(first, _DELTAS):
             deltas = [event.delta for event in (first, *rest) if isinstance(event, _DELTAS)]
             merged.append(type(first)(first.message_id, "".join(deltas)))
+        elif isinstance(first, CallArgs):
+            pieces = [event for event in (first, *rest) if isinstance(event, CallArgs)]
+            for call_id, of_call in groupby(pieces, lambda piece: piece.tool_call_id):
+                merged.append(CallArgs(call_id, "".join(piece.delta for piece in of_call)))
         else:
             merged += (first, *rest)
     return merged

@@ -19,6 +19,7 @@ from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
+from agui_hitl.runner.reports import Reports
 from agui_hitl.runner.tool_call import ToolAttempt, ToolResult, take_back_start
 from agui_hitl.storage.watcher import shutting_down
 
@@ -66,6 +67,8 @@ class Loop:
         self._listener = listener
         self._on_overrun = on_overrun
         self._overrun: ToolAttempt | None = None
+        self._reports: Reports | None = None
+        self._reports_stored = 0
         self._wake = asyncio.Event()
         self._generating: asyncio.Timeout | None = None
         self._leaving = False
@@ -142,7 +145,9 @@ class Loop:
         call, limits = action.call, self._config.limits
         self.unreported = marked_by(action)
         result: ToolResult | None
-        async with ToolAttempt(self._thread, action, self._config) as attempt:
+        reports = Reports(call, limits, self._show, self._wake.set)
+        self._reports, self._reports_stored = reports, 0
+        async with ToolAttempt(self._thread, action, self._config, reports) as attempt:
             try:
                 await attempt.prepare()
                 await self._lease.confirm(bool(call.approval or action.tool.approval.when))
@@ -154,7 +159,7 @@ class Loop:
             else:
                 self.unreported = {}
                 result = await attempt.run()
-        self.unreported = {call.id: result}
+        self.unreported, self._reports = {call.id: result}, None
         self._overrun = attempt if attempt.runs_on else None
 
         def conclude(thread: Thread, now: float) -> None:
@@ -162,6 +167,7 @@ class Loop:
             # During a retry, the worker of the first attempt may have reported its result.
             if not stored or stored.status != "running":
                 return
+            reports.store(thread)
             if result:
                 result.store(thread, stored, limits, now)
             else:
@@ -197,8 +203,21 @@ class Loop:
 
     def _emit(self, event: Event) -> None:
         self._lease.backlog.append(event)
+        self._show(event)
+
+    def _show(self, event: Event) -> None:
         if self._listener:
             self._listener.event(event)
+
+    async def _store_reports(self) -> None:
+        reports = self._reports
+        if reports is None or (count := reports.count) == self._reports_stored:
+            return
+        await self._lease.commit(lambda thread, now: reports.store(thread))
+        if reports is self._reports:
+            self._reports_stored = count
+            if self._listener:
+                self._listener.sync(self._thread)
 
     async def _keep_lease(self, tick: float) -> None:
         timer = asyncio.get_running_loop().call_later
@@ -211,6 +230,7 @@ class Loop:
             self._wake.clear()
             try:
                 with suppress(StoreError):
+                    await self._store_reports()
                     await self._lease.refresh()
             except (LeaseLost, Unavailable):
                 return self._interrupt()

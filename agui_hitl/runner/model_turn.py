@@ -19,9 +19,10 @@ from agui_hitl.core.errors import Error, ModelError
 from agui_hitl.core.events import Event
 from agui_hitl.core.limits import LIST_ITEMS, Room
 from agui_hitl.core.thread import Options, Thread
-from agui_hitl.core.values import Usage, well_formed
-from agui_hitl.models.base import Model, ModelRequest, ReasoningDelta, Reply, TextDelta
+from agui_hitl.core.values import Usage, shorten, well_formed
+from agui_hitl.models.base import CallDelta, Model, ModelRequest, ReasoningDelta, Reply, TextDelta
 from agui_hitl.runner import gate, overflow, refusals, toolbox
+from agui_hitl.runner.call_streams import CallStreams
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement
 from agui_hitl.runner.scope import Scope
@@ -45,15 +46,25 @@ class ModelTurn:
         self._closers: list[Event] = []
         self._judgements: dict[str, Judgement] = {}
         self._usage: Usage | None = None
+        self._calls = CallStreams(self._turn.id, Offer(), False, emit)
 
     async def run(self) -> None:
         async with Scope(self._thread, self._config) as scope:
             offer = await toolbox.offer(scope, self._agent)
+            self._calls = CallStreams(
+                self._turn.id, offer, self._agent.stream_arguments, self._emit
+            )
             request = self._request(await self._instructions(scope), offer)
         try:
             reply = await self._ask(request)
-        finally:
             self._switch(([], []))
+            await self._take(reply, offer)
+        except BaseException:
+            self._switch(([], []))
+            self._calls.break_off()
+            raise
+
+    async def _take(self, reply: Reply, offer: Offer) -> None:
         if len(reply.calls) > LIST_ITEMS:
             raise _too_large(f"has more than {LIST_ITEMS} calls")
         calls, earlier = list[Call](), EarlierCalls(self._thread)
@@ -61,7 +72,9 @@ class ModelTurn:
             for raw in reply.calls:
                 if calls:
                     await asyncio.sleep(0)  # A thousand calls must not keep others waiting.
-                call, judged = await gate.judge_proposal(scope, offer, earlier, raw)
+                call, judged = await gate.judge_proposal(
+                    scope, offer, earlier, raw, self._calls.id_for(raw)
+                )
                 calls.append(call)
                 if judged:
                     self._judgements[call.id] = judged
@@ -74,8 +87,7 @@ class ModelTurn:
         """Add the turn. If it is one call that needs no approval, return that call's judgement."""
         turn = self._finished_turn()
         thread.append(turn)
-        for call in turn.calls:
-            thread.emit(*events.call_events(call.id, call.name, call.arguments, turn.id))
+        thread.emit(*self._calls.endings(turn.calls))
         for call in turn.calls:
             gate.record_proposal(thread, call, self._judgements.get(call.id), now)
         if self._usage:
@@ -119,7 +131,8 @@ class ModelTurn:
                 return await self._stream(model, request)
             except ModelError as error:
                 # What the client has already seen cannot be taken back.
-                if error.code != "model_context_length" or self._text or self._reasoning:
+                has_begun = self._text or self._reasoning or self._calls.have_begun
+                if error.code != "model_context_length" or has_begun:
                     raise
                 if not (less := next(smaller, None)):
                     if request is whole:
@@ -129,33 +142,41 @@ class ModelTurn:
             telemetry.log(logging.WARNING, self._thread, "The history overflows. Showing less.")
 
     async def _stream(self, model: Model, request: ModelRequest) -> Reply:
-        turn_id, reply, chars_left = self._turn.id, None, self._room.reply_bytes
+        reply, chars_left = None, self._room.reply_bytes
         provider = getattr(model, "provider", None)
         with telemetry.model_span(self._thread, model.name, provider) as operation:
             async with aclosing(refusals.stream(self._thread, model, request)) as stream:
                 async for item in stream:
-                    if not isinstance(item, (TextDelta, ReasoningDelta)):
+                    if not isinstance(item, (TextDelta, ReasoningDelta, CallDelta)):
                         reply = item
                         continue
                     delta = well_formed(item.text)
                     if (chars_left := chars_left - len(delta)) < 0:
                         raise _too_large("does not fit in the thread")
-                    if isinstance(item, ReasoningDelta):
+                    if isinstance(item, TextDelta):
+                        self._say(delta)
+                    elif isinstance(item, ReasoningDelta):
                         self._think(delta)
-                        continue
-                    if not self._text:
-                        self._switch(events.text_brackets(turn_id))
-                    self._text.append(delta)
-                    self._emit(events.TextContent(turn_id, delta))
+                    elif self._calls.takes(item):
+                        self._switch(([], []))
+                        self._calls.add(item)
             if reply is None:
                 raise ModelError("The model's reply ended early.", code="model_incomplete")
             if reply.usage:
                 operation.count(reply.usage)
         return reply
 
+    def _say(self, delta: str) -> None:
+        # Text that comes after a streamed call has begun reaches the client in the snapshot.
+        if not self._calls.have_begun:
+            if not self._text:
+                self._switch(events.text_brackets(self._turn.id))
+            self._emit(events.TextContent(self._turn.id, delta))
+        self._text.append(delta)
+
     def _think(self, delta: str) -> None:
-        # Reasoning that comes after text has begun reaches the client in the snapshot.
-        if not self._text:
+        # So does reasoning that comes after text or a call.
+        if not (self._text or self._calls.have_begun):
             message_id = self._turn.reasoning_message_id
             if not self._reasoning:
                 self._switch(events.reasoning_brackets(message_id))
@@ -177,6 +198,8 @@ class ModelTurn:
         if setup.context:
             lines = [jsontext.dumps({"description": d, "value": v}) for d, v in setup.context]
             sections.append("\n".join(["Context from the user's application:", *lines]))
+        if agent.show_state:
+            sections.append(self._state_section())
         # Forcing a tool on every turn would never let the run end.
         is_offered = setup.tool_choice in offer.tools or setup.tool_choice in offer.client_tools
         forced = is_offered and not isinstance(thread.transcript[-1], Turn)
@@ -185,7 +208,15 @@ class ModelTurn:
             history=_without_approvals(steps.window(thread.transcript, agent.window)),
             tools=offer.specs,
             tool_choice=setup.tool_choice if forced else None,
+            streams_calls=self._calls.are_wanted,
         )
+
+    def _state_section(self) -> str:
+        state, keys = self._thread.state.value, self._agent.show_state
+        if not isinstance(keys, bool):
+            state = {key: state[key] for key in keys if isinstance(state, dict) and key in state}
+        shown = shorten(jsontext.dumps(state), self._config.limits.result_chars)
+        return f"The state that you share with the user's application, as it is now:\n{shown}"
 
     async def _instructions(self, scope: Scope) -> str:
         instructions = self._agent.instructions

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from agui_hitl import telemetry
 from agui_hitl.callbacks import Invocation, NotStarted
-from agui_hitl.core import jsontext, steps
+from agui_hitl.core import jsontext, predictions, steps
 from agui_hitl.core.calls import Call, Content, flattened, text_of
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
 from agui_hitl.core.limits import Limits, Room, fit_content, structured_fits
@@ -16,11 +16,11 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.runner.config import WorkerConfig
+from agui_hitl.runner.reports import Reports, plain_state
 from agui_hitl.runner.scope import Scope
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.tools import ToolContext
 from agui_hitl.tools.output import NotSent, read_output
-from agui_hitl.tools.results import as_json
 
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
 _STATE_LOST = "The tool ran, but its change to the state was not kept"
@@ -85,12 +85,15 @@ class ToolResult:
 class ToolAttempt:
     """One attempt at a call. Leaving its `async with` closes what `prepare` has opened."""
 
-    def __init__(self, thread: Thread, action: RunTool, config: WorkerConfig) -> None:
+    def __init__(
+        self, thread: Thread, action: RunTool, config: WorkerConfig, reports: Reports
+    ) -> None:
         self.call_id = action.call.id
         self.runs_on = False
         """The tool has timed out and could not be stopped. `late_result` waits for it."""
         self._thread = thread
         self._action = action
+        self._reports = reports
         self._limits = config.limits
         self._scope = Scope(thread, config)
         self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
@@ -112,6 +115,7 @@ class ToolAttempt:
         """Run the tool. None means that it could not be reached, and certainly did nothing."""
         with telemetry.tool_span(self._thread, self._action.call) as operation:
             result = await self._run()
+            self._reports.close()
             if result is None or result.status != "done":
                 operation.fail(result.status if result else "unreachable")
             return result
@@ -165,6 +169,8 @@ class ToolAttempt:
             approved_by=decision.by if decision else None,
             approval_context=jsontext.copy(decision.context) if decision else None,
             approvers=tuple(dict.fromkeys(voters + last)),
+            _on_progress=self._reports.on_progress,
+            _on_state=self._reports.on_state,
         )
 
     async def _ended(self) -> ToolResult:
@@ -190,15 +196,22 @@ class ToolAttempt:
         if has_failed and self._action.is_retry:
             return _failed_retry(text_of(content))
         result = ToolResult("failed" if has_failed else "done", content, structured=structured)
-        if self._context is None:
+        if has_failed or not (self._context or self._action.call.predicts):
             return result
         try:
-            # A request holds the state one level down.
-            written = as_json(self._context.state)
-            state = jsontext.loads(written, "The state", self._limits.depth - 1)
+            state = self._final_state()
         except InvalidInput as error:
             return replace(result, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
-        return result if jsontext.same(state, self._state) else replace(result, state=state)
+        is_unchanged = self._reports.state is None and jsontext.same(state, self._state)
+        return result if is_unchanged else replace(result, state=state)
+
+    def _final_state(self) -> Any:
+        """The state as the tool left it, with each prediction whose key the tool did not change."""
+        state = plain_state(self._context.state if self._context else self._state, self._limits)
+        for key, value in predictions.of_call(self._action.call).items():
+            if isinstance(state, dict) and jsontext.same(state.get(key), self._state.get(key)):
+                state[key] = value
+        return state
 
 
 def _failed_retry(cause: str) -> ToolResult:

@@ -12,6 +12,7 @@ Each thread says which format it needs, and that is checked at every load:
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
    owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
    structured result: the first release would send parts to clients that throw, and erase the data.
+   The same goes for progress, predicted state and the schema of an answer.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -26,7 +27,7 @@ from msgspec import Raw, Struct
 from agui_hitl.approvals import access
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
-from agui_hitl.core.events import Logged
+from agui_hitl.core.events import ActivitySnapshot, Custom, Logged
 from agui_hitl.core.thread import Head, Part, Run, Thread
 from agui_hitl.core.values import ThreadAddress, new_id
 from agui_hitl.stores.base import Commit, Document
@@ -91,6 +92,8 @@ def next_commit(thread: Thread) -> Commit:
     head, changes, run = thread.head, thread.changes, thread.last_run
     parts = dict(enumerate(thread.parts)) if thread.is_new else _changed_parts(thread)
     needed = max(map(_format_of, parts.values()), default=1)
+    if any(isinstance(event, ActivitySnapshot | Custom) for event in changes.events):
+        needed = 2
     _raise_format(thread, 2 if head.tenant or head.claims or head.keyed else needed)
     # Outside a run, as when a thread is cleared, events belong to none.
     run_id = run.id if run and (thread.is_running or id(run) in changes.parts) else None
@@ -119,6 +122,8 @@ def _format_of(part: Part) -> int:
         if is_grant or call.toolset or call.sensitive:
             return 2
         if call.has_parts_from_tool or call.structured is not None:
+            return 2
+        if call.predicts or call.progress is not None or (request and request.answer_schema):
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):
             return 2

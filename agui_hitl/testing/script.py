@@ -11,7 +11,15 @@ from typing import Any, Generic, TypeVar
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import Duration, seconds
-from agui_hitl.models import ModelCall, ModelEvent, ModelRequest, ReasoningDelta, Reply, TextDelta
+from agui_hitl.models import (
+    CallDelta,
+    ModelCall,
+    ModelEvent,
+    ModelRequest,
+    ReasoningDelta,
+    Reply,
+    TextDelta,
+)
 from agui_hitl.models.digits import dumps_exact
 from agui_hitl.models.openai.validity import is_json_object
 
@@ -130,15 +138,20 @@ class ScriptedModel:
             del self.requests[: -self._keep]
         if faults := " ".join(_faults(request)):
             raise ModelError(f"The history is invalid. {faults}", code="model_bad_request")
-        calls = []
+        calls: list[ModelCall] = []
         for step in await self._script.next(request):
             if isinstance(step, BaseException):
                 raise step
+            deltas: list[ModelEvent]
             if isinstance(step, ModelCall):
+                words = _words(step.arguments) if request.streams_calls else []
+                deltas = [CallDelta(len(calls), step.name, word) for word in words]
                 calls.append(deepcopy(step))
             else:
+                deltas = [step]
+            for delta in deltas:
                 await asyncio.sleep(self._delay)
-                yield step
+                yield delta
         yield Reply(calls)
 
     async def aclose(self) -> None:

@@ -1,5 +1,7 @@
 """What a user's code may know of the run that it is part of."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, cast
 
@@ -57,3 +59,34 @@ class ToolContext(RunContext[Deps]):
     approved_by: str | None = None
     approval_context: Any = None
     approvers: tuple[str, ...] = ()
+    _on_progress: Callable[[Any], None] | None = field(default=None, repr=False, compare=False)
+    _on_state: Callable[[Any], None] | None = field(default=None, repr=False, compare=False)
+
+    def progress(self, value: Any) -> Awaitable[None]:
+        """Tell the user how the work is going. This never fails, and never waits for a client.
+
+        An async tool awaits it, and a sync tool just calls it.
+
+        Args:
+            value: Text, or anything that a tool could return as JSON. It replaces the last value,
+                and the model does not see it.
+        """
+        if self._on_progress:
+            self._on_progress(value)
+        return _Pause()
+
+    def publish_state(self) -> Awaitable[None]:
+        """Store and send `state` as it is now, so that it stays even if the tool then fails.
+
+        An async tool awaits it, and a sync tool just calls it.
+        """
+        if self._on_state:
+            self._on_state(self.state)
+        return _Pause()
+
+
+class _Pause:
+    """Lets other tasks run if it is awaited. Unlike a coroutine, it does not have to be."""
+
+    def __await__(self) -> Generator[Any, None, None]:
+        return asyncio.sleep(0).__await__()

@@ -42,6 +42,7 @@ class Tool(Generic[P, R]):
         timeout: How many seconds a call may run, or None.
         enabled: Whether the tool may be offered and run, or the function that says so.
         sensitive: The parameters whose values the audit trail and notifications leave out.
+        predict: For keys of the shared state, the argument to show there while it is written.
     """
 
     kind: Kind = "server"
@@ -59,6 +60,7 @@ class Tool(Generic[P, R]):
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
         sensitive: Collection[str] = (),
+        predict: Mapping[str, str] | None = None,
     ) -> None:
         given: Any = function
         if isinstance(given, classmethod | staticmethod):
@@ -87,6 +89,7 @@ class Tool(Generic[P, R]):
             enabled,
             sensitive,
         )
+        self._declare_predictions(predict)
 
     @staticmethod
     def from_schema(
@@ -100,6 +103,7 @@ class Tool(Generic[P, R]):
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
         sensitive: Collection[str] = (),
+        predict: Mapping[str, str] | None = None,
     ) -> "Tool[..., R]":
         """Make a tool whose parameters are a JSON Schema, such as one from another server.
 
@@ -115,6 +119,7 @@ class Tool(Generic[P, R]):
             timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
             enabled: A function of the `RunContext` that says whether the tool exists for a run.
             sensitive: The parameters whose values the audit trail and notifications leave out.
+            predict: For keys of the shared state, the argument to show there while it is written.
         """
         from agui_hitl.tools.schema import SchemaParameters  # jsonschema is slow to import.
 
@@ -123,6 +128,7 @@ class Tool(Generic[P, R]):
         spec = ToolSpec(name, as_text(description or ""), parameters.schema)
         made: Tool[..., R] = Tool.__new__(Tool)
         made._declare(function, spec, parameters, approval, idempotent, timeout, enabled, sensitive)
+        made._declare_predictions(predict)
         return made
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -149,6 +155,7 @@ class Tool(Generic[P, R]):
             timeout=self.timeout,
             enabled=self.enabled,
             sensitive=self.sensitive,
+            predict=self.predict,
         )
 
     def _declare(
@@ -184,6 +191,15 @@ class Tool(Generic[P, R]):
         self.idempotent = idempotent
         self.timeout = None if timeout is None else seconds(timeout)
         self._check_description()
+
+    def _declare_predictions(self, predict: Mapping[str, str] | None) -> None:
+        if not isinstance(predict, Mapping | None):
+            raise TypeError(f'{self.name}: predict takes {{"state_key": "argument"}}.')
+        self.predict = dict(predict or {})
+        names(f"{self.name}: predict", [*self.predict, *self.predict.values()])
+        for argument in self.predict.values():
+            if argument not in self.spec.parameters.get("properties", ()):
+                raise ValueError(f"{self.name}: predict names no parameter: {argument!r}.")
 
     def _check_description(self) -> None:
         if not isinstance(self.approval.description, str):
@@ -232,6 +248,7 @@ def tool(
     timeout: Duration | None = DEFAULT_TIMEOUT,
     enabled: bool | Enabled = True,
     sensitive: Collection[str] = (),
+    predict: Mapping[str, str] | None = None,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 
 
@@ -245,6 +262,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
         enabled: A function of the `RunContext` that says whether the tool exists for a run.
         sensitive: The parameters whose values the audit trail and notifications leave out.
+        predict: For keys of the shared state, the argument to show there while it is written.
     """
     if function is None:
         return lambda decorated: Tool(decorated, **options)
@@ -286,22 +304,3 @@ def _check_function(function: Callable[..., Any]) -> None:
             )
     if callables.yields(function):
         raise TypeError(f"{name} yields, but a tool must return its result.")
-
-
-class _Question(Tool[P, R]):
-    """A tool whose result is a person's answer, so that its function never runs."""
-
-    kind = "question"
-
-
-@functools.partial(
-    _Question, approval=Approval(description="{question}", decisions=("approve", "reject"))
-)
-def ask_user(question: str, choices: list[str] | None = None) -> str:
-    """Ask the user a question and wait for the answer.
-
-    Args:
-        question: What to ask, in one or two sentences.
-        choices: The only answers allowed. Leave it out to take free text.
-    """
-    raise TypeError("ask_user is answered by a person. List it in an Agent's tools.")

@@ -25,18 +25,18 @@ PUBLIC = {
     "agui_hitl.client": "AsyncClient Client",
     "agui_hitl.errors": "Conflict Error Forbidden InvalidInput ModelError NotFound OutcomeUnknown "
     "RateLimited StoreError TooLarge Unauthenticated Unavailable",
-    "agui_hitl.models": "Model ModelCall ModelEvent ModelRequest OpenAIModel ReasoningDelta Reply "
-    "TextDelta",
+    "agui_hitl.models": "CallDelta Model ModelCall ModelEvent ModelRequest OpenAIModel "
+    "ReasoningDelta Reply TextDelta",
     "agui_hitl.policy": "Policy Proposal Verdict allow ask ask_for ask_unless deny deny_tools "
     "deny_unless",
     "agui_hitl.testing": "MemoryStore ProviderRequest ScriptedModel StrictProvider call think",
     "agui_hitl.types": """
         AnswerCallback ApprovalEvent ApprovalFilter ApprovalPage ApprovalRecord ApprovalSort
-        ApprovalStatus Approvals Audit AuditEntry Call CallStatus Caller Calls Choice Commit Content
-        DepsFactory Document Duration Enabled Entry Erasure Hook Instructions JournalEntry Json
-        KeyedCall Message Model ModelCall ModelEvent ModelRequest Outcome Page Pause Policy
-        Predicate Proposal ReasoningDelta Record Reply Rewritten Router RuleRecord RunContext
-        RunRecord RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord
+        ApprovalStatus Approvals Audit AuditEntry Call CallDelta CallStatus Caller Calls Choice
+        Commit Content DepsFactory Document Duration Enabled Entry Erasure Hook Instructions
+        JournalEntry Json KeyedCall Message Model ModelCall ModelEvent ModelRequest Outcome Page
+        Pause Policy Predicate Proposal ReasoningDelta Record Reply Rewritten Router RuleRecord
+        RunContext RunRecord RunStatus Status Store TextDelta ThreadEvent ThreadExport ThreadRecord
         ThreadStatus ThreadSummary Threads Tool ToolContext ToolSpec Toolset Turn Usage Verdict
         VersionConflict VoteRecord
     """,

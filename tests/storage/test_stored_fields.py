@@ -25,12 +25,14 @@ RENAMED = {"Ask": "ApprovalRequest", "Listing": "IndexRecord"}
 ADDED = {
     "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
     | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None}
-    | {"discreet_description": None, "note": None, "tool_description": None},
+    | {"discreet_description": None, "note": None, "tool_description": None}
+    | {"answer_schema": None},
     "Decision": {"by_service": False},
     "Head": {"tenant": None, "claims": {}, "keyed": None},
     "JournalLine": {"update": None, "is_listed": False},
     "Retry": {"tenant": None},
-    "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None},
+    "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None}
+    | {"progress": None, "predicts": {}},
     "IndexRecord": {"agent": None, "kept_in": None, "discreet_text": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 }

@@ -195,7 +195,7 @@ _decoder = make_decoder(_Chunk)
 class ChatReader:
     """The `ReplyReader` for a Chat Completions stream."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, streams_calls: bool = False) -> None:
         self.finished = self.closed = False
         self._model = model
         self.text = DeltaBuilder(TextDelta)
@@ -203,7 +203,7 @@ class ChatReader:
         self._reasoning_field = ""
         self._tags = ThinkTags(self.text, self._reasoning)
         self._details = DetailsAssembler()
-        self._calls = CallAssembler()
+        self._calls = CallAssembler(streams_calls)
         self._truncated = self._counted = False
         self._odd_reason = ""
         self._usage: object = None
@@ -276,7 +276,7 @@ class ChatReader:
             self._details.add(delta.reasoning_details)
         if delta.tool_calls:
             for fragment in delta.tool_calls:
-                self._calls.add(fragment)
+                events += self._calls.add(fragment)
         if delta.extra_content:
             self._calls.add(CallFragment(extra_content=delta.extra_content))
         return events

@@ -5,6 +5,7 @@ is ambiguous, the result is one call too few or arguments that do not parse.
 """
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -12,9 +13,15 @@ from typing import Any
 from msgspec import Struct
 
 from agui_hitl.core.values import well_formed
-from agui_hitl.models.base import ModelCall
+from agui_hitl.models.base import ModelCall, ModelEvent
 from agui_hitl.models.openai.quirks import make_echo, string
-from agui_hitl.models.openai.reading import MAX_REPLY_BYTES, ReplySize, arguments_text, lookup
+from agui_hitl.models.openai.reading import (
+    MAX_REPLY_BYTES,
+    CallDeltaBuilder,
+    ReplySize,
+    arguments_text,
+    lookup,
+)
 
 _MAX_PARSED_BYTES = 2 * MAX_REPLY_BYTES
 """How much a reply may parse in its search for repeated arguments, which is quadratic at worst."""
@@ -47,6 +54,8 @@ class _Draft:
     name: str = ""
     arguments: bytearray = field(default_factory=bytearray)
     """The arguments so far, as UTF-8. A list of short strings would take many times the memory."""
+    shown: int = 0
+    """How many of those bytes have been passed on as deltas."""
     ends_in_brace: bool = False
     """Whether the arguments so far end in `}`, and so may be complete."""
     thought_signature: str = ""
@@ -61,15 +70,16 @@ class _Draft:
 class CallAssembler:
     """Collects the fragments of one reply, and decides which call each belongs to."""
 
-    def __init__(self) -> None:
+    def __init__(self, streams_calls: bool = False) -> None:
+        self._deltas = CallDeltaBuilder(streams_calls)
         self._drafts: list[_Draft] = []
         self._latest: dict[tuple[int | None, str], _Draft] = {}
         """The latest draft for each index and id. In a key, None and "" match any."""
         self._size = ReplySize()
         self._parsed_bytes = 0
 
-    def add(self, fragment: CallFragment) -> None:
-        """Add a fragment to its call, or raise ModelError if the reply has grown too large."""
+    def add(self, fragment: CallFragment) -> list[ModelEvent]:
+        """Add a fragment to its call, and give any delta. Raises ModelError if that is too much."""
         function = fragment.function or FunctionFragment()
         id, name = fragment.id or "", function.name or ""
         draft = self._find(fragment.index, id, name)
@@ -94,6 +104,7 @@ class CallAssembler:
         if thought_signature and thought_signature != draft.thought_signature:
             self._size.add_text(thought_signature)
             draft.thought_signature = thought_signature
+        return self._delta(draft) if piece and self._deltas.is_wanted else []
 
     def calls(self, model: str) -> list[ModelCall]:
         """Return the calls, each with the provider's id and thought signature in its echo."""
@@ -108,6 +119,16 @@ class CallAssembler:
             for draft in self._drafts
             if draft.name or draft.arguments
         ]
+
+    def _delta(self, draft: _Draft) -> list[ModelEvent]:
+        # An empty object may be a placeholder, which the next piece replaces.
+        if not draft.name or draft.arguments == b"{}":
+            return []
+        new, draft.shown = draft.arguments[draft.shown :], len(draft.arguments)
+        # Arguments that were replaced may be cut within a character.
+        with suppress(UnicodeDecodeError):
+            return self._deltas.add(draft.position, draft.name, new.decode(errors="surrogatepass"))
+        return []
 
     def _start(self, index: int | None, id: str = "", name: str = "") -> _Draft:
         self._size.add_call()

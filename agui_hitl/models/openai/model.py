@@ -36,7 +36,7 @@ class _Api(NamedTuple):
 
     path: str
     body: Callable[[ModelRequest, ProviderQuirks, dict[str, Any]], dict[str, Any]]
-    reader: Callable[[str], ReplyReader]
+    reader: Callable[[str, bool], ReplyReader]
 
 
 _APIS = {
@@ -140,7 +140,7 @@ class OpenAIModel:
         api = _APIS[default if self._api == "auto" else self._api]
         attempts = Attempts(request, self._quirks, partial(self._encode, api))
         while True:
-            reader, splitter = api.reader(self.name), EventSplitter()
+            reader, splitter = api.reader(self.name, request.streams_calls), EventSplitter()
             try:
                 async with await connection.post(api.path, self.name, attempts.body) as response:
                     last_event_at = monotonic()

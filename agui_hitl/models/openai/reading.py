@@ -1,13 +1,15 @@
 """The parts that the stream readers of both APIs share."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import Usage, well_formed
-from agui_hitl.models.base import ModelCall, ModelEvent, ReasoningDelta, Reply, TextDelta
+from agui_hitl.models.base import CallDelta, ModelCall, ModelEvent, Reply
 from agui_hitl.models.digits import dumps_exact, exact_number
 
 T = TypeVar("T")
@@ -90,7 +92,7 @@ class DeltaBuilder:
     A piece can end in half of a surrogate pair. That half is held back until the next piece.
     """
 
-    def __init__(self, delta: type[TextDelta] | type[ReasoningDelta]) -> None:
+    def __init__(self, delta: Callable[[str], ModelEvent]) -> None:
         self._delta = delta
         self._half = ""
         self.started = False
@@ -106,6 +108,20 @@ class DeltaBuilder:
 
     def end(self) -> list[ModelEvent]:
         return [self._delta(well_formed(self._half))] if self._half else []
+
+
+class CallDeltaBuilder:
+    """Does the same for the arguments of each call, if the request asks for that."""
+
+    def __init__(self, is_wanted: bool) -> None:
+        self.is_wanted = is_wanted
+        self._builders: dict[int, DeltaBuilder] = {}
+
+    def add(self, index: int, name: str, text: str) -> list[ModelEvent]:
+        """Add a piece of a call. Only its first piece needs the name, and may be empty."""
+        if self.is_wanted and name and index not in self._builders:
+            self._builders[index] = DeltaBuilder(partial(CallDelta, index, name))
+        return self._builders[index].add(text) if index in self._builders else []
 
 
 def arguments_text(arguments: object) -> str:

@@ -25,6 +25,7 @@ from agui_hitl.models.openai.quirks import (
 )
 from agui_hitl.models.openai.reading import (
     ITEM_BYTES,
+    CallDeltaBuilder,
     DeltaBuilder,
     ReplySize,
     arguments_text,
@@ -221,6 +222,7 @@ class _StreamEvent(Struct, gc=False):
 
     type: str = ""
     delta: Any = None
+    output_index: Any = None
     item: _OutputItem | None = None
     response: _ResponseObject | None = None
     error: Any = None
@@ -234,11 +236,12 @@ _decoder = make_decoder(_StreamEvent)
 class ResponsesReader:
     """The `ReplyReader` for a Responses stream."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, streams_calls: bool = False) -> None:
         self.finished = self.closed = False
         self._model = model
         self.text = DeltaBuilder(TextDelta)
         self._reasoning = DeltaBuilder(ReasoningDelta)
+        self._calls = CallDeltaBuilder(streams_calls)
         self._items: list[_OutputItem] = []
         self._unfinished: _OutputItem | None = None
         # An item comes in pieces and then whole, so the two forms are counted apart.
@@ -260,11 +263,14 @@ class ResponsesReader:
                 return self._reasoning.add("\n\n")
             case "response.function_call_arguments.delta":
                 self._streamed_size.add_text(string(event.delta))
+                return self._calls.add(self._index_of(event), "", string(event.delta))
             case "response.output_item.added" if event.item:
                 _count_item(event.item, self._streamed_size)
                 self._unfinished = event.item
                 if event.item.type == "message" and self.text.started:
                     return self.text.add(_BETWEEN_MESSAGES)
+                if event.item.type == "function_call":
+                    return self._calls.add(self._index_of(event), event.item.name or "", "")
             case "response.output_item.done" if event.item:
                 _count_item(event.item, self._done_size)
                 self._unfinished = None
@@ -305,6 +311,9 @@ class ResponsesReader:
             has_text=self.text.started,
         )
         return [*self._reasoning.end(), *self.text.end(), reply]
+
+    def _index_of(self, event: _StreamEvent) -> int:
+        return event.output_index if type(event.output_index) is int else len(self._items)
 
     def _output(self) -> list[_OutputItem]:
         """Return the reply's items, from the final output or from the events, whichever has more.

@@ -52,7 +52,7 @@ class Connection:
         attempt, has_begun = Attempt(self._model, request, self._settings), False
         while True:
             try:
-                async with aclosing(self._send(attempt)) as events:
+                async with aclosing(self._send(attempt, request.streams_calls)) as events:
                     async for event in events:
                         has_begun = True
                         yield event
@@ -65,8 +65,10 @@ class Connection:
                     raise failure from None
                 logger.warning("The provider refused a request. Trying again %s.", change)
 
-    async def _send(self, attempt: Attempt) -> AsyncGenerator[ModelEvent, None]:
-        reader = ReplyReader(self._model)
+    async def _send(
+        self, attempt: Attempt, streams_calls: bool
+    ) -> AsyncGenerator[ModelEvent, None]:
+        reader = ReplyReader(self._model, streams_calls)
         opening = model_request_stream(
             self._model,
             attempt.messages(),

@@ -7,7 +7,13 @@ from pydantic_ai.usage import RequestUsage
 from agui_hitl.core.errors import ModelError
 from agui_hitl.core.values import Usage
 from agui_hitl.models.base import ModelCall, ModelEvent, ReasoningDelta, TextDelta
-from agui_hitl.models.openai.reading import DeltaBuilder, ReplySize, arguments_text, make_reply
+from agui_hitl.models.openai.reading import (
+    CallDeltaBuilder,
+    DeltaBuilder,
+    ReplySize,
+    arguments_text,
+    make_reply,
+)
 from agui_hitl.models.pydantic_ai import echo
 
 # Pydantic AI's stand-ins for a model never say why a reply ended.
@@ -17,19 +23,17 @@ _STAND_INS = ("function", "test")
 class ReplyReader:
     """Assembles one reply."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, streams_calls: bool = False) -> None:
         self._model = model
         self._text = DeltaBuilder(TextDelta)
         self._reasoning = DeltaBuilder(ReasoningDelta)
+        self._calls = CallDeltaBuilder(streams_calls)
         self._size = ReplySize()
 
     def feed(self, event: ai.ModelResponseStreamEvent) -> list[ModelEvent]:
-        piece: object = None
-        if isinstance(event, ai.PartStartEvent):
-            piece = event.part
-        elif isinstance(event, ai.PartDeltaEvent):
-            piece = event.delta
-        match piece:
+        if not isinstance(event, ai.PartStartEvent | ai.PartDeltaEvent):
+            return []
+        match piece := event.part if isinstance(event, ai.PartStartEvent) else event.delta:
             case ai.TextPart(content=text) | ai.TextPartDelta(content_delta=text) if text:
                 return self._text.add(text)
             case ai.ThinkingPart():
@@ -40,9 +44,11 @@ class ReplyReader:
                 return self._reasoning.add(piece.content_delta or "")
             case ai.ToolCallPart():
                 self._size.add_call()
-                self._size.add_text(arguments_text(piece.args))
+                self._size.add_text(text := arguments_text(piece.args or None))
+                return self._calls.add(event.index, piece.tool_name, text)
             case ai.ToolCallPartDelta():
-                self._size.add_text(arguments_text(piece.args_delta))
+                self._size.add_text(text := arguments_text(piece.args_delta))
+                return self._calls.add(event.index, "", text)
         return []
 
     def end(self, response: ai.ModelResponse) -> list[ModelEvent]:

@@ -1,0 +1,104 @@
+"""What a tool says while it runs: its progress, and the state that it publishes.
+
+Only the latest of each is kept for the next commit, so a tool can report as often as it likes.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from agui_hitl import telemetry
+from agui_hitl.core import events, jsontext
+from agui_hitl.core.calls import Call
+from agui_hitl.core.errors import InvalidInput
+from agui_hitl.core.events import Event
+from agui_hitl.core.limits import Limits, Room
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import as_text, shorten
+from agui_hitl.tools.results import as_json
+
+_PROGRESS_CHARS = 10_000
+_PROGRESS_LEVELS = 16
+
+
+class Reports:
+    """The reports of one attempt at a call. The tool may make them from any thread.
+
+    Args:
+        show: Sends an event to the client that started the run, without storing it.
+        flush: Asks for a commit now.
+    """
+
+    def __init__(
+        self, call: Call, limits: Limits, show: Callable[[Event], None], flush: Callable[[], None]
+    ) -> None:
+        self.count = 0
+        """How many have been taken, by which the loop tells whether it has stored them all."""
+        self.state: Any = None
+        """The latest published state, if there is one."""
+        self._call = call
+        self._limits = limits
+        self._show = show
+        self._flush = flush
+        self._progress: Any = None
+        self._loop = asyncio.get_running_loop()
+        self._is_closed = False
+
+    def on_progress(self, value: Any) -> None:
+        self._hand_over(self._take_progress, _as_progress(value))
+
+    def on_state(self, state: Any) -> None:
+        # A state that cannot be kept is reported when the tool returns.
+        with suppress(InvalidInput):
+            self._hand_over(self._take_state, plain_state(state, self._limits))
+
+    def close(self) -> None:
+        """Ignore what a tool says after its timeout, or through a task that it has left behind."""
+        self._is_closed = True
+
+    def store(self, thread: Thread) -> None:
+        call = thread.find_call(self._call.id)
+        if not (self.count and call and call.status == "running"):
+            return
+        is_new = self._progress is not None and not jsontext.same(self._progress, call.progress)
+        if is_new and Room(thread, self._limits).takes_result(self._progress):
+            call.progress = self._progress
+            thread.touch_call(call)
+            thread.emit(events.progress(call.id, call.name, call.progress))
+        if self.state is None or jsontext.same(self.state, thread.state.value):
+            return
+        if Room(thread, self._limits).takes_state(self.state):
+            thread.set_state(self.state, call.message_id)
+        else:
+            telemetry.log(logging.WARNING, thread, "%s published too large a state.", call.name)
+
+    def _hand_over(self, take: Callable[[Any], None], value: Any) -> None:
+        with suppress(RuntimeError):  # A sync tool can outlive the event loop.
+            self._loop.call_soon_threadsafe(take, value)
+
+    def _take_progress(self, value: Any) -> None:
+        if not self._is_closed:
+            self._progress, self.count = value, self.count + 1
+            self._show(events.progress(self._call.id, self._call.name, value))
+
+    def _take_state(self, state: Any) -> None:
+        if not self._is_closed:
+            self.state, self.count = state, self.count + 1
+            self._flush()
+
+
+def plain_state(state: Any, limits: Limits) -> Any:
+    """Copy a tool's state as JSON data, or raise InvalidInput."""
+    # A request holds the state one level down.
+    return jsontext.loads(as_json(state), "The state", limits.depth - 1)
+
+
+def _as_progress(value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return shorten(as_text(value or ""), _PROGRESS_CHARS)
+    if len(text := as_json(value)) <= _PROGRESS_CHARS:
+        with suppress(InvalidInput):
+            return jsontext.loads(text, "The progress", _PROGRESS_LEVELS)
+    return shorten(text, _PROGRESS_CHARS)
