@@ -76,10 +76,10 @@ def _match(steps: Sequence[Any], said: Sequence[Any], order: Sequence[int]) -> l
 
 
 def _is_copy(said: Any, step: Any) -> bool:
-    """A field that the person has changed must not be passed over."""
+    """A field that the person has changed or added must not be passed over."""
     fields = step if isinstance(step, dict) else {}
-    shared = fields.keys() & said.keys() if isinstance(said, dict) else set()
-    is_unchanged = all(said[key] == fields[key] for key in shared.difference(_SWITCHES))
+    given = said.keys() - {"description", *_SWITCHES} if isinstance(said, dict) else ()
+    is_unchanged = all(key in fields and said[key] == fields[key] for key in given)
     return _description(said) == _description(step) and is_unchanged
 
 

@@ -47,7 +47,7 @@ class Approvals(ApprovalReader):
         reason: str | None = None,
         context: Any = None,
         remember: bool = False,
-        answer: str | None = None,
+        answer: str | Json | None = None,
         revision: int | None = None,
         caller: Caller | None = None,
     ) -> ApprovalRecord:
@@ -63,7 +63,7 @@ class Approvals(ApprovalReader):
             reason: Why. After a no, the model and the requester read it.
             context: Any JSON for the tool alone, which gets it as `ctx.approval_context`.
             remember: Also allow this tool for the rest of the thread, if its rules permit that.
-            answer: The reply to a question.
+            answer: The reply to a question: text, or an object that fits its `answer_schema`.
             revision: The approval's `revision` as the person saw it, which binds a yes to the
                 arguments that they were shown.
             caller: Who answers. Without it, the service itself decides: its yes skips the roles,
@@ -78,6 +78,8 @@ class Approvals(ApprovalReader):
         """
         if not isinstance(approved, bool) and (approved is not None or answer is None):
             raise InvalidInput("approved: say true or false, or give a question's answer.")
+        if not isinstance(answer, str | None):
+            answer = jsontext.dumps(jsontext.plain(answer, "answer", exact=True))
         said = Answer(
             approval_id,
             "no" if approved is False else "yes",

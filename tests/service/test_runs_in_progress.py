@@ -1,7 +1,7 @@
 """Joining, stopping and leaving a run, from the same worker or another."""
 
 import asyncio
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -10,7 +10,7 @@ from agui_hitl.agui import outbox
 from agui_hitl.core.errors import ModelError
 from agui_hitl.models import Reply, TextDelta
 from agui_hitl.testing import call
-from tests.support.chat import Chat, parse
+from tests.support.chat import Chat, reading
 from tests.support.serving import eventually
 
 ADD_5 = call("apply_delta", delta=5)
@@ -36,20 +36,6 @@ class Halting:
         yield Reply()
 
     async def aclose(self): ...
-
-
-@asynccontextmanager
-async def reading(chat, body, until, path=None):
-    """Reads a stream up to some text. The function that it yields reads the rest."""
-    async with chat.http.stream("POST", path or chat.path, json=body) as response:
-        chunks, text = response.aiter_text(), ""
-        while until not in text:
-            text += await anext(chunks)
-
-        async def rest():
-            return chat.take(body, parse(text + "".join([chunk async for chunk in chunks])))
-
-        yield rest
 
 
 async def ended(chat):

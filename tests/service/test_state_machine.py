@@ -41,7 +41,8 @@ PLANS = st.lists(
 )
 ANSWERS = st.sampled_from(
     ["yes", "yes", "always", "always", "edit", "no", "unclear", "bad edit", "other steps", "skip"]
-)
+) | st.sampled_from(["yes", "step off", "step dropped", "all steps off"])
+STEPS = ["charge", "notify"]
 THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
 TAB = st.integers(0, 1)
 IDS = st.sampled_from(["own", "own", "omitted", "reused", "all omitted"])
@@ -59,6 +60,7 @@ class Payment:
     call_id: str
     serial: int
     amount: int
+    steps: tuple
 
 
 class Crash(BaseException):
@@ -94,7 +96,7 @@ class Machine(RuleBasedStateMachine):
         self.serial, self.plan, self.last_calls = 0, [], []
         self.paid, self.faults, self.sent = [], [], []
         self.yeses = set()
-        """Each call and amount that someone who was entitled to has said yes to."""
+        """Each call, amount and list of steps that someone who was entitled to has said yes to."""
         self.grants = {}
         """By thread and agent, the people whose grant may stand."""
         self.grant_offers = {}
@@ -129,13 +131,17 @@ class Machine(RuleBasedStateMachine):
         self.api = Approvals(ready, "operator")
 
     def agent(self, name):
-        async def pay(serial: int, amount: int, ctx: ToolContext) -> str:
+        async def pay(serial: int, amount: int, steps: list[str], ctx: ToolContext) -> str:
             call_id = ctx.idempotency_key.partition("-")[2]
-            self.check_payment(Payment(ctx.thread_id, name, call_id, serial, amount), ctx)
+            payment = Payment(ctx.thread_id, name, call_id, serial, amount, tuple(steps))
+            self.check_payment(payment, ctx)
+            await ctx.progress("Paying.")
             return f"paid {serial}"
 
-        async def pay_with_memo(serial: int, amount: int, ctx: ToolContext, memo: str = "") -> str:
-            return await pay(serial, amount, ctx)
+        async def pay_with_memo(
+            serial: int, amount: int, steps: list[str], ctx: ToolContext, memo: str = ""
+        ) -> str:
+            return await pay(serial, amount, steps, ctx)
 
         async def look() -> str:
             return "seen"
@@ -151,11 +157,20 @@ class Machine(RuleBasedStateMachine):
 
         only_finance = {"roles": ["finance"], "self_approval": False}
         rules = Approval(remember=True, **only_finance if self.release == "finance only" else {})
-        declare = tool(name="pay", approval=rules, idempotent=self.release == "idempotent")
+        # The other agent streams its calls, and predicts the state.
+        is_live = name == "other"
+        declare = tool(
+            name="pay",
+            approval=rules,
+            idempotent=self.release == "idempotent",
+            predict={"paid": "serial"} if is_live else None,
+        )
         tools = [look, freeze, declare(pay_with_memo if self.release == "with memo" else pay)]
         model = ScriptedModel(self.reply, keep=0)
         tools = tools[:2] if self.release == "without pay" else tools
-        return Agent(model, name=name, tools=tools, policy=not_while_frozen)
+        return Agent(
+            model, name=name, tools=tools, policy=not_while_frozen, stream_arguments=is_live
+        )
 
     def reply(self, request):
         body = json.loads(msgspec.json.encode(chat_body(request, ProviderQuirks("model"), {})))
@@ -171,7 +186,7 @@ class Machine(RuleBasedStateMachine):
     def step(self, kind):
         self.serial += 1
         return {
-            "pay": call("pay", serial=self.serial, amount=1),
+            "pay": call("pay", serial=self.serial, amount=1, steps=STEPS),
             "look": call("look"),
             "freeze": call("freeze"),
             "cut": ModelCall("pay", '{"serial": 0, "amount": 5'),
@@ -186,10 +201,11 @@ class Machine(RuleBasedStateMachine):
         if payment in self.paid:
             if self.release != "idempotent":
                 self.faults.append(f"{payment} ran twice.")
-        elif (payment.call_id, payment.amount) not in self.yeses:
+        elif (payment.call_id, payment.amount, payment.steps) not in self.yeses:
             entitled = FINANCE.id if self.release == "finance only" else REQUESTER.id
             givers = self.grants.get((payment.thread, payment.agent), ())
-            if ctx.approved_by != entitled or entitled not in givers or payment.amount != 1:
+            is_as_proposed = (payment.amount, list(payment.steps)) == (1, STEPS)
+            if ctx.approved_by != entitled or entitled not in givers or not is_as_proposed:
                 self.faults.append(f"{payment} ran without a yes, and without a valid grant.")
             if any((p.thread, p.serial) == (payment.thread, payment.serial) for p in self.paid):
                 self.faults.append(f"{payment} repeats an earlier one, and had no card.")
@@ -200,7 +216,10 @@ class Machine(RuleBasedStateMachine):
         serial = approval.args["serial"]
         is_entitled = caller == (FINANCE if approval.approver_roles else REQUESTER)
         if is_entitled and kind in ("yes", "always", "edit"):
-            self.yeses.add((approval.tool_call_id, 2 if kind == "edit" else 1))
+            self.yeses.add((approval.tool_call_id, 2 if kind == "edit" else 1, tuple(STEPS)))
+        if is_entitled and kind in ("step off", "step dropped"):
+            self.yeses.add((approval.tool_call_id, 1, ("notify",)))
+        charge_off = {"description": "charge", "status": "disabled"}
         if is_entitled and kind == "always":
             self.grant_offers[approval.id] = caller.id
         return {
@@ -209,6 +228,9 @@ class Machine(RuleBasedStateMachine):
             "edit": {"approved": True, "editedArgs": approval.args | {"amount": 2}},
             "bad edit": {"approved": True, "editedArgs": {"serial": serial}},
             "other steps": {"approved": True, "steps": ["Something else"]},
+            "step off": {"accepted": True, "steps": [charge_off, {"description": "notify"}]},
+            "step dropped": {"accepted": True, "steps": ["notify"]},
+            "all steps off": {"accepted": True, "steps": [charge_off]},
             "no": {"approved": False},
             "unclear": {"approved": "yes"},
             "skip": ...,
@@ -335,11 +357,17 @@ class Machine(RuleBasedStateMachine):
         self.plan = plan
         self.send(self.tabs[tab], self.tabs[tab].saying("Go."), crash, agent)
 
-    @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH, between=st.sampled_from(["look", "freeze"]))
-    def ask_for_a_payment_and_answer(self, tab, kinds, crash, between):
+    @rule(
+        tab=TAB,
+        kinds=THREE_ANSWERS,
+        crash=CRASH,
+        between=st.sampled_from(["look", "freeze"]),
+        agent=AGENT,
+    )
+    def ask_for_a_payment_and_answer(self, tab, kinds, crash, between, agent):
         """Left to chance, few examples would get as far as an answer."""
         self.frozen = False
-        self.say(tab, ["pay", between, "pay"], None, "default")
+        self.say(tab, ["pay", between, "pay"], None, agent)
         self.answer(tab, kinds, crash)
 
     @rule(tab=TAB, agent=AGENT, release=RELEASES, revokes=st.booleans(), again=st.booleans())
@@ -389,7 +417,7 @@ class Machine(RuleBasedStateMachine):
     def decide_by_the_api(self, kind, by_finance, crash):
         for approval in self.approvals("pending")[:1]:
             caller = FINANCE if by_finance and approval.approver_roles else REQUESTER
-            if kind in ("skip", "unclear", "other steps"):
+            if kind in ("skip", "unclear") or "step" in kind:
                 kind = "always"
             said = self.payload(approval, kind, caller)
             self.note_grants(approval.id)
@@ -468,6 +496,13 @@ class Machine(RuleBasedStateMachine):
                 assert (status == "done") == (approval.tool_call_id in paid), approval
         grants = [(a.thread_id, self.agent_of_call[a.id]) for a in approvals if a.remember]
         assert set(Counter(grants).values()) <= {1}
+
+    @invariant()
+    def no_prediction_is_stored_unless_its_tool_has_run(self):
+        # A replay's state is its client's to choose, so only the first thread is judged.
+        thread = self.loop.run(self.worker.storage.load(ThreadAddress(None, "first")))
+        if thread and "paid" in thread.state.value:
+            assert thread.state.value["paid"] in {payment.serial for payment in self.paid}
 
     def check_that_the_thread_goes_on(self):
         self.plan, self.ids = [], "own"

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from contextlib import asynccontextmanager
 from uuid import uuid4
 
 import jsonpatch
@@ -63,6 +64,12 @@ class Run:
 
     def of(self, kind):
         return [event for event in self.events if event["type"] == kind]
+
+    def arguments(self, name):
+        """The pieces in which the first call of a tool was streamed."""
+        start = next(each for each in self.of("TOOL_CALL_START") if each["toolCallName"] == name)
+        pieces = self.of("TOOL_CALL_ARGS")
+        return [each["delta"] for each in pieces if each["toolCallId"] == start["toolCallId"]]
 
     def _verify(self):
         assert self.types[0] == "RUN_STARTED"
@@ -187,6 +194,8 @@ class Chat:
                 self.messages.append({"id": event["messageId"]})
             case "TOOL_CALL_START" if event["parentMessageId"] not in held:
                 self.messages.append({"id": event["parentMessageId"]})
+            case "ACTIVITY_SNAPSHOT" if event["messageId"] not in held:
+                self.messages.append({"id": event["messageId"]})
             case "TOOL_CALL_RESULT":
                 assert event["messageId"] not in held, "Old clients would hold it twice."
                 self.messages.append({"id": event["messageId"]})
@@ -201,3 +210,17 @@ class Chat:
                 self.state = jsonpatch.apply_patch(self.state, event["delta"])
             case "RUN_FINISHED":
                 self.interrupts = event.get("outcome", {}).get("interrupts", [])
+
+
+@asynccontextmanager
+async def reading(chat, body, until, path=None):
+    """Reads a stream up to some text. The function that it yields reads the rest."""
+    async with chat.http.stream("POST", path or chat.path, json=body) as response:
+        chunks, text = response.aiter_text(), ""
+        while until not in text:
+            text += await anext(chunks)
+
+        async def rest():
+            return chat.take(body, parse(text + "".join([chunk async for chunk in chunks])))
+
+        yield rest

@@ -1,0 +1,130 @@
+"""A plan whose steps the user switches off one by one."""
+
+import json
+
+import pytest
+
+from agui_hitl import Approval, policy, tool
+from agui_hitl.testing import call
+from tests.support.chat import calls_in
+
+STEPS = ["Back up", "Migrate", "Restart"]
+
+
+def switches(*statuses, steps=STEPS):
+    return [{"description": d, "status": s} for d, s in zip(steps, statuses, strict=True)]
+
+
+def yes(steps, **more):
+    return {"accepted": True, "steps": steps, **more}
+
+
+@pytest.fixture
+def planned(chat_with):
+    async def planned(steps=STEPS, approval=True, **options):
+        ran = []
+
+        @tool(approval=approval)
+        def carry_out(steps: list[str | dict], host: str = "one") -> str:
+            ran.append((steps, host))
+            return "Over."
+
+        chat = await chat_with(
+            call("carry_out", steps=steps), "Done.", tools=[carry_out], **options
+        )
+        await chat.say("Plan.")
+        chat.ran = ran
+        return chat
+
+    return planned
+
+
+@pytest.mark.parametrize("dialect", ["confirm_changes"])
+async def test_the_card_offers_each_step(planned):
+    [card] = calls_in((await planned()).messages, "confirm_changes")
+    assert json.loads(card["function"]["arguments"])["steps"] == switches(*["enabled"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "kept"),
+    [
+        (switches("enabled", "enabled", "enabled"), STEPS),
+        (switches("enabled", "disabled", "enabled"), ["Back up", "Restart"]),
+        (switches("enabled", "unheard of", "enabled"), ["Back up", "Restart"]),
+        ([{"description": "Back up", "enabled": False}, {"description": "Migrate"}], ["Migrate"]),
+        (["Restart"], ["Restart"]),
+    ],
+)
+async def test_the_tool_runs_with_the_kept_steps(planned, steps, kept):
+    chat = await planned()
+    await chat.answer(yes(steps))
+    assert chat.ran == [(kept, "one")]
+    [approval] = (await chat.service.approvals.list()).items
+    assert (approval.original_args is None, approval.reason) == (kept == STEPS, None)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [yes(switches(*["disabled"] * 3)), yes([]), {"accepted": False, "steps": ["Migrate"]}],
+)
+async def test_no_step_or_no_yes_is_a_rejection(planned, answer):
+    chat = await planned()
+    await chat.answer(answer)
+    assert (chat.ran, chat.statuses) == ([], ["rejected"])
+
+
+async def test_a_plan_that_cannot_be_edited_is_all_or_nothing(planned):
+    chat = await planned(approval=Approval(decisions=["approve", "reject"]))
+    await chat.answer(yes(switches("enabled", "disabled", "enabled")))
+    assert (chat.ran, chat.statuses) == ([], ["rejected"])
+
+
+PAYMENTS = [{"description": "Pay", "amount": amount, "status": "pending"} for amount in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("plan", "answer"),
+    [
+        (STEPS, yes(["Restart", "Back up"])),
+        (STEPS, yes(["Back up", "Drop the database"])),
+        (STEPS, yes(["Migrate"], editedArgs={"steps": ["Restart"]})),
+        (PAYMENTS, yes([{"description": "Pay"}])),
+        (PAYMENTS, yes([{"description": "Pay", "amount": 9}])),
+        (PAYMENTS, yes([{"description": "Pay", "price": 9}, {"description": "Pay"}])),
+    ],
+)
+async def test_steps_that_are_not_clearly_the_plans_run_nothing(planned, plan, answer):
+    chat = await planned(plan)
+    await chat.answer(answer)
+    assert chat.ran == []
+    assert chat.cards[0]["problem"].startswith("steps: ")
+
+
+@pytest.mark.parametrize(
+    ("steps", "kept"),
+    [
+        (switches("disabled", "enabled", steps=["Pay", "Pay"]), PAYMENTS[1:]),
+        (PAYMENTS[1:], PAYMENTS[1:]),
+        (PAYMENTS, PAYMENTS),
+    ],
+)
+async def test_steps_that_are_objects_keep_their_fields(planned, steps, kept):
+    chat = await planned(PAYMENTS)
+    await chat.answer(yes(steps))
+    assert chat.ran == [(kept, "one")]
+
+
+async def test_switches_combine_with_an_edit_of_another_argument(planned):
+    chat = await planned()
+    await chat.answer(yes(["Migrate"], editedArgs={"steps": STEPS, "host": "two"}))
+    assert chat.ran == [(["Migrate"], "two")]
+
+
+async def test_the_policy_judges_the_kept_steps(planned):
+    def needs_backup(proposal):
+        return policy.allow() if "Back up" in proposal.args["steps"] else policy.deny("Back up.")
+
+    chat = await planned(policy=needs_backup)
+    await chat.answer(yes(["Migrate"]))
+    assert chat.ran == []
+    assert "policy denies" in chat.cards[0]["problem"]
