@@ -9,7 +9,7 @@ from agui_hitl import Agent, Approval, ToolContext, ToolOutput, tool
 from agui_hitl.errors import ModelError
 from agui_hitl.models import CallDelta, ModelCall, Reply, TextDelta
 from agui_hitl.testing import call
-from tests.support.chat import Chat, calls_in, reading, user
+from tests.support.chat import Chat, calls_in, reading
 
 POEM = "Roses are {red}, violets are blue."
 WRITE = call("write", text=POEM)
@@ -208,8 +208,8 @@ async def test_a_broken_stream_takes_its_prediction_back(chat_with):
     start = run.of("TOOL_CALL_START")[0]
     cut = {"id": start["toolCallId"], "function": {"name": "write", "arguments": '{"text": "Ro'}}
     turn = {"id": start["parentMessageId"], "role": "assistant", "toolCalls": [cut]}
-    body = chat.body(messages=[*chat.messages, turn, user("Hello?")], state={"document": "Ro"})
-    await chat.send(body)
+    chat.messages, chat.state = [*chat.messages, turn], {"document": "Ro"}
+    await chat.say("Hello?")
     assert chat.state == await stored_state(chat) == {}
 
 
