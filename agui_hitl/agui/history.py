@@ -11,7 +11,7 @@ from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
-from agui_hitl.core.predictions import without
+from agui_hitl.core.predictions import of_call, without
 from agui_hitl.core.thread import Setup, Thread
 from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
@@ -157,14 +157,19 @@ def predicted_keys(
     """
     if not (submission.state and thread.transcript):
         return set()
-    keys = {key for call in thread.open_calls for key in call.predicts}
-    for shown in _last_calls(submission):
-        call = thread.find_call(shown.id or "")
-        if call is None:
-            keys.update(predictions.get(shown.function.name, ()))
-        elif call.predicts and call.message_id not in submission.message_ids:
-            keys.update(() if holds_result(submission, call) else call.predicts)
-    return keys
+    unstored = {call.id: call.function.name for call in _last_calls(submission)}
+    turns = (entry for entry in thread.transcript if isinstance(entry, Turn))
+    keys: set[str] = set()
+    for call in (call for turn in turns for call in turn.calls):
+        is_shown = unstored.pop(call.id, None) is not None
+        if not call.predicts or call.message_id in submission.message_ids:
+            continue
+        if call.is_open or (is_shown and not holds_result(submission, call)):
+            keys.update(call.predicts)
+        elif not is_shown and call.status != "done" and isinstance(submission.state, dict):
+            # It has cut the call from its history, as for a regenerate, or it sends no history.
+            keys.update(k for k, value in of_call(call).items() if submission.state.get(k) == value)
+    return keys.union(*(predictions.get(name, ()) for name in unstored.values()))
 
 
 def _last_calls(submission: Submission) -> Sequence[ToolCall]:

@@ -366,9 +366,10 @@ class Machine(RuleBasedStateMachine):
     )
     def ask_for_a_payment_and_answer(self, tab, kinds, crash, between, agent):
         """Left to chance, few examples would get as far as an answer."""
-        self.frozen = False
+        self.frozen, before = False, self.serial
         self.say(tab, ["pay", between, "pay"], None, agent)
         self.answer(tab, kinds, crash)
+        self.check_that_no_prediction_is_stored(self.tabs[tab], before)
 
     @rule(tab=TAB, agent=AGENT, release=RELEASES, revokes=st.booleans(), again=st.booleans())
     def grant_and_pay_once_more(self, tab, agent, release, revokes, again):
@@ -497,12 +498,11 @@ class Machine(RuleBasedStateMachine):
         grants = [(a.thread_id, self.agent_of_call[a.id]) for a in approvals if a.remember]
         assert set(Counter(grants).values()) <= {1}
 
-    @invariant()
-    def no_prediction_is_stored_unless_its_tool_has_run(self):
-        # A replay's state is its client's to choose, so only the first thread is judged.
-        thread = self.loop.run(self.worker.storage.load(ThreadAddress(None, "first")))
-        if thread and "paid" in thread.state.value:
-            assert thread.state.value["paid"] in {payment.serial for payment in self.paid}
+    def check_that_no_prediction_is_stored(self, chat, after):
+        """Only new calls are judged, since a client may put whatever it likes into the state."""
+        thread = self.loop.run(self.worker.storage.load(ThreadAddress(None, chat.thread_id)))
+        serial = thread.state.value.get("paid", 0)
+        assert serial <= after or serial in {payment.serial for payment in self.paid}
 
     def check_that_the_thread_goes_on(self):
         self.plan, self.ids = [], "own"

@@ -184,11 +184,23 @@ async def regenerate(chat):
     await chat.send(chat.body(messages=chat.messages[:1]))
 
 
+async def reject_elsewhere_and_regenerate(chat):
+    await chat.service.approvals.decide(chat.cards[0]["id"], approved=False)
+    await regenerate(chat)
+
+
 @pytest.mark.parametrize(
-    "end", [reject, reject_without_history, reject_elsewhere_and_go_on, regenerate]
+    "end",
+    [
+        reject,
+        reject_without_history,
+        reject_elsewhere_and_go_on,
+        regenerate,
+        reject_elsewhere_and_regenerate,
+    ],
 )
 async def test_a_prediction_that_the_client_sends_back_is_not_stored(editor, end):
-    chat = await editor(WRITE, "Fine.", "Fine.")
+    chat = await editor(WRITE, "Fine.", "Fine.", "Fine.")
     await chat.say("Write.")
     chat.state["font"] = "sans"
     await end(chat)

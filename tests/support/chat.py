@@ -137,7 +137,7 @@ class Chat:
 
     def take(self, body, events):
         run = Run(events)
-        self.messages = copy.deepcopy(body["messages"])
+        self.messages, self.state = copy.deepcopy(body["messages"]), body.get("state") or {}
         for event in events:
             self._apply(copy.deepcopy(event))
         if run.snapshots:
