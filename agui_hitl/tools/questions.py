@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pydantic import BaseModel
 
 from agui_hitl.approvals.rules import Approval
+from agui_hitl.core import jsontext
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.tools.parameters import Parameters
@@ -74,10 +75,12 @@ def _ask_for_a_form(question: str) -> str:
 
 def checked_answer(schema: Json, text: str) -> str:
     """Give an answer as compact JSON, with any defaults, or raise InvalidInput."""
+    if jsontext.loads_object(text) is None:
+        raise InvalidInput("answer: this question takes a JSON object that fits its schema.")
     try:
         return _fields(schema).validate(text).json
     except InvalidInput as error:
-        raise InvalidInput(f"answer: it does not fit the question's schema. {error}") from None
+        raise InvalidInput(f"answer: {error}", code=error.code) from None
 
 
 def _fields(schema: Mapping[str, Any]) -> Parameters:

@@ -71,7 +71,7 @@ async def test_the_interrupt_describes_the_answer(chat):
 
 async def test_the_api_takes_an_answer_once(chat):
     approvals, id = chat.service.approvals, chat.cards[0]["id"]
-    with pytest.raises(InvalidInput, match="answer: it does not fit"):
+    with pytest.raises(InvalidInput, match="answer: day: "):
         await approvals.decide(id, answer={"day": 1})
     for _ in range(2):
         assert (await approvals.decide(id, answer=DAY)).status == "answered"

@@ -47,6 +47,11 @@ class Terms(TypedDict, total=False):
     note: str
 
 
+class Booking(BaseModel):
+    day: date
+    seats: int
+
+
 class Office:
     """A service whose model proposes what a test tells it to, and the pages that look at it."""
 
@@ -96,6 +101,7 @@ class Office:
             tool(approval=True)(schedule),
             tool(approval=Approval(**rules), timeout=0.01)(wire),
             ask_user,
+            ask_user.with_schema(Booking, name="book"),
         ]
         self.agent = agent = Agent(ScriptedModel(reply), tools=tools, policy=policy)
         others = [Agent(ScriptedModel(reply), tools=tools, name=name) for name in other_agents]

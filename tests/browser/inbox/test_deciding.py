@@ -113,6 +113,20 @@ async def test_a_question_is_answered(office, choices):
     assert (await office.service.approvals.get(record.id)).outcome.result == "Credit note"
 
 
+async def test_a_question_with_a_schema_has_a_form(office):
+    await office.start()
+    record = await office.propose(call("book", question="When?"))
+    page = await office.open()
+    await field(page, "seats").fill("4")
+    await button(page, "Send answer").click()
+    await alerts(page, "day: enter a date")
+    await field(page, "day").fill("2027-03-01")
+    await button(page, "Send answer").click()
+    await shows(page, "Answered by")
+    answered = await office.service.approvals.get(record.id)
+    assert answered.outcome.result == '{"day":"2027-03-01","seats":4}'
+
+
 async def test_a_request_is_rejected_by_keyboard_alone(office):
     await office.start()
     record = await office.refund()

@@ -4,7 +4,7 @@ import { InputError } from "./controls.js";
 import { button, fill, h, notice } from "./dom.js";
 import { jsonField, objectFields } from "./fields.js";
 import { same, typeOf } from "./json.js";
-import { mistakesIn } from "./refusals.js";
+import { blame } from "./refusals.js";
 import { withDefinitions } from "./schema.js";
 import { changesView } from "./values.js";
 
@@ -56,11 +56,7 @@ export function argumentsEditor(record, attempt) {
     return same(args, record.args) ? undefined : args;
   }
 
-  function blame(error) {
-    const mistakes = mistakesIn(error, editor.locate);
-    throw mistakes.length ? new AggregateError(mistakes) : error;
-  }
-
   const heading = h("div.heading", h("h3", "Arguments"), switcher);
-  return { element: h("section", heading, slot, changes), edits, blame };
+  const element = h("section", heading, slot, changes);
+  return { element, edits, blame: (error) => blame(error, editor.locate) };
 }

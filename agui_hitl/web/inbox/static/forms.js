@@ -4,7 +4,10 @@ import * as actions from "./actions.js";
 import { InputError } from "./controls.js";
 import { button, h, newId, notice, section } from "./dom.js";
 import { argumentsEditor } from "./editor.js";
+import { objectFields } from "./fields.js";
 import { presetsFor, readersOf, reasonField, requiredText } from "./readers.js";
+import { blame } from "./refusals.js";
+import { blank, withDefinitions } from "./schema.js";
 import { literal, prose } from "./text.js";
 import { changesView, valueView } from "./values.js";
 
@@ -99,21 +102,34 @@ export function editedForm(record, { seen, review }) {
 }
 
 function questionForm(record, { submit }) {
-  const { choices } = record.args;
-  const answer = choices?.length
-    ? oneOf(
-        "Answer",
-        choices.map((choice) => [choice, literal(choice)]),
-      )
-    : requiredText("Answer", readersOf(record).outcome);
+  const answer = answerField(record);
   const decline = () => submit(() => actions.reject(record));
+
+  function reply() {
+    const act = actions.answer(record, answer.read());
+    return { ...act, send: () => act.send().catch((error) => blame(error, answer.locate)) };
+  }
+
   return {
     body: h("section.fields", answer.element),
     buttons: [
       record.decisions.includes("reject") && action("danger", "Decline", decline, "reject"),
-      action("primary", "Send answer", () => submit(() => actions.answer(record, answer.read()))),
+      action("primary", "Send answer", () => submit(reply)),
     ],
   };
+}
+
+function answerField(record) {
+  if (record.answerSchema) {
+    const schema = withDefinitions(record.answerSchema);
+    const { element, read, locate } = objectFields(schema, blank(schema));
+    const readers = h("small", readersOf(record).outcome);
+    return { element: [element, readers], read: () => JSON.stringify(read()), locate };
+  }
+  const options = (record.args.choices ?? []).map((choice) => [choice, literal(choice)]);
+  return options.length
+    ? oneOf("Answer", options)
+    : requiredText("Answer", readersOf(record).outcome);
 }
 
 function onlookerForm(record, { me, submit }) {

@@ -1,8 +1,8 @@
-// The service's reasons for refusing an edit, put into plain words and traced to their fields.
+// The service's reasons for refusing an edit or an answer, in plain words and traced to their fields.
 
 import { InputError } from "./controls.js";
 
-const PREFIX = "editedArgs: ";
+const PREFIX = /^(?:editedArgs|answer): /;
 const MISSING = /^(['"])(.*)\1 is a required property$/s;
 const WRONG_FORM = "this is not in the form that the tool expects";
 
@@ -37,10 +37,10 @@ const WORDINGS = [
  * The InputErrors that an error of the service comes to, if it is about the arguments.
  * `locate(path)` gives the `{name, element}` of the field at a path such as "lines.1.qty".
  */
-export function mistakesIn({ code, message }, locate) {
-  if (code !== "invalid_arguments" || !message.startsWith(PREFIX)) return [];
+function mistakesIn({ code, message }, locate) {
+  if (code !== "invalid_arguments" || !PREFIX.test(message)) return [];
   const found = [];
-  for (const piece of message.slice(PREFIX.length).split("; ")) {
+  for (const piece of message.replace(PREFIX, "").split("; ")) {
     const problem = traced(piece, locate);
     if (problem) found.push(problem);
     // A message may hold a semicolon of its own.
@@ -52,6 +52,12 @@ export function mistakesIn({ code, message }, locate) {
     const words = pattern ? WRONG_FORM : plain(text).replace(/\.$/, "");
     return new InputError(element, `${name}: ${words}.`, pattern?.[2]);
   });
+}
+
+/** Throws the service's error again, as the mistakes in single fields if it names any. */
+export function blame(error, locate) {
+  const mistakes = mistakesIn(error, locate);
+  throw mistakes.length ? new AggregateError(mistakes) : error;
 }
 
 function traced(piece, locate) {
