@@ -141,7 +141,8 @@ def _print_heading(approval: ApprovalRecord) -> None:
 
 def _request(approval: ApprovalRecord) -> dict[str, object]:
     if approval.kind == "question":
-        return {number: one_line(choice) for number, choice in _choices(approval).items()}
+        choices = {number: one_line(choice) for number, choice in _choices(approval).items()}
+        return {**choices, "answer as JSON": approval.answer_schema}
     return {
         "tool": one_line(approval.tool_name),
         "about": approval.tool_description and one_line(approval.tool_description),

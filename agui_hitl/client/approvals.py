@@ -99,7 +99,7 @@ class AsyncApprovals:
         reason: str | None = None,
         context: Any = None,
         remember: bool = False,
-        answer: str | None = None,
+        answer: str | Json | None = None,
         revision: int | None = None,
     ) -> ApprovalRecord:
         """Store an answer and return the approval. Repeating an answer that stands is harmless.
@@ -110,7 +110,7 @@ class AsyncApprovals:
             reason: Why. After a no, the model and the requester read it.
             context: Any JSON for the tool alone.
             remember: Also allow this tool for the rest of the thread, if its rules permit that.
-            answer: The reply to a question.
+            answer: The reply to a question: text, or an object that fits its `answer_schema`.
             revision: The approval's `revision` as the person saw it, which binds a yes to the
                 arguments that they were shown.
         """
@@ -122,7 +122,7 @@ class AsyncApprovals:
             "reason": reason,
             "context": wire.exactly(context, "context"),
             "remember": remember,
-            "answer": answer,
+            "answer": wire.exactly(answer, "answer"),
             "revision": revision,
         }
         return await _post(self._connection, approval_id, "decision", body)

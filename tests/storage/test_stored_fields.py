@@ -39,13 +39,17 @@ ADDED = {
 """The fields that were added since format 1, with their defaults."""
 
 NEW_STRUCTS = {
+    "ActivitySnapshot": {"messageId": ..., "activityType": ..., "content": ...},
     "Approvers": {"roles": [], "users": [], "self_approval": True, "quorum": 1},
+    "Custom": {"name": ..., "value": ...},
     "Edited": {"by": ..., "revision": ..., "proposed": ...},
     "Keyed": {"digest": ..., "operator_role": ...},
     "Timers": {"remind_at": None, "escalate_at": None, "escalate_to": []},
     "Vote": {"by": ..., "roles": [], "rules": [0], "at": None, "context": None},
 }
 """The same for the structs that were added. `...` marks a required field."""
+
+NEW_EVENTS = {"ActivitySnapshot": "ACTIVITY_SNAPSHOT", "Custom": "CUSTOM"}
 
 REQUIRED = {
     ApprovalRecord: "id kind status threadId toolCallId toolName args digest description "
@@ -65,7 +69,8 @@ def pinned():
             k: "required" if value is ... else {"default": value} for k, value in added.items()
         }
         options = {"tag_field": None, "tag": None, "array_like": False, "omit_defaults": True}
-        structs[name] = options | {"fields": stored}
+        tag = {"tag_field": "type", "tag": NEW_EVENTS[name]} if name in NEW_EVENTS else {}
+        structs[name] = options | tag | {"fields": stored}
     for name, added in ADDED.items():
         assert structs[name]["fields"].keys().isdisjoint(added)
         structs[name]["fields"] |= {field: {"default": value} for field, value in added.items()}

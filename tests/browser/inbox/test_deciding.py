@@ -114,6 +114,7 @@ async def test_a_question_is_answered(office, choices):
 
 
 async def test_a_question_with_a_schema_has_a_form(office):
+    office.refusals.add(422)
     await office.start()
     record = await office.propose(call("book", question="When?"))
     page = await office.open()
