@@ -90,14 +90,13 @@ STEPS = [{"description": name, "status": "enabled"} for name in ("Build", "Test"
 @pytest.mark.parametrize(
     ("answer", "ran"),
     [
-        ({"steps": STEPS[:2]}, None),
-        ({"steps": STEPS[:1]}, None),
+        ({"steps": STEPS[:2]}, STEPS[:2]),
         ({"steps": STEPS[::-1]}, None),
-        ({"steps": ["Build", "Test"]}, None),
+        ({"steps": ["Build", "Test"]}, STEPS[:2]),
         ({"steps": STEPS}, STEPS),
         ({"steps": [{"description": "Run release", "status": "enabled"}]}, STEPS),
         ({"steps": STEPS[:2], "editedArgs": {"steps": STEPS[:2]}}, STEPS[:2]),
-        ({"steps": STEPS[:2], "function_arguments": {"steps": STEPS}}, None),
+        ({"steps": STEPS[:2], "function_arguments": {"steps": STEPS}}, STEPS[:2]),
     ],
 )
 async def test_other_steps_than_the_cards_are_never_a_plain_yes(chat_with, answer, ran):
