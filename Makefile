@@ -3,8 +3,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST := .venvs/lowest
 QUICK := -m pytest -q --numprocesses=3 --dist=worksteal -m "not programs and not slow"
-NPM_DIRS := conformance/clients examples/copilotkit tests/assistant_ui tests/browser/runtime tests/mcp \
-	tests/models tests/signin
+NPM_DIRS := conformance/clients tests/assistant_ui tests/browser/runtime tests/mcp tests/models \
+	tests/signin
 
 export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
@@ -37,11 +37,12 @@ lowest: $(LOWEST)/.installed
 test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run lint --workspace react
 
 conformance: .venv/.dev
 	$(BIN)/python -m conformance --target agui-hitl $(ARGS)
@@ -93,7 +94,12 @@ $(LOWEST)/.installed: pyproject.toml constraints.txt .ci/lowest.py
 	cd $* && npm ci --no-audit --no-fund
 	@touch $@
 
-examples/copilotkit/dist: examples/copilotkit/node_modules $(shell find examples/copilotkit/src -type f) \
-		$(addprefix examples/copilotkit/,index.html orders.json vite.config.ts)
+# react/ and the example are one npm workspace, so that CopilotKit is installed once.
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	@touch $@
+
+examples/copilotkit/dist: node_modules $(shell find react/src examples/copilotkit/src -type f) \
+		$(wildcard $(addprefix examples/copilotkit/,*.html orders.json vite.config.ts))
 	cd examples/copilotkit && npm run build
 	@touch $@

@@ -3,6 +3,8 @@ import { defineConfig } from "vite";
 
 export default defineConfig({
   plugins: [react()],
+  // tsconfig.json points at the source of @agui-hitl/react, so that an edit there shows at once.
+  resolve: { tsconfigPaths: true },
   // For `npm run dev`. The built app is served by server.py itself.
   server: { proxy: { "^/(info|agent|approvals|inbox|me$)": { target: "http://127.0.0.1:8000" } } },
   build: { chunkSizeWarningLimit: 3000, reportCompressedSize: false },

@@ -1,6 +1,6 @@
+import { Approvals } from "@agui-hitl/react";
 import { CopilotKitProvider } from "@copilotkit/react-core/v2";
 
-import { ViaHumanInTheLoop, ViaInterrupt } from "./approvals/hooks";
 import { Chat } from "./Chat";
 import { Orders } from "./Orders";
 import { headers, hook, HOOKS, runtimeUrl, threadId } from "./session";
@@ -8,7 +8,7 @@ import { headers, hook, HOOKS, runtimeUrl, threadId } from "./session";
 export function App() {
   return (
     <CopilotKitProvider runtimeUrl={runtimeUrl} headers={headers} enableInspector={false}>
-      {hook === "useInterrupt" ? <ViaInterrupt /> : <ViaHumanInTheLoop />}
+      <Approvals hook={hook} />
       <header className="top">
         <h1>Refund desk</h1>
         <nav className="switch" aria-label="CopilotKit hook">

@@ -1,13 +1,11 @@
+import { useApprovals } from "@agui-hitl/react";
 import {
   CopilotChat,
   useAgent,
   useConfigureSuggestions,
-  useRenderTool,
 } from "@copilotkit/react-core/v2";
 import { useEffect, useState } from "react";
 
-import { useIsWaiting } from "./approvals/hooks";
-import { Receipt } from "./approvals/Receipt";
 import { threadId } from "./session";
 
 const OPENERS = ["Refund order 1042", "Refund 1043 and 1045", "Refund an order", "Show order 1044"];
@@ -18,13 +16,12 @@ const isEarlyFollowUp = (error: Error) => error.message.includes("pending interr
 
 export function Chat() {
   const { agent } = useAgent();
-  const isWaiting = useIsWaiting();
+  const { isWaiting } = useApprovals();
   const [error, setError] = useState<Error | null>(null);
   // A new key mounts the chat afresh, which reads the thread from the service again.
   const [connection, setConnection] = useState(0);
 
   useEffect(() => agent.subscribe({ onRunInitialized: () => setError(null) }).unsubscribe, [agent]);
-  useRenderTool({ name: "*", render: Receipt });
   useConfigureSuggestions({ suggestions: OPENERS.map((title) => ({ title, message: title })) });
   useConfigureSuggestions({ instructions: "Suggest what to do next.", maxSuggestions: 2 });
 

@@ -2,7 +2,7 @@
 import { EventSource } from "eventsource";
 import { useEffect, useEffectEvent, useRef, useState, useSyncExternalStore } from "react";
 
-import { headers, runtimeUrl, threadId } from "../session";
+import { session } from "./session";
 import type { Answer, Approval, Decision } from "./types";
 
 const CHANGES = ["required", "vote", "escalated", "reassigned", "decision"];
@@ -12,9 +12,9 @@ const watchers = new Set<() => void>();
 let stream: EventSource | undefined;
 
 function openStream(): EventSource {
-  const url = `${runtimeUrl}/approvals/stream?${new URLSearchParams({ threadId })}`;
+  const url = `${session.runtimeUrl}/approvals/stream?${new URLSearchParams({ threadId: session.threadId() })}`;
   const source = new EventSource(url, {
-    fetch: (input, init) => fetch(input, { ...init, headers: { ...init.headers, ...headers } }),
+    fetch: (input, init) => fetch(input, { ...init, headers: { ...init.headers, ...session.headers } }),
   });
   // "open" covers whatever was decided while the stream was down.
   for (const event of ["open", ...CHANGES.map((change) => `approval_${change}`)]) {
@@ -55,13 +55,13 @@ export function useDecision(card: Approval) {
   /** Reads the approval or decides it, and gives the reason if that fails. */
   async function request(path: string, init: RequestInit): Promise<string | undefined> {
     const turn = ++order.sent;
-    const response = await fetch(`${runtimeUrl}/approvals/${id}${path}`, init).catch(() => null);
+    const response = await fetch(`${session.runtimeUrl}/approvals/${id}${path}`, init).catch(() => null);
     const body = await response?.json().catch(() => null);
     if (!response || !body) return "The service did not answer. Try again.";
     // By its code, because a proxy that lacks this route also answers 404.
     setIsGone(body.code === "not_found");
     // The card then shows the edit, which says more than the refusal does.
-    if (body.code === "arguments_changed") return request("", { headers });
+    if (body.code === "arguments_changed") return request("", { headers: session.headers });
     if (!response.ok) return String(body.detail ?? `The service answered ${response.status}.`);
     if (turn > order.shown) {
       order.shown = turn;
@@ -73,13 +73,13 @@ export function useDecision(card: Approval) {
   }
 
   async function decide(answer: Answer) {
-    const json = { ...headers, "Content-Type": "application/json" };
+    const json = { ...session.headers, "Content-Type": "application/json" };
     // The revision binds a yes to the arguments on the screen.
     const body = JSON.stringify({ ...answer, revision: revisionOf(present) });
     setProblem(await request("/decision", { method: "POST", headers: json, body }));
   }
 
-  const check = useEffectEvent(() => void request("", { headers }));
+  const check = useEffectEvent(() => void request("", { headers: session.headers }));
 
   useEffect(() => {
     const watcher = () => check();

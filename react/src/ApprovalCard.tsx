@@ -1,6 +1,6 @@
 import { useState } from "react";
 
-import { runtimeUrl } from "../session";
+import { session } from "./session";
 import { ArgumentField } from "./ArgumentField";
 import { EditNotice, same, useDraft } from "./edits";
 import { asJson, hasRounded, Visible } from "./exact";
@@ -78,7 +78,7 @@ export function ApprovalCard({ approval, onAnswer }: CardProps) {
       {!isDraftExact && (
         <p className="problem" role="alert">
           A number here has more digits than this card can keep.{" "}
-          <a href={`${runtimeUrl}/inbox#pending/${id}`} target="_blank">
+          <a href={`${session.runtimeUrl}/inbox#pending/${id}`} target="_blank">
             Open it in the inbox
           </a>
         </p>

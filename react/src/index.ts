@@ -1,0 +1,1 @@
+export { Approvals, useApprovals } from "./Approvals";

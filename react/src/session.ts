@@ -1,0 +1,2 @@
+/** Set by `Approvals` before any card is drawn. */
+export const session = { runtimeUrl: "", threadId: () => "", headers: {} as Record<string, string> };
