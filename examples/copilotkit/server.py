@@ -3,6 +3,7 @@
 import argparse
 import os
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
 import uvicorn
@@ -30,7 +31,7 @@ TEAM = {
 def finance_signs(proposal: policy.Proposal) -> policy.Verdict:
     if proposal.tool != "refund":
         return policy.allow()
-    if proposal.args["amount"] > 100:
+    if Decimal(proposal.args["amount"]) > 100:
         return policy.ask("A refund above $100 takes two people.", roles=["finance"], quorum=2)
     return policy.ask(roles=["finance"])
 
@@ -50,7 +51,7 @@ def main() -> None:
     parser.add_argument("--team", action="store_true", help="sign in, and let only finance approve")
     options = parser.parse_args()
     if not (HERE / "dist").is_dir():
-        parser.error(f"the page is not built: run `npm ci && npm run build` in {HERE}")
+        parser.error(f"the page is not built: run `make example` in {HERE.parents[1]}")
 
     model = options.model if os.environ.get("OPENAI_API_KEY") else ScriptedModel(reply, delay=0.03)
     # In a team, the policy asks instead of the tool.

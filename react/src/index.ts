@@ -1,1 +1,3 @@
-export { Approvals, useApprovals } from "./Approvals";
+export { Approvals, type ApprovalsProps } from "./Approvals.js";
+export type { Answer, Approval, ApprovalRequest, ApprovalsState } from "./types.js";
+export { useApprovals } from "./useApprovals.js";

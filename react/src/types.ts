@@ -1,11 +1,20 @@
+/** A number that JavaScript would round is an object here, whose `String()` has every digit. */
 export type Args = Record<string, unknown>;
 
-/** The part of JSON Schema that the form reads. */
+/** The part of JSON Schema that a form reads. */
 export interface Schema {
-  type?: string;
+  type?: string | string[];
+  title?: string;
   description?: string;
+  format?: string;
+  default?: unknown;
   enum?: unknown[];
+  items?: Schema;
+  anyOf?: Schema[];
   properties?: Record<string, Schema>;
+  required?: string[];
+  $ref?: string;
+  $defs?: Record<string, Schema>;
 }
 
 /** A number of yeses that the call needs from these people. */
@@ -27,9 +36,11 @@ export interface Approval {
   parameters: Schema;
   decisions: ("approve" | "edit" | "reject")[];
   preview?: string | { before: unknown; after: unknown };
+  /** The form of the answer, if a question takes an object. */
+  answerSchema?: Schema;
   /** The policy's reason for asking. */
   why?: string;
-  /** Why the last answer was refused. */
+  /** Why the last answer was refused, or did not arrive. */
   problem?: string;
   canRemember: boolean;
   /** Whether the person in the chat may decide it. If not, they can still withdraw it. */
@@ -43,15 +54,15 @@ export interface Approval {
   revision?: number;
   editedBy?: string;
   escalated?: boolean;
+  expiresAt?: string;
 }
 
 export type Answer =
-  | { approved: true; editedArgs?: Args; remember?: boolean }
+  | { approved: true; editedArgs?: Args; remember?: boolean; context?: unknown }
   | { approved: false; reason?: string }
-  | { answer: string };
+  | { answer: string | Args };
 
 export interface Decision {
-  id: string;
   status: string;
   decidedBy?: string;
   decidedAt?: string;
@@ -61,8 +72,33 @@ export interface Decision {
   signedBy?: string[];
 }
 
-export interface CardProps {
+/** A call or a question that the chat waits for. */
+export interface ApprovalRequest {
+  /** It follows other people's votes and edits. */
   approval: Approval;
-  /** Missing until the card can be answered. */
-  onAnswer?: (answer: Answer) => void;
+  toolCallId: string;
+  /** Only an `open` request takes an answer. It is `gone` if its thread was deleted. */
+  status: "open" | "sending" | "decided" | "gone";
+  decision?: Decision;
+  /** A yes counts only for the `approval` beside it, and never for a later edit. */
+  answer: (answer: Answer) => void;
+}
+
+export interface UnsentMessage {
+  id: string;
+  text: string;
+  /** CopilotKit holds it until the present run ends, and then sends it. */
+  isQueued: boolean;
+  send: () => void;
+  discard: () => void;
+}
+
+export interface ApprovalsState {
+  requests: ApprovalRequest[];
+  /** Whether the agent is paused for a person. */
+  isWaiting: boolean;
+  /** Why the last run failed. If the thread could not be loaded, `retry` reloads the page. */
+  error?: { message: string; needsReload: boolean; retry: () => void };
+  /** What the user typed, and is neither stored nor shown in the chat. */
+  unsent: UnsentMessage[];
 }

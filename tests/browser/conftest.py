@@ -10,7 +10,7 @@ from tests.support.redis_servers import HOST
 
 @pytest.fixture(scope="session")
 def shared_rig(shared_redis, tmp_path_factory):
-    assert (EXAMPLE / "dist").is_dir(), f"Run `npm ci && npm run build` in {EXAMPLE} first."
+    assert (EXAMPLE / "dist").is_dir(), "Run `make examples/copilotkit/dist` first."
     return Rig(tmp_path_factory.mktemp("rig"), f"{shared_redis.url}?prefix=desk")
 
 

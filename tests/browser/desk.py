@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -107,11 +108,12 @@ class Desk:
     def __init__(self, page):
         self.page = page
         self.box = page.get_by_test_id("copilot-chat-textarea")
-        self.cards = page.locator(".chat .card")
-        self.receipts = page.locator(".receipt")
+        self.cards = page.locator(".hitl-card")
+        self.receipts = page.locator(".hitl-receipt")
         self.replies = page.get_by_test_id("copilot-assistant-message")
         self.suggestions = page.get_by_test_id("copilot-suggestion")
-        self.error = page.locator(".error")
+        self.error = page.locator(".hitl-error")
+        self.unsent = page.locator(".hitl-unsent")
         self.total = page.locator(".total output")
 
     @property
@@ -147,6 +149,13 @@ class Desk:
         rig.on("hold_reply")
         await self.approve("1042")
         await expect(self.replies.last).to_have_text("The customer gets")
+
+    async def stops_following(self):
+        """Keep the page from learning what others do to its cards."""
+        await self.page.route(re.compile(r"/approvals/[^/]+$"), lambda route: route.abort())
+
+    async def retry(self):
+        await self.error.get_by_role("button", name="Try again").click()
 
     async def stop(self):
         await self.page.get_by_role("button", name="Stop", exact=True).click()

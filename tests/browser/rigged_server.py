@@ -43,10 +43,10 @@ def wire(account: int, amount: float, memo: str) -> str:
 
 
 @functools.wraps(shop.refund.function)
-async def recorded_refund(order, amount, reason, ctx):
-    record(order, amount)
+async def recorded_refund(order, amount, reason, ctx, pay_to="card"):
+    record(order, float(amount))
     await wait_while("hold_tool")
-    return await shop.refund(order, amount, reason, ctx)
+    return await shop.refund(order, amount, reason, ctx, pay_to)
 
 
 def reply(request):

@@ -125,7 +125,7 @@ async def test_a_second_tab_follows_the_first(desk, rig, open_tab):
 
 
 async def test_a_late_answer_from_a_stale_tab_changes_nothing(desk, rig, open_tab):
-    await desk.page.route("**/approvals/**", lambda route: route.abort())
+    await desk.stops_following()
     await desk.say("Refund order 1042")
     await expect(desk.card("1042")).to_be_visible()
     other = Desk(await open_tab(desk.page.url))

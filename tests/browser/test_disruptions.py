@@ -49,10 +49,9 @@ async def test_an_answer_while_the_backend_is_down(desk, rig, backend):
     await desk.is_idle()
     backend.kill()
     await desk.approve("1042")
-    await expect(desk.error).to_be_visible()
+    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("was not sent")
 
     backend.start()
-    await desk.error.get_by_role("button", name="Reconnect").click()
     await desk.approve("1042")
     await desk.hears(WHOLE_REPLY)
     await desk.goes_on()

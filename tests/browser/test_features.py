@@ -54,7 +54,7 @@ async def test_a_front_end_tool_beside_a_gated_one_survives_a_reload(desk, rig):
 
 
 async def test_state_goes_both_ways_and_is_stored(desk):
-    store_credit = desk.page.get_by_label("Pay refunds as store credit")
+    store_credit = desk.page.get_by_label("Propose store credit for new refunds")
     await store_credit.click()
     await desk.say("Refund order 1045")
     await desk.approve("1045")

@@ -81,7 +81,7 @@ async def test_an_edit_from_elsewhere_has_to_be_reviewed(desk, server, rig):
     await sign(desk, server, "1042", amount=30)
     await expect(card.get_by_role("alert")).to_contain_text("finance-lead edited this call")
     await desk.page.mouse.up()
-    await expect(card.get_by_role("alert")).to_contain_text("amount: from 68 to 30")
+    await expect(card.get_by_role("alert")).to_contain_text('amount: from "68.00" to "30"')
     await expect(card.get_by_role("button")).to_have_text(["Review the new values"])
     await card.get_by_role("button").dblclick()
     await expect(card.get_by_label("amount")).to_have_value("30")
@@ -96,11 +96,11 @@ async def test_an_edit_from_elsewhere_has_to_be_reviewed(desk, server, rig):
 
 
 async def test_an_answer_to_an_outdated_card_brings_the_new_one(desk, server, rig):
-    await desk.page.route("**/approvals/stream?*", lambda route: route.abort())
+    await desk.stops_following()
     card = await ask(desk)
     await sign(desk, server, "1042", amount=30)
     await desk.approve("1042")
-    await expect(card.get_by_role("alert")).to_contain_text("amount: from 68 to 30")
+    await expect(card.get_by_role("alert")).to_contain_text('amount: from "68.00" to "30"')
     await expect(desk.cards).to_have_count(1)
     assert rig.refunds == []
 
@@ -116,16 +116,16 @@ async def test_beside_another_card_an_overtaken_yes_is_asked_again(desk, server,
         await sign(desk, server, "1043", amount=30)
         await route.continue_()
 
-    await desk.page.route("**/approvals/stream?*", lambda route: route.abort())
+    await desk.stops_following()
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
-    await desk.page.route("**/decision", overtake, times=1)
+    await desk.page.route("**/run", overtake, times=1)
     await desk.approve("1043")
-    await expect(desk.card("1043").get_by_role("alert")).to_contain_text("from 42 to 30")
+    await expect(desk.card("1043").get_by_role("alert")).to_contain_text('from "42.00" to "30"')
     assert rig.refunds == []
     await desk.card("1043").get_by_role("button", name="Review").click()
     await desk.approve("1043")
-    await expect(desk.cards.first).to_contain_text("by finance-lead and requester")
+    await expect(desk.receipts).to_contain_text("by finance-lead and requester")
     await desk.reject("1045")
     await desk.hears("The customer gets $30.00 back for 1043. I did not refund order 1045.")
     assert rig.refunds == [("1043", 30)]

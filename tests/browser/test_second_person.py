@@ -92,7 +92,7 @@ async def test_a_withdrawal_beside_another_card_cannot_be_approved(workers, rig,
     await expect(desk.cards).to_have_count(2)
     await desk.card("1043").get_by_role("button", name="Withdraw…").click()
     await desk.card("1043").get_by_role("button", name="Withdraw").click()
-    await expect(desk.cards.first).to_contain_text("Cancelled by requester")
+    await expect(desk.receipts).to_contain_text("Cancelled by requester")
 
     approvals = await desk.approvals(headers=bearer(APPROVER))
     for order, status in (("1043", 409), ("1045", 200)):

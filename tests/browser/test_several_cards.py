@@ -22,7 +22,7 @@ async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
     first = (await desk.approvals())["1043"]["id"]
     url = f"{backend.url}/approvals/{first}/decision"
     await desk.page.request.post(url, data={"approved": True})
-    await expect(desk.cards.first).to_contain_text("Approved by local")
+    await expect(desk.receipts).to_contain_text("Approved by local")
 
     await desk.reject("1045")
     await desk.hears("The customer gets $42.00 back for 1043. I did not refund order 1045.")
@@ -34,7 +34,7 @@ async def test_the_first_answer_takes_effect_at_once_and_survives_a_reload(desk,
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
     await desk.approve("1043")
-    await expect(desk.cards.first).to_contain_text("Approved by local")
+    await expect(desk.receipts).to_contain_text("Approved by local")
     await eventually(lambda: rig.refunds == [("1043", 42)])
     assert (await desk.approvals())["1045"]["status"] == "pending"
 
@@ -51,7 +51,7 @@ async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(d
     await expect(desk.cards).to_have_count(2)
     card = desk.card("1043")
     await card.get_by_label("amount").fill("-5")
-    await desk.page.route("**/decision", lambda route: route.abort(), times=1)
+    await desk.page.route("**/run", lambda route: route.abort(), times=1)
     for problem in ("The service did not answer", "Your changes were not accepted: amount"):
         await desk.approve("1043")
         await expect(card.get_by_role("alert")).to_contain_text(problem)

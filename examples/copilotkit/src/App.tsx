@@ -4,6 +4,7 @@ import { CopilotKitProvider } from "@copilotkit/react-core/v2";
 import { Chat } from "./Chat";
 import { Orders } from "./Orders";
 import { headers, hook, HOOKS, runtimeUrl, threadId } from "./session";
+import { Account } from "./SignIn";
 
 export function App() {
   return (
@@ -26,6 +27,7 @@ export function App() {
           Inbox
         </a>
         <a href={`?hook=${hook}`}>New chat</a>
+        <Account />
       </header>
       <main>
         <Orders />

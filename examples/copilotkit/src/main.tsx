@@ -1,5 +1,4 @@
-import "@copilotkit/react-core/v2/styles.css";
-import "./styles.css";
+import "./theme";
 
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";

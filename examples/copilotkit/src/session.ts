@@ -15,3 +15,9 @@ export function signIn(key: string) {
   sessionStorage.setItem("apiKey", key);
   location.reload();
 }
+
+/** The thread is left too, because it belongs to the person who signs out. */
+export function signOut() {
+  sessionStorage.clear();
+  location.search = `?hook=${hook}`;
+}

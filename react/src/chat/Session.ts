@@ -1,0 +1,195 @@
+import type { ApprovalsState } from "../types.js";
+import { Api, PATIENCE_MS } from "./api.js";
+import { Conversation, type Ending } from "./Conversation.js";
+import { type Agent, type Core, type Subscriber, textOf } from "./copilotkit.js";
+import { askedInInterrupts, askedInMessages, isOurs, withoutAnswers } from "./dialects.js";
+import { onQueuedText } from "./Outbox.js";
+import { predictor } from "./prediction.js";
+import { watch } from "./watch.js";
+import { explain, UNREACHABLE } from "./wording.js";
+
+const LOAD_FAILURES = ["agent_connect_failed", "runtime_info_fetch_failed"];
+const sessions = new WeakMap<Agent, Session>();
+
+/** The one session of an agent, which all components share. */
+export function sessionOf(core: Core, agent: Agent): Session {
+  const session = sessions.get(agent) ?? new Session(core, agent);
+  sessions.set(agent, session);
+  return session;
+}
+
+/** Follows an agent's streams for as long as a component uses it, and is a store for React. */
+export class Session {
+  readonly api: Api;
+  private current: Conversation;
+  private state: ApprovalsState;
+  private readonly listeners = new Set<() => void>();
+  private users = 0;
+  private detach?: () => void;
+  private unwatch?: () => void;
+  /** The stream that is open. An earlier one may end after it has started. */
+  private stream?: Ending & { runId: string; timer: ReturnType<typeof setTimeout> };
+
+  constructor(
+    private readonly core: Core,
+    private readonly agent: Agent,
+  ) {
+    this.api = new Api(core);
+    this.current = new Conversation(core, agent, this.api, this.changed);
+    this.state = this.current.describe();
+  }
+
+  readonly getState = () => this.state;
+
+  readonly subscribe = (listener: () => void) => {
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
+  };
+
+  /** Keeps the session going until the returned function is called. */
+  use() {
+    if (this.users++ === 0) this.detach = this.attach();
+    this.changed();
+    return () => {
+      if (--this.users === 0) this.detach?.();
+      this.changed();
+    };
+  }
+
+  /** CopilotKit moves an agent to another thread without telling anyone. */
+  private get conversation() {
+    if (this.current.threadId !== this.agent.threadId) {
+      this.unwatch?.();
+      this.unwatch = undefined;
+      this.current = new Conversation(this.core, this.agent, this.api, this.changed);
+    }
+    return this.current;
+  }
+
+  private readonly changed = () => {
+    const { conversation } = this;
+    if (this.users > 0 && conversation.hasOpenCards) {
+      this.unwatch ??= watch(this.api, conversation.threadId, () => conversation.check());
+    } else {
+      this.unwatch?.();
+      this.unwatch = undefined;
+    }
+    this.state = conversation.describe();
+    for (const listener of this.listeners) listener();
+  };
+
+  private attach() {
+    const { agent, core } = this;
+    const stopping = new AbortController();
+    const subscriptions = [
+      agent.subscribe(this.follower()),
+      agent.subscribe(predictor(agent)),
+      core.subscribe({
+        onError: ({ error, code, context }) => {
+          const isOwn = !context.agentId || context.agentId === agent.agentId;
+          if (isOwn && LOAD_FAILURES.includes(code)) this.conversation.fail(explain(error), true);
+        },
+      }),
+    ];
+    let count = 0;
+    onQueuedText(
+      (chat) => {
+        count = agent.messages.length;
+        return agent.isRunning && chat.getAttribute("data-copilot-running") === "true";
+      },
+      (text) => {
+        const isThis = (message: Agent["messages"][number]) => textOf(message.content) === text;
+        if (!agent.messages.slice(count).some(isThis)) this.conversation.outbox.queue(text);
+        this.changed();
+      },
+      stopping.signal,
+    );
+    // The thread may have been loaded before anything used this session.
+    const asked = [...askedInMessages(agent.messages), ...this.takeInterrupts()];
+    if (asked.length > 0 && !agent.isRunning) this.conversation.ended({ asked });
+
+    return () => {
+      stopping.abort();
+      clearTimeout(this.stream?.timer);
+      for (const subscription of subscriptions) subscription.unsubscribe();
+      const kept = withoutAnswers(agent.messages);
+      if (kept.length < agent.messages.length) agent.setMessages(kept);
+    };
+  }
+
+  /** While an agent holds interrupts, it refuses any run that does not answer them all. */
+  private takeInterrupts() {
+    const { pendingInterrupts } = this.agent;
+    this.agent.pendingInterrupts = pendingInterrupts.filter((each) => !isOurs(each));
+    return askedInInterrupts(pendingInterrupts);
+  }
+
+  /** Gives up on a request that the service has not begun to answer. */
+  private giveUp(stream: Ending) {
+    stream.failure = UNREACHABLE;
+    const { abortController } = this.agent as { abortController?: AbortController };
+    void this.agent.detachActiveRun().then(() => abortController?.abort());
+  }
+
+  private follower(): Subscriber {
+    // The copies of an agent that write suggestions inherit its subscribers.
+    const streamOf = ({ agent, input }: { agent: Agent; input: { runId: string } }) =>
+      agent === this.agent && input.runId === this.stream?.runId ? this.stream : undefined;
+
+    return {
+      onRunInitialized: ({ agent, input, messages }) => {
+        if (agent !== this.agent) return;
+        clearTimeout(this.stream?.timer);
+        const timer = setTimeout(() => this.giveUp(stream), PATIENCE_MS);
+        const stream: NonNullable<Session["stream"]> = { runId: input.runId, timer };
+        this.stream = stream;
+        const allowed = this.conversation.starting(messages);
+        this.changed();
+        return { messages: allowed };
+      },
+      onRunStartedEvent: (params) => {
+        const stream = streamOf(params);
+        if (!stream) return;
+        clearTimeout(stream.timer);
+        // A stream can hold several runs, and the last one counts.
+        [stream.asked, stream.failure] = [undefined, undefined];
+        this.conversation.accepted();
+        this.changed();
+      },
+      onMessagesSnapshotEvent: (params) => {
+        if (streamOf(params)) this.conversation.outbox.remove(params.event.messages);
+      },
+      onRunFinishedEvent: (params) => {
+        const stream = streamOf(params);
+        if (!stream) return;
+        const interrupts = params.outcome === "interrupt" ? params.interrupts : [];
+        stream.asked = [...askedInMessages(params.messages), ...askedInInterrupts(interrupts)];
+        if (params.event.metadata?.reason) void this.conversation.explainLastRun();
+      },
+      onRunErrorEvent: (params) => {
+        const stream = streamOf(params);
+        if (stream) stream.failure = explain(params.event);
+      },
+      onRunFailed: (params) => {
+        const stream = streamOf(params);
+        if (stream && params.error.name !== "AbortError") stream.failure ??= explain(params.error);
+      },
+      onRunFinalized: (params) => {
+        const stream = streamOf(params);
+        if (!stream) return;
+        clearTimeout(stream.timer);
+        this.takeInterrupts();
+        if (params.input.threadId === this.agent.threadId) this.conversation.ended(stream);
+        this.changed();
+      },
+      onNewMessage: ({ agent, message }) => {
+        if (agent === this.agent && message.role === "user") this.conversation.outbox.add(message);
+      },
+      onMessagesChanged: ({ agent }) => {
+        // With nothing to show, a message changes nothing here, and most are pieces of text.
+        const { requests, unsent, error } = this.state;
+        if (agent === this.agent && (requests.length || unsent.length || error)) this.changed();
+      },
+    };
+  }
+}

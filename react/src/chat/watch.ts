@@ -1,0 +1,64 @@
+import { createParser } from "eventsource-parser";
+
+import type { Api } from "./api.js";
+
+const POLL_MS = 2_000;
+const HIDDEN_POLL_MS = 15_000;
+
+/**
+ * Calls `check` whenever one of the thread's approvals may have changed, until it is stopped.
+ *
+ * A browser allows six connections to a host, over all its tabs. So only the tab that holds a lock
+ * keeps a stream open. The others poll, as does a tab whose stream is down.
+ */
+export function watch(api: Api, threadId: string, check: () => Promise<unknown>): () => void {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  let isStreaming = false;
+
+  async function listen() {
+    const { ok, body } = await api.changes(threadId, signal);
+    if (!ok || !body) return;
+    isStreaming = true;
+    // This covers whatever happened while the stream was down.
+    void check();
+    const parser = createParser({ onEvent: () => void check() });
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let read = await reader.read(); !read.done; read = await reader.read()) {
+      parser.feed(read.value);
+    }
+  }
+
+  async function stream() {
+    while (!signal.aborted) {
+      await listen().catch(() => {});
+      isStreaming = false;
+      await pause(POLL_MS, signal);
+    }
+  }
+
+  async function poll() {
+    while (!signal.aborted) {
+      if (!isStreaming) await check();
+      await pause(document.hidden ? HIDDEN_POLL_MS : POLL_MS, signal);
+    }
+  }
+
+  // A page without HTTPS has no locks, and only polls.
+  navigator.locks?.request(`agui-hitl ${api.url}`, { signal }, stream).catch(() => {});
+  void poll();
+  document.addEventListener("visibilitychange", () => document.hidden || void check(), { signal });
+  return () => stopping.abort();
+}
+
+function pause(milliseconds: number, signal: AbortSignal) {
+  return new Promise<void>((resolve) => {
+    const timer = setTimeout(end, signal.aborted ? 0 : milliseconds);
+    signal.addEventListener("abort", end);
+    function end() {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    }
+  });
+}
