@@ -46,7 +46,11 @@ class Process:
 
     def start(self):
         quiet = {"COPILOTKIT_TELEMETRY_DISABLED": "true", "DO_NOT_TRACK": "1"}
-        env = {**os.environ, **quiet, "PYTHONPATH": str(EXAMPLE)}
+        env = {
+            **os.environ,
+            **quiet,
+            "PYTHONPATH": os.pathsep.join(map(str, (EXAMPLE, HERE.parents[1]))),
+        }
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(self._command, env=env, stdout=log, stderr=log)
         try:
@@ -86,7 +90,7 @@ class Rig:
         (self._directory / switch).unlink(missing_ok=True)
 
     def reset(self):
-        for switch in ("hold_tool", "hold_reply", "fail_reply"):
+        for switch in ("hold_tool", "hold_reply", "hold_end", "fail_reply"):
             self.off(switch)
         (self._directory / "ledger").write_text("")
 

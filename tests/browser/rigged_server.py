@@ -14,12 +14,14 @@ from pathlib import Path
 import shop
 import shop_script
 import uvicorn
+from rich_tools import CALLS, rich_tools
 from server import create_app
 
 from agui_hitl import Agent, Approval, Caller, Service, ask_user, policy, tool
 from agui_hitl.auth import ApiKeys
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import ModelError
+from agui_hitl.models import Reply
 from agui_hitl.testing import ScriptedModel, call
 
 port, store, directory, *mode = sys.argv[1:]
@@ -52,6 +54,8 @@ async def recorded_refund(order, amount, reason, ctx, pay_to="card"):
 def reply(request):
     last = request.history[-1]
     said = None if isinstance(last, Turn) else last.content
+    if said in CALLS:
+        return CALLS[said]
     if said == "Ask me why":
         return call("ask_user", question="Why?")
     if said and said.startswith("Wire "):
@@ -62,12 +66,14 @@ def reply(request):
 
 
 class RiggedModel(ScriptedModel):
-    """The faults strike after the third word of a reply."""
+    """The faults strike after the third word of a reply, or just before its end."""
 
     async def stream(self, request):
         async with aclosing(super().stream(request)) as events:
             count = 0
             async for event in events:
+                if isinstance(event, Reply):
+                    await wait_while("hold_end")
                 yield event
                 count += 1
                 if count == 3:
@@ -94,6 +100,7 @@ if mode:
         }
     )
 tools = [shop.list_orders, tool(approval=approval)(recorded_refund), wire, ask_user]
+tools += rich_tools(record, wait_while)
 agent = Agent(RiggedModel(reply, delay=0.005), tools=tools, policy=policies)
 service = Service(agent, store=store, auth=auth)
 uvicorn.run(create_app(service), port=int(port), log_level="warning")

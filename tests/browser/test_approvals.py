@@ -37,6 +37,8 @@ async def test_edit(desk, rig):
     await desk.say("Refund order 1042")
     await desk.card("1042").get_by_label("amount").fill("20.5")
     await desk.card("1042").get_by_label("reason").select_option("goodwill")
+    await expect(desk.card("1042")).to_contain_text("As proposed, without your changes")
+    await expect(desk.card("1042")).to_contain_text("After, without your changes")
     await desk.approve("1042")
     await desk.hears("The customer gets $20.50 back")
     await expect(desk.receipts).to_contain_text("Approved with changes")

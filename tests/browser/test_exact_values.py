@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.async_api import expect
 
 BIG = 12345678901234567891
@@ -13,7 +14,23 @@ async def propose(desk, account=1, memo="rent"):
     return desk.card("Wire money")
 
 
-async def test_a_number_that_javascript_rounds_is_left_to_the_inbox(desk, rig):
+async def test_a_long_number_keeps_its_digits(desk, rig):
+    card = await propose(desk, account=BIG)
+    await expect(card.get_by_label("account")).to_have_value(str(BIG))
+    await card.get_by_label("account").fill(str(BIG + 1))
+    await card.get_by_label("amount").fill("1,000")
+    await desk.approve("Wire money")
+    await expect(card.locator(":invalid").last).to_have_value("1,000")
+    await card.get_by_label("amount").fill("1000")
+    await desk.approve("Wire money")
+    await desk.hears("Wired for rent")
+    await expect(desk.receipts).to_contain_text(f'"account": {BIG + 1}')
+    assert rig.refunds == [(BIG + 1, 1000, "rent")]
+
+
+@pytest.mark.parametrize("hook", ["useInterrupt"])
+async def test_a_number_that_an_interrupt_has_rounded_is_left_to_the_inbox(desk, rig):
+    await desk.stops_following()
     card = await propose(desk, account=BIG)
     await expect(card.get_by_label("account")).to_have_value('"too long to show"')
     await expect(card.get_by_label("amount")).to_be_disabled()
@@ -23,21 +40,7 @@ async def test_a_number_that_javascript_rounds_is_left_to_the_inbox(desk, rig):
         await card.get_by_role("link", name="Open it in the inbox").click()
     inbox = await opened.value
     await expect(inbox.get_by_label("account", exact=True)).to_have_value(str(BIG))
-    await inbox.get_by_role("button", name="Approve").click()
-    await desk.hears("Wired for rent")
-    await expect(desk.receipts).to_contain_text('"account": "too long to show"')
-    assert rig.refunds == [(BIG, 500, "rent")]
-
-
-async def test_such_a_number_cannot_be_typed_in_either(desk, rig):
-    card = await propose(desk)
-    await card.get_by_label("account").fill(str(2**53 + 1))
-    await expect(card.get_by_role("alert")).to_contain_text("more digits")
-    await expect(card.get_by_role("button", name="Approve")).to_be_disabled()
-    await card.get_by_label("account").fill(str(2**53 - 1))
-    await desk.approve("Wire money")
-    await desk.hears("Wired for rent")
-    assert rig.refunds == [(2**53 - 1, 500, "rent")]
+    assert rig.refunds == []
 
 
 async def test_hidden_characters_are_shown_and_survive_an_edit(desk, rig):

@@ -72,7 +72,7 @@ async def test_a_predicted_argument_shows_until_its_stream_breaks(desk, rig, bac
     await desk.approve("1045")
     await desk.hears("Is there anything else?")
     await desk.is_idle()
-    rig.on("hold_books")
+    rig.on("hold_end")
     await desk.say("Rewrite the books")
     await expect(desk.total).to_have_text("$7.00")
     await expect(desk.cards).to_have_count(0)

@@ -72,7 +72,7 @@ async def test_an_approver_edits_and_approves_in_the_inbox(workers, rig, open_ta
     ]
 
 
-async def test_a_requester_signs_in_and_withdraws(workers, rig, open_tab, hook):
+async def test_a_requester_signs_in_withdraws_and_signs_out(workers, rig, open_tab, hook):
     page = await open_tab(f"{workers[0].url}/?hook={hook}")
     await sign_in(page, "a-wrong-key")
     await expect(page.get_by_role("alert")).to_have_text("The service does not know that key.")
@@ -84,21 +84,29 @@ async def test_a_requester_signs_in_and_withdraws(workers, rig, open_tab, hook):
     await desk.goes_on()
     assert rig.refunds == []
 
+    await expect(page.get_by_text("Signed in as requester")).to_be_visible()
+    requesters_chat = page.url
+    await page.get_by_role("button", name="Sign out").click()
+    await sign_in(page, APPROVER)
+    await expect(page.get_by_text("Signed in as finance-lead")).to_be_visible()
+    await page.goto(requesters_chat)
+    await expect(desk.error).to_have_text("This thread belongs to someone else.Reload the page")
 
-async def test_a_withdrawal_beside_another_card_cannot_be_approved(workers, rig, open_tab, hook):
+
+async def test_the_second_card_is_withdrawn_and_cannot_be_approved(workers, rig, open_tab, hook):
     desk = Desk(await open_tab(f"{workers[0].url}/?hook={hook}"))
     await sign_in(desk.page, REQUESTER)
     await desk.suggestions.get_by_text("Refund 1043 and 1045").click()
     await expect(desk.cards).to_have_count(2)
-    await desk.card("1043").get_by_role("button", name="Withdraw…").click()
-    await desk.card("1043").get_by_role("button", name="Withdraw").click()
+    await desk.card("1045").get_by_role("button", name="Withdraw…").click()
+    await desk.card("1045").get_by_role("button", name="Withdraw").click()
     await expect(desk.receipts).to_contain_text("Cancelled by requester")
 
     approvals = await desk.approvals(headers=bearer(APPROVER))
-    for order, status in (("1043", 409), ("1045", 200)):
+    for order, status in (("1045", 409), ("1043", 200)):
         url = f"{workers[1].url}/approvals/{approvals[order]['id']}/decision"
         sent = await desk.page.request.post(url, data={"approved": True}, headers=bearer(APPROVER))
         assert sent.status == status
-    await desk.hears("I did not refund order 1043. The customer gets $24.00 back for 1045.")
+    await desk.hears("The customer gets $42.00 back for 1043. I did not refund order 1045.")
     await desk.goes_on()
-    assert rig.refunds == [("1045", 24)]
+    assert rig.refunds == [("1043", 42)]

@@ -33,17 +33,20 @@ async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
 async def test_the_first_answer_takes_effect_at_once_and_survives_a_reload(desk, rig):
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
+    await desk.card("1043").get_by_label("amount").fill("5")
     await desk.approve("1043")
-    await expect(desk.receipts).to_contain_text("Approved by local")
-    await eventually(lambda: rig.refunds == [("1043", 42)])
+    await expect(desk.receipts).to_contain_text("Refunded $5.00 on order 1043")
+    await expect(desk.receipts).to_contain_text("Approved with changes by local")
+    await expect(desk.total).to_have_text("$5.00")
+    await expect(desk.cards).to_have_count(1)
     assert (await desk.approvals())["1045"]["status"] == "pending"
 
     await desk.page.reload()
-    await expect(desk.receipts).to_contain_text("Refunded $42.00")
+    await expect(desk.receipts).to_contain_text("Refunded $5.00")
     await desk.approve("1045")
-    await desk.hears("$42.00 back for 1043. The customer gets $24.00 back for 1045.")
+    await desk.hears("$5.00 back for 1043. The customer gets $24.00 back for 1045.")
     await desk.goes_on()
-    assert rig.refunds == [("1043", 42), ("1045", 24)]
+    assert rig.refunds == [("1043", 5), ("1045", 24)]
 
 
 async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(desk, rig):
@@ -64,3 +67,17 @@ async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(d
     await desk.goes_on()
     await expect(desk.total).to_have_text("$29.00")
     assert rig.refunds == [("1043", 5), ("1045", 24)]
+
+
+async def test_a_card_is_answered_while_the_one_before_it_runs(desk, rig):
+    rig.on("hold_tool")
+    await desk.say("Refund 1043 and 1045")
+    await expect(desk.cards).to_have_count(2)
+    await desk.approve("1043")
+    await eventually(lambda: rig.refunds)
+    await desk.approve("1045")
+    await expect(desk.cards).to_contain_text("Approved by local")
+    rig.off("hold_tool")
+    await desk.hears("$42.00 back for 1043. The customer gets $24.00 back for 1045.")
+    await desk.goes_on()
+    assert rig.refunds == [("1043", 42), ("1045", 24)]
