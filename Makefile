@@ -96,7 +96,7 @@ $(LOWEST)/.installed: pyproject.toml constraints.txt .ci/lowest.py
 
 # react/ and the example are one npm workspace, so that CopilotKit is installed once.
 node_modules: package-lock.json
-	npm ci --no-audit --no-fund
+	npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 examples/copilotkit/dist: node_modules $(shell find react/src examples/copilotkit/src -type f) \
