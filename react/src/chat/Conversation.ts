@@ -102,13 +102,18 @@ export class Conversation {
     this.fail(run.error ?? "The last run failed.");
   }
 
-  /** Reads the open approvals again, and fetches what came of those that are decided. */
+  /**
+   * Reads the open approvals again, and fetches what came of those that are decided. Returns
+   * whether the service answered.
+   */
   async check() {
     const open = this.shownCards.filter(({ status }) => status === "open");
-    await Promise.all(open.map((card) => card.update(this.api.approval(card.approval.id))));
+    const read = (card: Card) => card.update(this.api.approval(card.approval.id));
+    const replies = await Promise.all(open.map(read));
     this.changed();
     const isDue = (card: Card) => card.status === "decided" && !card.isFollowedUp;
     if (this.cards.some(isDue)) void this.run();
+    return replies.every(({ problem }) => problem === undefined);
   }
 
   private get isBusy() {
@@ -151,7 +156,10 @@ export class Conversation {
   private async run(given?: [Card, Answer]) {
     const isDeleted = this.cards.some(({ status }) => status === "gone");
     // A run would store a deleted thread again.
-    if (this.isBusy || isDeleted || this.agent.threadId !== this.threadId) return this.changed();
+    if (this.isBusy || isDeleted || this.agent.threadId !== this.threadId) {
+      given?.[0].reopen();
+      return this.changed();
+    }
     // The first decision stands, so these change nothing. They mark the run as one that resumes,
     // which the service could otherwise take for a regenerate.
     const decided = this.cards.filter(({ status }) => status === "decided");

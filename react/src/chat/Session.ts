@@ -8,7 +8,6 @@ import { predictor } from "./prediction.js";
 import { watch } from "./watch.js";
 import { explain, UNREACHABLE } from "./wording.js";
 
-const LOAD_FAILURES = ["agent_connect_failed", "runtime_info_fetch_failed"];
 const sessions = new WeakMap<Agent, Session>();
 
 /** The one session of an agent, which all components share. */
@@ -87,7 +86,11 @@ export class Session {
       core.subscribe({
         onError: ({ error, code, context }) => {
           const isOwn = !context.agentId || context.agentId === agent.agentId;
-          if (isOwn && LOAD_FAILURES.includes(code)) this.conversation.fail(explain(error), true);
+          // CopilotKit also asks for /info after a failed run, which has been reported already.
+          const isUnknown = core.getAgent(agent.agentId ?? "") !== agent;
+          const isLoadFailure =
+            code === "agent_connect_failed" || (code === "runtime_info_fetch_failed" && isUnknown);
+          if (isOwn && isLoadFailure) this.conversation.fail(explain(error), true);
         },
       }),
     ];

@@ -44,8 +44,8 @@ export function predictor(own: Agent): Subscriber {
       replaced.clear();
     },
     // A stream that broke off leaves half a guess, which the next run would send up as the state.
-    onRunFailed({ agent, state }) {
-      if (agent !== own || replaced.size === 0) return;
+    onRunFinalized({ agent, input, state }) {
+      if (agent !== own || input.threadId !== own.threadId || replaced.size === 0) return;
       return { state: { ...state, ...Object.fromEntries(replaced) } };
     },
   };

@@ -3,7 +3,8 @@ import { createParser } from "eventsource-parser";
 import type { Api } from "./api.js";
 
 const POLL_MS = 2_000;
-const HIDDEN_POLL_MS = 15_000;
+/** For a hidden tab, and after a request has failed. */
+const SLOW_POLL_MS = 15_000;
 
 /**
  * Calls `check` whenever one of the thread's approvals may have changed, until it is stopped.
@@ -11,14 +12,14 @@ const HIDDEN_POLL_MS = 15_000;
  * A browser allows six connections to a host, over all its tabs. So only the tab that holds a lock
  * keeps a stream open. The others poll, as does a tab whose stream is down.
  */
-export function watch(api: Api, threadId: string, check: () => Promise<unknown>): () => void {
+export function watch(api: Api, threadId: string, check: () => Promise<boolean>): () => void {
   const stopping = new AbortController();
   const { signal } = stopping;
   let isStreaming = false;
 
   async function listen() {
     const { ok, body } = await api.changes(threadId, signal);
-    if (!ok || !body) return;
+    if (!ok || !body) return pause(SLOW_POLL_MS, signal);
     isStreaming = true;
     // This covers whatever happened while the stream was down.
     void check();
@@ -38,9 +39,10 @@ export function watch(api: Api, threadId: string, check: () => Promise<unknown>)
   }
 
   async function poll() {
+    let isWell = true;
     while (!signal.aborted) {
-      if (!isStreaming) await check();
-      await pause(document.hidden ? HIDDEN_POLL_MS : POLL_MS, signal);
+      await pause(isWell && !document.hidden ? POLL_MS : SLOW_POLL_MS, signal);
+      if (!isStreaming && !signal.aborted) isWell = await check();
     }
   }
 
@@ -48,6 +50,7 @@ export function watch(api: Api, threadId: string, check: () => Promise<unknown>)
   navigator.locks?.request(`agui-hitl ${api.url}`, { signal }, stream).catch(() => {});
   void poll();
   document.addEventListener("visibilitychange", () => document.hidden || void check(), { signal });
+  window.addEventListener("online", () => void check(), { signal });
   return () => stopping.abort();
 }
 
