@@ -85,6 +85,7 @@ export class Conversation {
     answered?.reopen();
     if (asked) this.cards = asked.map((each) => this.cardFor(each, answered));
     this.own = undefined;
+    if (asked?.length === 0 && !failure) void this.explainSilence();
     if (this.error?.needsReload !== true) void this.check();
   }
 
@@ -93,8 +94,10 @@ export class Conversation {
     this.changed();
   }
 
-  /** A stream that only reads the thread names a failed run by its code, and not in words. */
-  async explainLastRun() {
+  /** A stream that only reads the thread reports no failure. The sign of one is a missing reply. */
+  private async explainSilence() {
+    const last = this.agent.messages.findLast(({ role }) => role !== "activity");
+    if (last?.role !== "user" && last?.role !== "tool") return;
     const { streams } = this;
     const reply = await this.api.thread(this.threadId);
     const run = reply.problem === undefined ? reply.body.runs.at(-1) : undefined;

@@ -167,7 +167,6 @@ export class Session {
         if (!stream) return;
         const interrupts = params.outcome === "interrupt" ? params.interrupts : [];
         stream.asked = [...askedInMessages(params.messages), ...askedInInterrupts(interrupts)];
-        if (params.event.metadata?.reason) void this.conversation.explainLastRun();
       },
       onRunErrorEvent: (params) => {
         const stream = streamOf(params);
