@@ -8,11 +8,12 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.async_api import expect
+from playwright.async_api import async_playwright, expect
 
 from agui_hitl.testing import StrictProvider, call
 from tests.browser.desk import HERE, PATIENCE_SECONDS, Desk, Process
-from tests.support.browser import chromium
+from tests.support.browser import OFFLINE_FLAGS, find_chromium
+from tests.support.redis_servers import HOST
 
 ROOT = HERE.parents[1]
 MANUAL = (ROOT / "docs/copilotkit.md").read_text()
@@ -91,41 +92,48 @@ def service(tmp_path, monkeypatch):
         assert provider.refusals == []
 
 
-async def test_the_manuals_pages_approve_a_call(built, service):
+@pytest.fixture
+async def context(built, service, tmp_path):
+    """A browser in which the manual's two addresses lead to free ports, and no other resolves."""
     faults = []
 
-    async def serve(route):
-        """Gives the manual's two addresses to the built files and to the test's service."""
-        url = route.request.url
-        if url.startswith(f"{SERVICE_URL}/"):
-            await route.continue_(url=url.replace(SERVICE_URL, service.url))
-        elif url.startswith(f"{PAGE_URL}/"):
-            await route.fulfill(path=built / (urlsplit(url).path[1:] or "index.html"))
-        else:
-            faults.append(url)
-            await route.abort()
+    def check_address(request):
+        if not request.url.startswith((f"{PAGE_URL}/", f"{SERVICE_URL}/", "data:")):
+            faults.append(request.url)
 
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    async with chromium() as browser:
-        context = await browser.new_context()
-        context.on("weberror", lambda thrown: faults.append(thrown.error))
-        context.on("console", lambda message: print(message.text[:500]))
-        await context.route("**/*", serve)
-        desk = Desk(await context.new_page())
-        async with desk.page.expect_response("**/connect"):
-            await desk.page.goto(PAGE_URL)
-        await desk.say("Refund order 1043")
-        await expect(desk.card("Refund $19.90 on order 1043")).to_have_css("display", "grid")
-        await desk.approve("1043")
-        await expect(desk.receipts).to_contain_text("Refunded $19.90.")
-        await desk.hears("It is paid.")
-
-        await desk.say("And 1045")
-        await expect(desk.card("1045")).to_be_visible()
-        own_page = await context.new_page()
-        await own_page.goto(f"{PAGE_URL}/?own-cards")
-        own_card = own_page.get_by_role("group", name="Refund $19.90 on order 1045")
-        await own_card.get_by_role("button", name="Yes").click()
-        await expect(own_card).to_have_count(0)
-        await desk.hears("So is that.")
+    files = [sys.executable, "-m", "http.server", "--bind", HOST, "--directory", built]
+    with Process(lambda port: [*files, port], tmp_path / "files.log") as site:
+        ports = {PAGE_URL: site.port, SERVICE_URL: service.port}
+        rules = [f"MAP {urlsplit(url).netloc} {HOST}:{port}" for url, port in ports.items()]
+        flags = [*OFFLINE_FLAGS, f"--host-resolver-rules={','.join(rules)},MAP * ~NOTFOUND"]
+        async with async_playwright() as playwright:
+            browser = await playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+            context = await browser.new_context()
+            context.set_default_timeout(PATIENCE_SECONDS * 1000)
+            context.on("request", check_address)
+            context.on("weberror", lambda thrown: faults.append(thrown.error))
+            context.on("console", lambda message: print(message.text[:500]))
+            yield context
+            await browser.close()
     assert faults == []
+
+
+async def test_the_manuals_pages_approve_a_call(context):
+    desk = Desk(await context.new_page())
+    async with desk.page.expect_response("**/connect"):
+        await desk.page.goto(PAGE_URL)
+    await desk.say("Refund order 1043")
+    await expect(desk.card("Refund $19.90 on order 1043")).to_have_css("display", "grid")
+    await desk.approve("1043")
+    await expect(desk.receipts).to_contain_text("Refunded $19.90.")
+    await desk.hears("It is paid.")
+
+    await desk.say("And 1045")
+    await expect(desk.card("1045")).to_be_visible()
+    own_page = await context.new_page()
+    await own_page.goto(f"{PAGE_URL}/?own-cards")
+    own_card = own_page.get_by_role("group", name="Refund $19.90 on order 1045")
+    await own_card.get_by_role("button", name="Yes").click()
+    await expect(own_card).to_have_count(0)
+    await desk.hears("So is that.")
