@@ -4,7 +4,7 @@ import { useFrontendTool, useRenderTool } from "@copilotkit/react-core/v2";
 import { useEffect, useLayoutEffect } from "react";
 
 import { CONFIRM_TOOL } from "./chat/dialects.js";
-import { useSession } from "./useApprovals.js";
+import { useRunningSession } from "./useApprovals.js";
 import { ChatEnd } from "./views/ChatEnd.js";
 import { Receipt } from "./views/Receipt.js";
 
@@ -39,7 +39,7 @@ const ANY_ARGUMENTS = {
 /** Draws cards, receipts and errors in the chat. Mount it once, inside CopilotKit's provider. */
 export function Approvals(props: ApprovalsProps) {
   const { hook, url, headers, agentId, threadId, cards = true, receipts = true } = props;
-  const { copilotkit, agent, isReady, session } = useSession(agentId);
+  const { copilotkit, agent, isReady, session } = useRunningSession(agentId);
 
   useLayoutEffect(() => {
     session.api.overrides = { url, headers };
@@ -66,9 +66,9 @@ export function Approvals(props: ApprovalsProps) {
   }, [copilotkit, agent, isReady, threadId]);
 
   useEffect(() => {
-    copilotkit.setInterruptElement(<ChatEnd session={session} cards={cards} />);
+    copilotkit.setInterruptElement(<ChatEnd cards={cards} />);
     return () => copilotkit.setInterruptElement(null);
-  }, [copilotkit, session, cards]);
+  }, [copilotkit, cards]);
 
   return receipts ? <Receipts /> : null;
 }

@@ -4,13 +4,19 @@ import { useLayoutEffect, useSyncExternalStore } from "react";
 import { type Session, sessionOf } from "./chat/Session.js";
 import type { ApprovalsState } from "./types.js";
 
+/** Without an id, this is the session of the chat around it, or else of the provider's agent. */
 export function useSession(agentId?: string) {
   const { copilotkit } = useCopilotKit();
   const { agent, isReady } = useAgent({ agentId, updates: [] });
-  const session = sessionOf(copilotkit, agent);
+  return { copilotkit, agent, isReady, session: sessionOf(copilotkit, agent) };
+}
+
+export function useRunningSession(agentId?: string) {
+  const found = useSession(agentId);
+  const { session } = found;
   // Before CopilotChat's effect, which loads the thread.
   useLayoutEffect(() => session.use(), [session]);
-  return { copilotkit, agent, isReady, session };
+  return found;
 }
 
 export const useStateOf = ({ subscribe, getState }: Session) =>
@@ -18,5 +24,5 @@ export const useStateOf = ({ subscribe, getState }: Session) =>
 
 /** What the chat waits for, what has failed and what was not sent, to draw in your own way. */
 export function useApprovals({ agentId }: { agentId?: string } = {}): ApprovalsState {
-  return useStateOf(useSession(agentId).session);
+  return useStateOf(useRunningSession(agentId).session);
 }

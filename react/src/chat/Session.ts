@@ -107,9 +107,7 @@ export class Session {
       },
       stopping.signal,
     );
-    // The thread may have been loaded before anything used this session.
-    const asked = [...askedInMessages(agent.messages), ...this.takeInterrupts()];
-    if (asked.length > 0 && !agent.isRunning) this.conversation.ended({ asked });
+    this.catchUp(stopping.signal);
 
     return () => {
       stopping.abort();
@@ -118,6 +116,18 @@ export class Session {
       const kept = withoutAnswers(agent.messages);
       if (kept.length < agent.messages.length) agent.setMessages(kept);
     };
+  }
+
+  /** Finds the cards of a stream that began before this session, and so tells it nothing. */
+  private catchUp(signal: AbortSignal) {
+    if (signal.aborted || this.stream) return;
+    if (this.agent.isRunning) {
+      setTimeout(() => this.catchUp(signal), 100);
+    } else {
+      const asked = [...askedInMessages(this.agent.messages), ...this.takeInterrupts()];
+      if (asked.length > 0) this.conversation.ended({ asked });
+    }
+    this.changed();
   }
 
   /** While an agent holds interrupts, it refuses any run that does not answer them all. */
@@ -180,6 +190,7 @@ export class Session {
         const stream = streamOf(params);
         if (!stream) return;
         clearTimeout(stream.timer);
+        this.stream = undefined;
         this.takeInterrupts();
         if (params.input.threadId === this.agent.threadId) this.conversation.ended(stream);
         this.changed();
@@ -188,9 +199,11 @@ export class Session {
         if (agent === this.agent && message.role === "user") this.conversation.outbox.add(message);
       },
       onMessagesChanged: ({ agent }) => {
-        // With nothing to show, a message changes nothing here, and most are pieces of text.
+        if (agent !== this.agent) return;
+        // With nothing to show, the state stays as it is, and most messages are pieces of text.
         const { requests, unsent, error } = this.state;
-        if (agent === this.agent && (requests.length || unsent.length || error)) this.changed();
+        if (requests.length || unsent.length || error) this.changed();
+        else for (const listener of this.listeners) listener();
       },
     };
   }

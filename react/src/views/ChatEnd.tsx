@@ -1,6 +1,5 @@
-import type { Session } from "../chat/Session.js";
 import type { ApprovalRequest, UnsentMessage } from "../types.js";
-import { useStateOf } from "../useApprovals.js";
+import { useSession, useStateOf } from "../useApprovals.js";
 import { ApprovalCard } from "./ApprovalCard.js";
 import { useGuidedFocus } from "./focus.js";
 import { verdict } from "./people.js";
@@ -8,7 +7,9 @@ import { QuestionCard } from "./QuestionCard.js";
 import { Visible } from "./Visible.js";
 
 /** What follows the chat's last message: open cards, a failure, and messages that are not sent. */
-export function ChatEnd({ session, cards }: { session: Session; cards: boolean }) {
+export function ChatEnd({ cards }: { cards: boolean }) {
+  // CopilotKit draws this in every chat, and each must show only its own agent's cards.
+  const { session } = useSession();
   const { requests, error, unsent } = useStateOf(session);
   return (
     <div className="hitl" ref={useGuidedFocus()}>

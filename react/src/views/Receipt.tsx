@@ -1,20 +1,19 @@
-import { useAgent, useCopilotKit } from "@copilotkit/react-core/v2";
-import { useCallback, useSyncExternalStore } from "react";
+import { useSyncExternalStore } from "react";
 
 import { type Agent, callsIn, type Message, resultOf, textOf } from "../chat/copilotkit.js";
-import { sessionOf } from "../chat/Session.js";
+import type { Session } from "../chat/Session.js";
 import { escapeHidden, isRecord, readJson, showJson, showValue } from "../json.js";
 import type { Decision } from "../types.js";
-import { useStateOf } from "../useApprovals.js";
+import { useSession, useStateOf } from "../useApprovals.js";
 import { Attachment, type Part } from "./Attachment.js";
 import { verdict } from "./people.js";
 import { Visible } from "./Visible.js";
 
 /** A tool call in the transcript: how far it is, or what ran, how it ended and who decided. */
 export function Receipt({ toolCallId }: { toolCallId: string }) {
-  const { agent } = useAgent({ updates: [] });
-  const { messages, isRunning } = useTranscript(agent);
-  const { requests } = useStateOf(sessionOf(useCopilotKit().copilotkit, agent));
+  const { agent, session } = useSession();
+  const { messages, isRunning } = useTranscript(agent, session);
+  const { requests } = useStateOf(session);
   const call = callsIn(messages).find(({ id }) => id === toolCallId)?.function;
   if (!call) return null;
   const result = resultOf(messages, toolCallId);
@@ -73,17 +72,8 @@ export function Receipt({ toolCallId }: { toolCallId: string }) {
   );
 }
 
-/** `useAgent` misses whatever changes between a component's first render and its effects. */
-function useTranscript(agent: Agent) {
-  const subscribe = useCallback(
-    (notify: () => void) =>
-      agent.subscribe({
-        onMessagesChanged: notify,
-        onRunInitialized: notify,
-        onRunFinalized: notify,
-      }).unsubscribe,
-    [agent],
-  );
+/** A run tells only those who subscribed before it started, as the session did. */
+function useTranscript(agent: Agent, { subscribe }: Session) {
   return {
     messages: useSyncExternalStore(subscribe, () => agent.messages),
     isRunning: useSyncExternalStore(subscribe, () => agent.isRunning),
