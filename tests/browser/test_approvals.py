@@ -47,7 +47,7 @@ async def test_edit(desk, rig):
     assert rig.refunds == [("1042", 20.5)]
 
 
-async def test_a_single_card_answers_through_the_hook(desk, rig):
+async def test_an_answer_travels_in_a_run(desk, rig):
     requests = []
     desk.page.on("request", lambda request: requests.append(request.url))
     await desk.say("Refund order 1042")

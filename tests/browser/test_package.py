@@ -21,22 +21,31 @@ FIRST_PAGE, OWN_CARDS = re.findall(r"^```tsx\n(.*?)^```", MANUAL, re.S | re.M)
 [SERVER] = re.findall(r"^```python\n(.*?)^```", MANUAL, re.S | re.M)
 PAGE_URL, SERVICE_URL = "http://localhost:5173", "http://localhost:8000"
 
-MAIN = f"""
-import {{ Approvals }} from "@agui-hitl/react";
-import {{ CopilotKitProvider }} from "@copilotkit/react-core/v2";
-import {{ StrictMode }} from "react";
-import {{ createRoot }} from "react-dom/client";
-import {{ App }} from "./App";
-import {{ Requests }} from "./Requests";
+MAIN = """
+import { Approvals } from "@agui-hitl/react";
+import { CopilotChat, CopilotKitProvider, useAgent } from "@copilotkit/react-core/v2";
+import { type ReactNode, StrictMode, useState } from "react";
+import { createRoot } from "react-dom/client";
+import { App } from "./App";
+import { Requests } from "./Requests";
 
-const withoutChat = (
-  <CopilotKitProvider runtimeUrl="{SERVICE_URL}" enableInspector={{false}}>
-    <Approvals threadId="t1" hook="useInterrupt" cards={{false}} />
-    <Requests />
+// As in an app that loads its cards lazily, they mount when the thread is already being read.
+function Late() {
+  const [hasStarted, setHasStarted] = useState(false);
+  if (useAgent().agent.isRunning && !hasStarted) setHasStarted(true);
+  return hasStarted && <Approvals />;
+}
+const pages: Record<string, ReactNode> = {
+  "?own-cards": <><Approvals threadId="t1" cards={false} /><Requests /></>,
+  "?late": <><Late /><CopilotChat threadId="t1" /></>,
+};
+const other = (
+  <CopilotKitProvider runtimeUrl="http://localhost:8000" enableInspector={false}>
+    {pages[location.search]}
   </CopilotKitProvider>
 );
 createRoot(document.getElementById("root")!).render(
-  <StrictMode>{{location.search ? withoutChat : <App threadId="t1" />}}</StrictMode>,
+  <StrictMode>{location.search ? other : <App threadId="t1" />}</StrictMode>,
 );
 """
 FILES = {
@@ -130,6 +139,8 @@ async def test_the_manuals_pages_approve_a_call(context):
     await desk.hears("It is paid.")
 
     await desk.say("And 1045")
+    await expect(desk.card("1045")).to_be_visible()
+    await desk.page.goto(f"{PAGE_URL}/?late")
     await expect(desk.card("1045")).to_be_visible()
     own_page = await context.new_page()
     await own_page.goto(f"{PAGE_URL}/?own-cards")
