@@ -35,8 +35,9 @@ function Late() {
   if (useAgent().agent.isRunning && !hasStarted) setHasStarted(true);
   return hasStarted && <Approvals />;
 }
+const given = { agentId: "default", threadId: "t1", url: "http://localhost:8000/" };
 const pages: Record<string, ReactNode> = {
-  "?own-cards": <><Approvals threadId="t1" cards={false} /><Requests /></>,
+  "?own-cards": <><Approvals {...given} headers={{ "X-Desk": "7" }} cards={false} /><Requests /></>,
   "?late": <><Late /><CopilotChat threadId="t1" /></>,
 };
 const other = (
@@ -143,7 +144,9 @@ async def test_the_manuals_pages_approve_a_call(context):
     await desk.page.goto(f"{PAGE_URL}/?late")
     await expect(desk.card("1045")).to_be_visible()
     own_page = await context.new_page()
-    await own_page.goto(f"{PAGE_URL}/?own-cards")
+    async with own_page.expect_response(f"{SERVICE_URL}/approvals/*") as read:
+        await own_page.goto(f"{PAGE_URL}/?own-cards")
+    assert (await read.value).request.headers["x-desk"] == "7"
     own_card = own_page.get_by_role("group", name="Refund $19.90 on order 1045")
     await own_card.get_by_role("button", name="Yes").click()
     await expect(own_card).to_have_count(0)
