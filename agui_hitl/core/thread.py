@@ -141,6 +141,9 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     claims: dict[str, Any] = {}
     """The owner's claims, as of their last request."""
     keyed: Keyed | None = None
+    name: str | None = None
+    """The name that the owner has given the thread."""
+    archived: bool = False
 
 
 Part = State | Setup | Run | Message | Turn
@@ -167,9 +170,11 @@ class Changes:
     """The `id()` of each part that has changed."""
     events: list[Event] = field(default_factory=list)
     audit: list[AuditEvent] = field(default_factory=list)
+    labels: bool = False
+    """Whether the thread was renamed, archived or brought back."""
 
     def __bool__(self) -> bool:
-        return bool(self.parts or self.events or self.audit)
+        return bool(self.parts or self.events or self.audit or self.labels)
 
 
 class Thread:
@@ -337,6 +342,11 @@ class Thread:
         """Keep the owner's roles and claims up to date, if this request is theirs."""
         if (caller.tenant, caller.id) == (self.head.tenant, self.head.owner):
             self.head.roles, self.head.claims = tuple(caller.roles), dict(caller.claims)
+
+    def set_labels(self, name: str | None, archived: bool) -> None:
+        if (name, archived) != (self.head.name, self.head.archived):
+            self.head.name, self.head.archived = name, archived
+            self.changes.labels = True
 
     def set_setup(self, setup: Setup) -> None:
         if setup != self.setup:

@@ -98,13 +98,19 @@ def describe(agent: Agent, pause: Pause) -> AgentRecord:
         for tool in agent.tools.values()
         if tool.enabled
     ]
+    chats = agent.model is not None
     capabilities = {
         "identity": {"name": agent.name, "description": agent.description, "type": "agui-hitl"},
         "transport": {"streaming": True},
-        "tools": {"supported": True, "items": tools, "parallelCalls": True, "clientProvided": True},
+        "tools": {
+            "supported": True,
+            "items": tools,
+            "parallelCalls": chats,
+            "clientProvided": chats,
+        },
         "state": {"snapshots": True, "deltas": True, "persistentState": True},
-        "reasoning": {"supported": True, "streaming": True, "encrypted": True},
-        "multimodal": {"input": {"image": True, "audio": True, "pdf": True, "video": False}},
+        "reasoning": {"supported": chats, "streaming": chats, "encrypted": chats},
+        "multimodal": {"input": {"image": chats, "audio": chats, "pdf": chats, "video": False}},
         "execution": {"maxIterations": agent.max_turns},
         "humanInTheLoop": {
             "supported": True,

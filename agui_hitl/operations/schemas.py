@@ -12,7 +12,7 @@ from agui_hitl.approvals.schemas import ApprovalRecord, Schema, Tenant
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import RunStatus
-from agui_hitl.storage.indexes import ThreadSummary
+from agui_hitl.storage.summaries import ThreadSummary
 
 T = TypeVar("T")
 
@@ -181,6 +181,17 @@ class ForkBody(Body):
     """The id of the new thread. If it is left out, a random one is made."""
 
 
+class ThreadChanges(Body):
+    """A thread's new name, or whether it is archived. What is left out stays as it is."""
+
+    name: str | None = None
+    """Up to 200 characters. An empty name brings back the one from the first message."""
+    archived: StrictBool | None = None
+    """Whether lists are to leave the thread out."""
+    agent_id: str | None = None
+    """CopilotKit sends this. It is ignored, since the id alone names a thread."""
+
+
 class Conversation(Schema):
     """What the user and the agent said before a call."""
 
@@ -240,6 +251,10 @@ class ThreadExport(Schema):
     """The thread's id. An import without one gets a random id."""
     agent: str | None = None
     """The agent that answered last."""
+    name: str | None = Field(None, exclude_if=lambda name: name is None)
+    """The name that its owner gave it. Absent if they gave none."""
+    archived: StrictBool = Field(False, exclude_if=lambda archived: not archived)
+    """Whether it is archived. Absent if it is not."""
     messages: list[Json] = Field(fail_fast=True)
     """Its AG-UI messages."""
     state: Any = None

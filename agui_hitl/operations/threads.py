@@ -1,4 +1,4 @@
-"""Stored threads: listing, reading, moving and removing them."""
+"""Stored threads: listing, reading, naming, moving and removing them."""
 
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
@@ -19,7 +19,7 @@ from agui_hitl.core.errors import Conflict, InvalidInput, NotFound
 from agui_hitl.core.events import Logged
 from agui_hitl.core.limits import Room
 from agui_hitl.core.thread import Thread, ThreadStatus
-from agui_hitl.core.values import NAME, Caller, ThreadAddress, explain, new_id
+from agui_hitl.core.values import NAME, Caller, ThreadAddress, explain, new_id, well_formed
 from agui_hitl.operations.intake import Busy, check_is_chat
 from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
@@ -31,8 +31,9 @@ from agui_hitl.operations.schemas import (
 )
 from agui_hitl.runner import toolbox
 from agui_hitl.runner.worker import Worker
-from agui_hitl.storage import indexes
-from agui_hitl.storage.indexes import ThreadSummary
+from agui_hitl.storage.summaries import ThreadSummary, summary
+
+_NAME_CHARS = 200
 
 
 class Threads:
@@ -52,6 +53,7 @@ class Threads:
         *,
         agent: str | None = None,
         status: ThreadStatus | None = None,
+        include_archived: bool = False,
         cursor: str | None = None,
         limit: int = DEFAULT_LIMIT,
         caller: Caller = LOCAL,
@@ -61,6 +63,7 @@ class Threads:
         Args:
             agent: Only those in which this agent answered last.
             status: Only those with this status.
+            include_archived: The archived ones as well.
             cursor: The `next` of the page before.
             limit: The most threads to return, up to 500.
         """
@@ -70,12 +73,48 @@ class Threads:
             raise InvalidInput("agent: a name has 1 to 64 letters, digits, _ and -.")
         check_limit(limit)
         storage = (await self._ready()).storage
-        items, following = await storage.indexes.threads(caller, agent, status, cursor, limit)
+        items, following = await storage.summaries.page(
+            caller,
+            agent=agent,
+            status=status,
+            include_archived=include_archived,
+            cursor=cursor,
+            limit=limit,
+        )
         return Page(items=items, next=following)
 
     async def get(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadRecord:
         """Return a thread with its messages, state, runs and pending approvals."""
         return await self._record(await self._load(thread_id, caller), caller)
+
+    async def update(
+        self,
+        thread_id: str,
+        *,
+        name: str | None = None,
+        archived: bool | None = None,
+        caller: Caller = LOCAL,
+    ) -> ThreadSummary:
+        """Rename a thread, archive it or bring it back, even while it runs. None changes nothing.
+
+        Args:
+            name: Up to 200 characters. An empty name brings back the one from the first message.
+            archived: Whether `list` is to leave it out. Its runs and approvals go on either way.
+        """
+        given = _read_name(name)
+        if not isinstance(archived, bool | None):
+            raise InvalidInput("archived: pass true or false.")
+
+        async def change(thread: Thread, now: float) -> bool:
+            head = _owned(thread, caller).head
+            thread.set_labels(
+                head.name if name is None else given,
+                head.archived if archived is None else archived,
+            )
+            return False
+
+        entered = await (await self._ready()).enter(ThreadAddress(caller.tenant, thread_id), change)
+        return ThreadSummary.model_validate(summary(entered.thread))
 
     async def delete(self, thread_id: str, *, caller: Caller = LOCAL) -> None:
         """Remove a thread with its log. The audit trail stays, and so do others' decisions.
@@ -104,11 +143,13 @@ class Threads:
         return await self._record(entered.thread, caller)
 
     async def export(self, thread_id: str, *, caller: Caller = LOCAL) -> ThreadExport:
-        """Return a thread's messages and state, in the shape that `import_` takes."""
+        """Return a thread's name, messages and state, in the shape that `import_` takes."""
         thread = await self._load(thread_id, caller)
         return ThreadExport(
             thread_id=thread.id,
             agent=thread.head.agent,
+            name=thread.head.name,
+            archived=thread.head.archived,
             messages=snapshot.messages(thread.transcript),
             state=thread.state.value,
         )
@@ -132,6 +173,7 @@ class Threads:
         thread_id = new_id() if thread_id is None else thread_id
         check_id("threadId", thread_id, worker.limits)
         check_is_chat(thread_id)
+        name = _read_name(export.name)
         entries = repair.transcript(read_messages(export.messages, worker.limits))
 
         async def change(thread: Thread, now: float) -> bool:
@@ -141,6 +183,7 @@ class Threads:
                 )
             if export.agent is not None and export.agent in worker.agents:
                 thread.head.agent = export.agent
+            thread.set_labels(name, export.archived)
             for entry in entries:
                 thread.append(entry)
             thread.set_state(export.state or {})
@@ -160,14 +203,14 @@ class Threads:
         new_thread_id: str | None = None,
         caller: Caller = LOCAL,
     ) -> ThreadRecord:
-        """Copy a thread's messages and state to a new thread. Nothing in it runs.
+        """Copy a thread's name, messages and state to a new thread. Nothing in it runs.
 
         Args:
             at: The id of the last message to copy. A turn is kept whole, with its results.
             new_thread_id: The id of the copy. By default it is random.
         """
         export = await self.export(thread_id, caller=caller)
-        export.thread_id, messages = new_thread_id, export.messages
+        export.thread_id, export.archived, messages = new_thread_id, False, export.messages
         if at is not None:
             end = next((i + 1 for i, message in enumerate(messages) if message["id"] == at), None)
             if end is None:
@@ -240,7 +283,7 @@ class Threads:
             "runs": [{"run_id": run.id, **msgspec.structs.asdict(run)} for run in thread.runs],
             "approvals": open_approvals(thread, caller, (await self._ready()).agents),
         }
-        return ThreadRecord.model_validate(indexes.summary(thread) | details)
+        return ThreadRecord.model_validate(summary(thread) | details)
 
     async def _load(self, thread_id: str, caller: Caller) -> Thread:
         address = ThreadAddress(caller.tenant, thread_id)
@@ -264,6 +307,16 @@ def _empty(thread: Thread, reason: str, caller: Caller, now: float) -> None:
     if thread.is_running:
         raise Busy(thread)
     waiting.cut(thread, 0, reason, caller.id, now)
+
+
+def _read_name(name: str | None) -> str | None:
+    """Put a name on one line. One without any words is no name."""
+    if not isinstance(name, str | None):
+        raise InvalidInput("name: pass a string.")
+    line = " ".join(well_formed(name or "").split())
+    if len(line) > _NAME_CHARS:
+        raise InvalidInput(f"name: it has {len(line)} characters, and the limit is {_NAME_CHARS}.")
+    return line or None
 
 
 def _read_export(data: ThreadExport | Mapping[str, Any]) -> ThreadExport:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import ThreadStatus
 from agui_hitl.core.values import Caller
 from agui_hitl.operations.backend import Backend
@@ -12,12 +13,14 @@ from agui_hitl.operations.schemas import (
     DEFAULT_LIMIT,
     ForkBody,
     Page,
+    ThreadChanges,
     ThreadEvent,
     ThreadExport,
     ThreadRecord,
 )
-from agui_hitl.storage.indexes import ThreadSummary
+from agui_hitl.storage.summaries import ThreadSummary
 from agui_hitl.web.approvals import LastEventId, Limit
+from agui_hitl.web.copilotkit import ThreadPage
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.route import later
 from agui_hitl.web.runs import ThreadId
@@ -33,15 +36,25 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     @router.get("/threads", tags=["threads"])
     async def list_threads(
         agent: str | None = None,
+        agent_id: Annotated[str | None, Query(alias="agentId")] = None,
         status: ThreadStatus | None = None,
+        include_archived: Annotated[bool, Query(alias="includeArchived")] = False,
         cursor: str | None = None,
         limit: Limit = DEFAULT_LIMIT,
         caller: Caller = guard.caller,
-    ) -> Page[ThreadSummary]:
-        """List the caller's threads, newest first."""
-        return await threads.list(
-            agent=agent, status=status, cursor=cursor, limit=limit, caller=caller
+    ) -> ThreadPage:
+        """List the caller's threads, newest first. `agentId` is CopilotKit's name for `agent`."""
+        if None not in (agent, agent_id) and agent != agent_id:
+            raise InvalidInput("agentId: it is another name for agent, so pass only one of them.")
+        page = await threads.list(
+            agent=agent_id if agent is None else agent,
+            status=status,
+            include_archived=include_archived,
+            cursor=cursor,
+            limit=limit,
+            caller=caller,
         )
+        return ThreadPage.of(page)
 
     @router.post(
         "/threads/import", tags=["threads"], status_code=201, openapi_extra=documented(ThreadExport)
@@ -85,7 +98,7 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
     @router.get(f"{_THREAD}/export", tags=["threads"])
     async def export_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadExport:
-        """Get a thread's messages and state, in the shape that an import takes."""
+        """Get a thread's name, messages and state, in the shape that an import takes."""
         return await threads.export(thread_id, caller=caller)
 
     @router.post(
@@ -112,6 +125,21 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def get_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadRecord:
         """Get a thread with its messages, state, runs and pending approvals."""
         return await threads.get(thread_id, caller=caller)
+
+    @router.post(f"{_THREAD}/archive", tags=["threads"])
+    async def archive_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> ThreadSummary:
+        """Leave a thread out of lists. Its runs and approvals go on."""
+        return await threads.update(thread_id, archived=True, caller=caller)
+
+    @router.patch(_THREAD, tags=["threads"], openapi_extra=documented(ThreadChanges))
+    async def update_thread(
+        thread_id: ThreadId, request: Request, caller: Caller = guard.caller
+    ) -> ThreadSummary:
+        """Rename a thread, archive it or bring it back, even while it runs."""
+        body = await guard.body(request, ThreadChanges)
+        return await threads.update(
+            thread_id, name=body.name, archived=body.archived, caller=caller
+        )
 
     @router.delete(_THREAD, tags=["threads"], status_code=204)
     async def delete_thread(thread_id: ThreadId, caller: Caller = guard.caller) -> None:

@@ -43,6 +43,8 @@ GET    /threads/{threadId:path}/events         404      404     404      404
 GET    /threads/{threadId:path}/export         404      404     404      404
 POST   /threads/{threadId:path}/fork           404      404     404      404
 POST   /threads/{threadId:path}/clear          404      404     404      404
+POST   /threads/{threadId:path}/archive        404      404     404      404
+PATCH  /threads/{threadId:path}                404      404     404      404
 GET    /agents                                 200      200     200      200
 GET    /info                                   200      200     200      200
 GET    /me                                     200      200     200      200
@@ -71,22 +73,30 @@ def bodies_for(route, chat):
     method, path = route.split()
     if method == "PUT":
         return [{"tool": "no_such_tool"}]  # Under someone else's key, this would be a conflict.
+    if method == "PATCH":
+        return [{"name": "Mine now"}, {"archived": True}]
     if method != "POST":
         return [None]
-    return {
-        "decision": [{"approved": True}, {"approved": False}],
-        "outcome": [{"status": "done", "result": "paid"}],
-        "import": [{"threadId": THREAD, "messages": []}],
-        "fork": [{}],
-        "cancel": [{}],
-        "erasures": [{"userId": "requester"}],
-        "reassign": [{"roles": ["legal"]}],
-    }.get(path.rpartition("/")[2]) or [
+    runs = [
         chat.body(messages=[]),
         chat.saying("note more"),
         chat.answering({"approved": True}),
         chat.answering({"approved": False}),
     ]
+    if path == "/":
+        params = {"agentId": "default", "threadId": THREAD}
+        wrapped = [*(("run", run) for run in runs), ("connect", runs[0]), ("stop", {})]
+        runs += [{"method": f"agent/{m}", "params": params, "body": body} for m, body in wrapped]
+    return {
+        "decision": [{"approved": True}, {"approved": False}],
+        "outcome": [{"status": "done", "result": "paid"}],
+        "import": [{"threadId": THREAD, "messages": []}],
+        "fork": [{}],
+        "archive": [{}],
+        "cancel": [{}],
+        "erasures": [{"userId": "requester"}],
+        "reassign": [{"roles": ["legal"]}],
+    }.get(path.rpartition("/")[2], runs)
 
 
 @pytest.fixture
