@@ -35,8 +35,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
     @router.get("/threads", tags=["threads"])
     async def list_threads(
+        request: Request,
         agent: str | None = None,
-        agent_id: Annotated[str | None, Query(alias="agentId")] = None,
         status: ThreadStatus | None = None,
         include_archived: Annotated[bool, Query(alias="includeArchived")] = False,
         cursor: str | None = None,
@@ -44,6 +44,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         caller: Caller = guard.caller,
     ) -> ThreadPage:
         """List the caller's threads, newest first. `agentId` is CopilotKit's name for `agent`."""
+        # Not declared, so that a near miss of either name is pointed to `agent`.
+        agent_id = request.query_params.get("agentId")
         if None not in (agent, agent_id) and agent != agent_id:
             raise InvalidInput("agentId: it is another name for agent, so pass only one of them.")
         page = await threads.list(
