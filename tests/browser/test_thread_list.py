@@ -59,7 +59,7 @@ async def test_chats_are_paged_renamed_archived_and_deleted(studio):
     await expect(desk.page.get_by_test_id("copilot-user-message")).to_contain_text("Chat 18")
 
 
-async def test_a_refusal_is_explained_under_the_single_endpoint(studio):
+async def test_the_list_follows_a_run_and_explains_a_refusal(studio):
     tab = await studio.open()
     studio.model.hold_after("grinder")
     await tab.say("Write an apology")
@@ -70,6 +70,8 @@ async def test_a_refusal_is_explained_under_the_single_endpoint(studio):
     await expect(chats.dialog.get_by_role("alert")).to_contain_text("not deleted. It is running")
     await expect(chats.names).to_have_text(["Write an apology"])
     await is_accessible(tab.page)
+    await studio.service.threads.update(tab.thread_id, name="Named elsewhere")
     studio.model.go_on()
+    await expect(chats.names).to_have_text(["Named elsewhere"])
     await tab.page.keyboard.press("Escape")
     await expect(tab.cards).to_be_visible()

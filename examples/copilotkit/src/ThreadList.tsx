@@ -1,6 +1,6 @@
 import "./ThreadList.css";
 
-import { type Thread, useAgent, useThreads } from "@copilotkit/react-core/v2";
+import { type Thread, UseAgentUpdate, useAgent, useThreads } from "@copilotkit/react-core/v2";
 import { useEffect, useRef, useState } from "react";
 
 import { hook, threadId } from "./session";
@@ -13,6 +13,8 @@ const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export function ThreadList({ agentId }: { agentId: string }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [isOpen, setOpen] = useState(false);
+  // Here, because a run tells only those who subscribed before it started.
+  const { isRunning } = useAgent({ agentId, updates: [UseAgentUpdate.OnRunStatusChanged] }).agent;
 
   function open() {
     setOpen(true);
@@ -35,25 +37,25 @@ export function ThreadList({ agentId }: { agentId: string }) {
           <h2>Chats</h2>
           <button onClick={() => dialog.current?.close()}>Close</button>
         </div>
-        {isOpen && <Threads agentId={agentId} />}
+        {isOpen && <Threads agentId={agentId} isRunning={isRunning} />}
       </dialog>
     </>
   );
 }
 
-function Threads({ agentId }: { agentId: string }) {
+function Threads({ agentId, isRunning }: { agentId: string; isRunning: boolean }) {
   const [includeArchived, setIncludeArchived] = useState(false);
   const [problem, setProblem] = useState("");
   const filter = useRef<HTMLInputElement>(null);
-  const { agent } = useAgent({ agentId, updates: [] });
   const list = useThreads({ agentId, includeArchived, limit: PAGE_SIZE });
   const { threads, refetchThreads } = list;
 
   // The service pushes no changes to the list, and a run may have made or moved a thread.
-  useEffect(
-    () => agent.subscribe({ onRunFinalized: refetchThreads }).unsubscribe,
-    [agent, refetchThreads],
-  );
+  const wasRunning = useRef(isRunning);
+  useEffect(() => {
+    if (wasRunning.current && !isRunning) refetchThreads();
+    wasRunning.current = isRunning;
+  }, [isRunning, refetchThreads]);
 
   /** The hook shows a change at once, and goes on showing it even if the service refuses it. */
   async function attempt(verb: string, change: Promise<void>) {
