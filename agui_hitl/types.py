@@ -50,7 +50,7 @@ from agui_hitl.operations.schemas import (
 from agui_hitl.operations.threads import Threads
 from agui_hitl.policy import Policy, Proposal, Verdict
 from agui_hitl.runner.deps import DepsFactory
-from agui_hitl.storage.indexes import ThreadSummary
+from agui_hitl.storage.summaries import ThreadSummary
 from agui_hitl.stores.base import (
     Commit,
     Document,

@@ -68,5 +68,4 @@ def _records(thread: Thread, number: int) -> Iterator[Record]:
     if number % 3:
         varied.status, varied.result = "rejected", "Not run."
         request.decision = Decision("rejected", request.at + chance.randrange(1_000), "controller")
-    *of_approval, _ = indexes.all_records(thread)
-    yield from of_approval
+    yield from indexes.all_records(thread)

@@ -34,21 +34,26 @@ def threads() -> None:
 @threads.command("list")
 @click.option("--status", type=click.Choice(get_args(ThreadStatus)))
 @click.option("--agent", metavar="NAME")
+@click.option("--all", "everything", is_flag=True, help="Include the archived ones.")
 @options.limit
 @options.as_json
 @options.url
 def list_(
-    client: ServiceClient, status: str | None, agent: str | None, limit: int, as_json: bool
+    client: ServiceClient,
+    status: str | None,
+    agent: str | None,
+    everything: bool,
+    limit: int,
+    as_json: bool,
 ) -> None:
     """List your threads, newest first."""
-    found = options.first(
-        client.items("/threads", ThreadSummary, status=status, agent=agent), limit
-    )
+    query = {"status": status, "agent": agent, "includeArchived": everything or None}
+    found = options.first(client.items("/threads", ThreadSummary, **query), limit)
     if as_json:
         print_json(found)
     elif found:
-        rows = ([t.thread_id, t.status, t.agent, t.updated_at, t.title] for t in found)
-        print_table(["ID", "STATUS", "AGENT", "UPDATED", "TITLE"], rows)
+        rows = ([t.thread_id, t.status, t.agent, t.updated_at, t.name or ""] for t in found)
+        print_table(["ID", "STATUS", "AGENT", "UPDATED", "NAME"], rows)
     else:
         note("There are no such threads." if status or agent else "There are no threads.")
 
@@ -66,7 +71,8 @@ def show(client: ServiceClient, id: str, ids: bool, as_json: bool) -> None:
         return
     click.secho(one_line(thread.thread_id), bold=True)
     fields = {
-        "status": thread.status,
+        "name": one_line(thread.name) if thread.name else None,
+        "status": f"{thread.status}, archived" if thread.archived else thread.status,
         "error": thread.runs[-1].error if thread.runs else None,
         "agent": thread.agent,
         "owner": one_line(thread.owner),
@@ -139,6 +145,7 @@ def import_(client: ServiceClient, file: str, new_id: str | None, as_json: bool)
     body = {
         "threadId": history.thread_id if new_id is None else new_id,
         "agent": history.agent,
+        **history.labels,
         "messages": messages,
         "state": history.state,
     }
@@ -155,6 +162,34 @@ def fork(client: ServiceClient, id: str, at: str | None, new_id: str | None, as_
     """Copy a thread, and print the copy's id. No approval comes along."""
     body = {"at": at, "threadId": new_id}
     _print_new(client.fetch("POST", f"{_path(id)}/fork", ThreadRecord, body), as_json)
+
+
+@threads.command()
+@click.argument("id")
+@click.argument("name")
+@options.url
+def rename(client: ServiceClient, id: str, name: str) -> None:
+    """Name a thread. An empty name brings back the first words of its first message."""
+    client.fetch("PATCH", _path(id), ThreadSummary, {"name": name})
+    note("Renamed.")
+
+
+@threads.command()
+@click.argument("id")
+@options.url
+def archive(client: ServiceClient, id: str) -> None:
+    """Take a thread out of lists. Its runs and approvals go on."""
+    client.fetch("PATCH", _path(id), ThreadSummary, {"archived": True})
+    note("Archived.")
+
+
+@threads.command()
+@click.argument("id")
+@options.url
+def unarchive(client: ServiceClient, id: str) -> None:
+    """Bring an archived thread back into lists."""
+    client.fetch("PATCH", _path(id), ThreadSummary, {"archived": False})
+    note("Unarchived.")
 
 
 @threads.command()

@@ -51,7 +51,7 @@ def _owner(user_id: str, tenant: str | None, viewer: Viewer) -> Caller:
 
 
 async def _threads_of(storage: Storage, owner: Caller) -> AsyncGenerator[Thread, None]:
-    async for address in storage.indexes.addresses(owner):
+    async for address in storage.summaries.addresses(owner):
         if thread := await storage.load(address, REQUEST_PATIENCE):
             yield thread
 

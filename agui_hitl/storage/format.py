@@ -12,7 +12,8 @@ Each thread says which format it needs, and that is checked at every load:
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
    owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
    structured result: the first release would send parts to clients that throw, and erase the data.
-   The same goes for progress, predicted state and the schema of an answer.
+   The same goes for progress, predicted state, the schema of an answer, a thread's name, and that
+   it is archived.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -94,7 +95,8 @@ def next_commit(thread: Thread) -> Commit:
     needed = max(map(_format_of, parts.values()), default=1)
     if any(isinstance(event, ActivitySnapshot | Custom) for event in changes.events):
         needed = 2
-    _raise_format(thread, 2 if head.tenant or head.claims or head.keyed else needed)
+    has_later_head = head.tenant or head.claims or head.keyed or head.name or head.archived
+    _raise_format(thread, 2 if has_later_head else needed)
     # Outside a run, as when a thread is cleared, events belong to none.
     run_id = run.id if run and (thread.is_running or id(run) in changes.parts) else None
     events = [

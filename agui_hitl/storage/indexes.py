@@ -1,4 +1,4 @@
-"""The indexes of approvals and threads: what each commit writes to them, and how they are read.
+"""The index of approvals: what each commit writes to it, and how it is read.
 
 An index record holds an approval or a thread's summary as JSON, and is found by its tags. In each
 tag the free text comes last, so that no id can pose as another tag.
@@ -8,56 +8,29 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence, Set
 from dataclasses import dataclass
-from datetime import datetime
 
 import msgspec
 from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, view
 from agui_hitl.approvals.access import Viewer
-from agui_hitl.approvals.schemas import ApprovalRecord, Schema, Tenant
-from agui_hitl.core.calls import Call, approval_of, text_of
-from agui_hitl.core.entries import is_user
+from agui_hitl.approvals.schemas import ApprovalRecord
+from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.events import RunStarted
-from agui_hitl.core.jsontext import Json
-from agui_hitl.core.thread import Thread, ThreadStatus
-from agui_hitl.core.values import Caller, ThreadAddress, timestamp
+from agui_hitl.core.thread import Thread
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import listings
-from agui_hitl.storage.format import encode, thread_key
+from agui_hitl.storage.format import encode
 from agui_hitl.storage.listings import facts_of
 from agui_hitl.stores.base import Record, Store
 
 _ANY = "*"
-_KEYED = "keyed"
-"""Stands for the status of a keyed call's thread, which no list of chats shows."""
 _CURSOR = re.compile(r"[0-9]{17}-[0-9a-f]{1,24}")
 _KEPT_ID_CHARS = 23
 """A copy's order has all but the last character of its id, to differ from the original's."""
 _AFTER_DECISION = {"grant", "revocation", "execution", "outcome"}
 
 EVERY_APPROVAL = [f"approval/{_ANY}/{each}" for each in Viewer().principals]
-
-
-class ThreadSummary(Schema):
-    """A thread as a list shows it."""
-
-    thread_id: str
-    """The id that the client chose for it."""
-    agent: str
-    """The agent that answered last."""
-    owner: str
-    """The caller who started it."""
-    status: ThreadStatus
-    """Whether it is running, waits for an answer, is at rest, or had its last run fail."""
-    title: str
-    """The start of the first user message."""
-    created_at: datetime
-    """When it was started."""
-    updated_at: datetime
-    """When it last changed."""
-    tenant: Tenant = None
-    """The tenant of its owner. Absent if they have none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +76,7 @@ class Indexes:
 
     def stored_approvals(self, tenant: str | None) -> AsyncGenerator[IndexRecord, None]:
         """Yield every approval of a tenant."""
-        return self._all([_approval_tag(_ANY, access.scope(tenant) + _ANY)])
+        return self.every([_approval_tag(_ANY, access.scope(tenant) + _ANY)])
 
     async def approvals_at(self, orders: Sequence[str]) -> list[IndexRecord | None]:
         """The approval that each order names, or None for one that has gone."""
@@ -117,26 +90,6 @@ class Indexes:
                 found[position] = None
         return found
 
-    async def threads(
-        self,
-        caller: Caller,
-        agent: str | None,
-        status: ThreadStatus | None,
-        cursor: str | None,
-        limit: int,
-    ) -> tuple[list[ThreadSummary], str | None]:
-        """A page of the caller's threads, newest first, and the next cursor. None matches all."""
-        tags = _thread_tags_of(caller, status or _ANY, agent or _ANY)
-        found, following = await self._page(tags, cursor, limit)
-        return [ThreadSummary.model_validate_json(bytes(each.item)) for each in found], following
-
-    async def addresses(self, caller: Caller) -> AsyncGenerator[ThreadAddress, None]:
-        """Yield each of the caller's threads, those of keyed calls too."""
-        tags = [*_thread_tags_of(caller, _ANY, _ANY), *_thread_tags_of(caller, _KEYED, _ANY)]
-        async for each in self._all(tags):
-            found = ThreadSummary.model_validate_json(bytes(each.item))
-            yield ThreadAddress(found.tenant, found.thread_id)
-
     async def waiting(self) -> tuple[int, float | None]:
         """How many approvals wait in all tenants, and when the oldest was asked for."""
         found = [await self._store.tally(_approval_tag("pending", p)) for p in Viewer().principals]
@@ -144,21 +97,16 @@ class Indexes:
         since = int(oldest.partition("-")[0]) / 1e6 if oldest else None
         return sum(count for count, _ in found), since
 
-    async def holds(self, thread: Thread) -> bool:
-        """Whether this very thread is still stored, and not a later one with the same id."""
-        body = await self._store.record(thread_key(thread.address))
-        return body is not None and _decode(body).order == _thread_order(thread)
-
-    async def _all(self, tags: Sequence[str]) -> AsyncGenerator[IndexRecord, None]:
+    async def every(self, tags: Sequence[str]) -> AsyncGenerator[IndexRecord, None]:
         cursor = None
         while True:
-            found, cursor = await self._page(tags, cursor, 200)
+            found, cursor = await self.page(tags, cursor, 200)
             for each in found:
                 yield each
             if cursor is None:
                 return
 
-    async def _page(
+    async def page(
         self, tags: Sequence[str], cursor: str | None, limit: int
     ) -> tuple[list[IndexRecord], str | None]:
         if cursor is not None and not _CURSOR.fullmatch(cursor):
@@ -168,7 +116,7 @@ class Indexes:
 
 
 def changed_records(thread: Thread, approvals: "ApprovalViews") -> list[Record]:
-    """The records that a commit of the thread's changes has to write."""
+    """The approvals' records that a commit of the thread's changes has to write."""
     changes = thread.changes
     calls = {event.call.id: event.call for event in changes.audit if event.call.approval}
     events: defaultdict[str, set[str]] = defaultdict(set)
@@ -177,18 +125,14 @@ def changed_records(thread: Thread, approvals: "ApprovalViews") -> list[Record]:
     records: list[Record] = []
     for call in calls.values():
         records += _approval_records(thread, call, approvals, events[call.id])
-    run_starts = changes.events and isinstance(changes.events[0], RunStarted)
-    if run_starts or not thread.is_running:
-        records.append(_thread_record(thread))
     return records
 
 
 def all_records(thread: Thread) -> list[Record]:
-    """Every record of a thread, made anew from the thread itself."""
+    """The records of all of a thread's approvals, made anew from the thread itself."""
     approvals = ApprovalViews(thread)
     calls = (call for call in thread.calls() if call.approval)
-    records = [each for call in calls for each in _approval_records(thread, call, approvals)]
-    return [*records, _thread_record(thread)]
+    return [each for call in calls for each in _approval_records(thread, call, approvals)]
 
 
 class ApprovalViews:
@@ -205,27 +149,12 @@ class ApprovalViews:
         return self._encoded[call.id]
 
 
-def summary(thread: Thread) -> Json:
-    """Write a thread's `ThreadSummary` as JSON."""
-    head = thread.head
-    first = next(filter(is_user, thread.transcript), None)
-    return ({} if head.tenant is None else {"tenant": head.tenant}) | {
-        "threadId": head.id,
-        "agent": head.agent,
-        "owner": head.owner,
-        "status": thread.status,
-        "title": text_of(first.content)[:100] if first else "",
-        "createdAt": timestamp(head.created_at),
-        "updatedAt": timestamp(head.updated_at),
-    }
-
-
 def audience(thread: Thread, call: Call, also: Sequence[str] = ()) -> list[str]:
     asked = call.approval.principals if call.approval else ()
     return access.audience(thread.head.tenant, [access.user(thread.head.owner), *asked, *also])
 
 
-def _listed_for(tenant: str | None, readers: Sequence[str]) -> list[str]:
+def listed_for(tenant: str | None, readers: Sequence[str]) -> list[str]:
     """A record's audience, and the principal under which trusted code finds it."""
     return [_ANY if tenant is None else access.EVERY_TENANT, *readers]
 
@@ -245,7 +174,7 @@ def _approval_records(
     if call.sensitive:
         discreet = view.discreet_record(thread, call).model_dump_json(exclude_none=True)
         stored.discreet_text = facts_of(discreet).text
-    principals = _listed_for(thread.head.tenant, readers)
+    principals = listed_for(thread.head.tenant, readers)
     is_grant = bool(call.decision and call.decision.stands_as_grant)
     tags = _status_tags(listings.statuses(view.status_of(call), call.status, is_grant), principals)
     yield Record(key, order, [*tags, of_thread_tag(thread.address)], encode(stored))
@@ -272,7 +201,7 @@ def kept_records(approval: ApprovalRecord, readers: list[str], document: str) ->
     key = _kept_key(approval.id)
     order = order_at(approval.requested_at.timestamp(), approval.id[:_KEPT_ID_CHARS])
     item = Raw(approval.model_dump_json(exclude_none=True))
-    facts, principals = facts_of(item), _listed_for(approval.tenant, readers)
+    facts, principals = facts_of(item), listed_for(approval.tenant, readers)
     body = encode(IndexRecord(order, readers, item, kept_in=document))
     return [
         Record(key, order, _status_tags(facts.statuses, principals), body),
@@ -283,19 +212,6 @@ def kept_records(approval: ApprovalRecord, readers: list[str], document: str) ->
 
 def _status_tags(statuses: Sequence[str], principals: Sequence[str]) -> list[str]:
     return listings.tags([status_list(each) for each in (None, *statuses)], principals)
-
-
-def _thread_record(thread: Thread) -> Record:
-    readers = access.audience(thread.head.tenant, [access.user(thread.head.owner)])
-    order = _thread_order(thread)
-    tags = [
-        _thread_tag(status, agent, principal)
-        for status in ((_KEYED,) if thread.head.keyed else (_ANY, thread.status))
-        for agent in ((_ANY,) if thread.head.keyed else (_ANY, thread.head.agent))
-        for principal in _listed_for(thread.head.tenant, readers)
-    ]
-    body = encode(IndexRecord(order, readers, Raw(encode(summary(thread)))))
-    return Record(thread_key(thread.address), order, tags, body)
 
 
 def _approval_key(approval_id: str) -> str:
@@ -321,20 +237,6 @@ def _approval_tag(status: str, principal: str) -> str:
 
 def of_thread_tag(address: ThreadAddress) -> str:
     return f"{access.scope(address.tenant)}approval-of/{address.id}"
-
-
-def _thread_tag(status: str, agent: str, principal: str) -> str:
-    return f"thread/{status}/{agent}/{principal}"
-
-
-def _thread_tags_of(caller: Caller, status: str, agent: str) -> list[str]:
-    # Without the roles, since a thread is listed for its owner alone.
-    principals = Viewer(Caller(caller.id, tenant=caller.tenant)).principals
-    return [_thread_tag(status, agent, each) for each in principals]
-
-
-def _thread_order(thread: Thread) -> str:
-    return order_at(thread.head.created_at, thread.head.nonce)
 
 
 def order_at(at: float, unique: str) -> str:

@@ -13,7 +13,7 @@ from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
 from agui_hitl.core.thread import Changes, Thread
 from agui_hitl.core.values import Caller, ThreadAddress
-from agui_hitl.storage import format, indexes, journal, lines
+from agui_hitl.storage import format, indexes, journal, lines, summaries
 from agui_hitl.storage.backfill import Backfill
 from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
@@ -52,6 +52,7 @@ class Storage:
         self._retention = retention
         self._logged_at = -math.inf
         self.indexes = indexes.Indexes(self._store)
+        self.summaries = summaries.Summaries(self._store)
         self.trail = Trail(self._store)
         self.journal = journal.Journal(self._store, self._watcher, self.trail)
         self.history = History(self._store)
@@ -99,6 +100,7 @@ class Storage:
         approvals = indexes.ApprovalViews(thread)
         commit = format.next_commit(thread)
         commit.records = indexes.changed_records(thread, approvals)
+        commit.records += summaries.changed_records(thread)
         commit.journal = lines.write(thread, approvals, now)
         return await self._commit(thread, commit, patience)
 
@@ -149,7 +151,7 @@ class Storage:
     async def events(self, thread: Thread, after: int, limit: int) -> list[Logged]:
         found = await self._store.events(thread_key(thread.address), after, limit)
         # Someone else may have taken the id of a deleted thread, and these would be their events.
-        if not await self.indexes.holds(thread):
+        if not await self.summaries.holds(thread):
             raise NotFound("The thread has been deleted.")
         return [format.decode_event(event) for event in found]
 
@@ -167,7 +169,7 @@ class Storage:
     async def reindex(self) -> int:
         """Write each thread's index records and due time anew, and return how many were done."""
         count = 0
-        async for address in self.indexes.addresses(LOCAL):
+        async for address in self.summaries.addresses(LOCAL):
             try:
                 count += await self.reindex_thread(address)
             except UnreadableThread as error:
@@ -184,7 +186,7 @@ class Storage:
         """Write one thread's records anew, and return whether it exists."""
         while thread := await self.load(address, REQUEST_PATIENCE):
             commit = format.next_commit(thread)
-            commit.records = indexes.all_records(thread)
+            commit.records = [*indexes.all_records(thread), summaries.record(thread)]
             if await self._commit(thread, commit, REQUEST_PATIENCE):
                 return True
         return False

@@ -15,6 +15,7 @@ _OTHER_NAMES = {
     "status": "state approvalstatus approvalstate threadstatus decision outcome pending",
     "threadId": "conversation chat",
     "agent": "assistant",
+    "includeArchived": "archived showarchived witharchived",
     "since": "from start starttime startdate createdafter",
     "until": "to end endtime enddate before createdbefore",
     "toolName": "tool",

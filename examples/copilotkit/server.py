@@ -1,4 +1,4 @@
-"""The refund desk: the service and the built page on one port. Run `python server.py`."""
+"""The service and the example's two built pages on one port. Run `python server.py`."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
+import editor
 import uvicorn
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -53,7 +54,8 @@ def main() -> None:
     if not (HERE / "dist").is_dir():
         parser.error(f"the page is not built: run `make example` in {HERE.parents[1]}")
 
-    model = options.model if os.environ.get("OPENAI_API_KEY") else ScriptedModel(reply, delay=0.03)
+    real_model = options.model if os.environ.get("OPENAI_API_KEY") else None
+    model = real_model or ScriptedModel(reply, delay=0.03)
     # In a team, the policy asks instead of the tool.
     approval = replace(refund.approval, when=not options.team)
     gated_refund = tool(approval=approval)(refund.function)
@@ -64,7 +66,8 @@ def main() -> None:
         policy=[finance_signs] if options.team else [],
     )
     auth = ApiKeys(TEAM) if options.team else None
-    app = create_app(Service(agent, store=options.store, auth=auth))
+    writer = editor.create_agent(real_model or ScriptedModel(editor.reply, delay=0.05))
+    app = create_app(Service(agent, writer, store=options.store, auth=auth))
     [model_name] = agent.models
     print(f"The refund desk is at http://127.0.0.1:{options.port}, with model {model_name}")
     if options.team:

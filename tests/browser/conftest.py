@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import EXAMPLE, PATIENCE_SECONDS, Desk, Rig
+from tests.browser.studio import Studio
 from tests.support.browser import chromium
 from tests.support.redis_servers import HOST
 
@@ -75,3 +76,9 @@ async def desk(open_tab, site, hook):
     desk = Desk(await open_tab(f"{site.url}/?hook={hook}"))
     await expect(desk.suggestions.first).to_be_visible()
     return desk
+
+
+@pytest.fixture
+async def studio(open_tab, monkeypatch):
+    async with Studio(open_tab, monkeypatch).serving() as studio:
+        yield studio

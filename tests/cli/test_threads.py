@@ -25,6 +25,20 @@ def test_list_and_show(either):
     assert either.cli("threads", "show", paused, "--json").json == either.thread(paused)
 
 
+def test_a_name_and_the_archive_go_with_an_export(either, tmp_path):
+    def listed(*options):
+        return either.cli("threads", "list", "--limit", 1, *options).out
+
+    thread_id, copy = either.say("One")["threadId"], uuid4().hex
+    either.cli("threads", "rename", thread_id, f"Named {HOSTILE}")
+    either.cli("threads", "archive", thread_id)
+    either.cli("threads", "export", thread_id, "-o", tmp_path / "saved.json")
+    either.cli("threads", "import", tmp_path / "saved.json", "--as", copy)
+    assert (copy in listed(), copy in listed("--all")) == (False, True)
+    either.cli("threads", "unarchive", copy)
+    assert "Named a\\u001b" in listed()
+
+
 def test_events(either):
     first = either.say("One")
     thread_id = first["threadId"]

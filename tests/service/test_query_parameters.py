@@ -41,7 +41,7 @@ async def test_every_parameter_of_every_route_is_named_for_a_near_miss(serve, ag
         ("/threads/x/events", "pageSize per_page max count", "Use limit."),
         ("/approvals", "run_id toolCallId", "canDecide, sort, cursor, limit."),
         ("/audit/export", "status state approvalId", "toolName, actor, type, format."),
-        ("/threads", "threadId", "It takes agent, status, cursor, limit."),
+        ("/threads", "threadId", "It takes agent, status, includeArchived, cursor, limit."),
     ],
 )
 async def test_another_name_or_another_routes_filter_is_refused(

@@ -7,7 +7,7 @@ import pytest
 from agui_hitl import Agent, Caller, Service, Toolset, policy
 from agui_hitl.testing import ScriptedModel, call
 from tests.storage.documents import everything_of, opened, rewrite
-from tests.storage.office import approvals_in, at_rest, auth, by, chat_in, decide
+from tests.storage.office import approvals_in, at_rest, auth, by, chat_in, decide, get
 from tests.storage.recording_app import HELD, reply
 from tests.support.released import released_worker
 from tests.support.serving import eventually, serving
@@ -168,3 +168,20 @@ async def test_a_notification_that_it_cannot_read_is_delivered_later(office, sto
 
     async with office.service(model, store=store_url, notify=events.append):
         await eventually(lambda: texts[0] in [event.approval.args["text"] for event in events])
+
+
+async def test_a_rename_costs_neither_its_result_nor_the_name(released, current, tmp_path):
+    chat = chat_in(released, "t")
+    await chat.say(f"refund {HELD}")
+    await decide(released, chat.cards[0], "accountant")
+    await eventually(released.ran)
+    async with current() as http:
+        refused = await http.patch("/threads/t", json={"name": "Kept"}, headers=by("requester"))
+        assert (refused.status_code, refused.json()["code"]) == (503, "store_format")
+        (tmp_path / "finish").touch()
+        assert "by the release" in str((await at_rest(http, "t"))["messages"])
+
+        await http.patch("/threads/t", json={"name": "Kept"}, headers=by("requester"))
+        assert (await chat.post(chat.saying("refund 2"))).status_code >= 500
+        assert [each["threadId"] for each in (await get(released, "/threads"))["items"]] == ["t"]
+        assert (await get(http, "/threads/t"))["name"] == "Kept"

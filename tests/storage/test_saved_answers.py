@@ -1,7 +1,7 @@
 """Over the saved data, the current code answers what the release answered."""
 
 from tests.storage.comparing import losses
-from tests.storage.office import MID_RUN, at_rest, audit_of, get
+from tests.storage.office import MID_RUN, at_rest, audit_of, by, get
 
 
 def about_mid_run(path):
@@ -53,3 +53,18 @@ async def test_recovery_only_adds_to_what_was_answered(saved, serve):
         audit = answers["operator /audit?limit=200"]["items"]
         old = [line for line in audit if line["threadId"] == thread_id]
         assert losses(old, (await audit_of(http, thread_id))[: len(old)], thread_id) == []
+
+
+async def test_saved_threads_are_listed_with_names_and_can_be_archived(saved, serve):
+    http = await serve()
+    page = await get(http, "/threads?limit=200")
+    assert len(page["threads"]) > 5
+    for item, thread in zip(page["items"], page["threads"], strict=True):
+        assert (thread["id"], thread["archived"]) == (item["threadId"], False)
+        assert (thread["name"] or "")[:5] == item["title"][:5]
+
+    first, *others = [each["id"] for each in page["threads"]]
+    assert (
+        await http.post(f"/threads/{first}/archive", headers=by("requester"))
+    ).status_code == 200
+    assert [each["id"] for each in (await get(http, "/threads?limit=200"))["threads"]] == others

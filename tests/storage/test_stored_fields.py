@@ -28,7 +28,7 @@ ADDED = {
     | {"discreet_description": None, "note": None, "tool_description": None}
     | {"answer_schema": None},
     "Decision": {"by_service": False},
-    "Head": {"tenant": None, "claims": {}, "keyed": None},
+    "Head": {"tenant": None, "claims": {}, "keyed": None, "name": None, "archived": False},
     "JournalLine": {"update": None, "is_listed": False},
     "Retry": {"tenant": None},
     "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None}

@@ -14,11 +14,15 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-@asynccontextmanager
-async def serving(service, prefix=""):
+def serving(service, prefix=""):
     """Yields an HTTP client whose base URL is the service's."""
     app = FastAPI()
     app.include_router(service.router, prefix=prefix)
+    return serving_app(app, prefix)
+
+
+@asynccontextmanager
+async def serving_app(app, prefix=""):
     config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1)
     server = _Server(config)
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:

@@ -59,6 +59,13 @@ class History:
         return self._field("agent", str)
 
     @property
+    def labels(self) -> dict[str, Any]:
+        """A thread's name and whether it is archived, if the file is an export of this service."""
+        if self._field("format", int) != 1:
+            return {}
+        return {"name": self._field("name", str), "archived": bool(self._field("archived", bool))}
+
+    @property
     def state(self) -> Any:
         return self._field("state", object)
 

@@ -5,6 +5,7 @@ import { Chat } from "./Chat";
 import { Orders } from "./Orders";
 import { headers, hook, HOOKS, runtimeUrl, threadId } from "./session";
 import { Account } from "./SignIn";
+import { ThreadList } from "./ThreadList";
 
 export function App() {
   return (
@@ -23,9 +24,11 @@ export function App() {
             </a>
           ))}
         </nav>
+        <a href="/document.html">Editor</a>
         <a href="/inbox" target="_blank">
           Inbox
         </a>
+        <ThreadList agentId="default" />
         <a href={`?hook=${hook}`}>New chat</a>
         <Account />
       </header>
