@@ -26,7 +26,7 @@ PATHS = {
         *("models/test_pydantic_ai_aimock.py", "stores/test_replication.py", "stores/test_tls.py"),
         *("storage/test_released_worker.py", "storage/test_rolling_deploy.py"),
         *("stores/postgres", "migration", "records/test_erasure.py", "project/test_prometheus.py"),
-        "signin",
+        *("search/test_released.py", "signin"),
     ),
     "slow": (
         *("access", "cli", "client", "conformance", "examples", "limits", "models", "notify"),

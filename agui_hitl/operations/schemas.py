@@ -77,8 +77,8 @@ class DecisionBody(Body):
     """Any JSON for the tool alone."""
     remember: StrictBool = False
     """Whether to allow this tool for the rest of the thread as well."""
-    answer: str | None = None
-    """The reply to a question."""
+    answer: str | Json | None = None
+    """The reply to a question: text, or an object that fits its `answerSchema`."""
     revision: StrictInt | None = None
     """The approval's `revision` as the person saw it. A yes gets 409 if it was edited since."""
 

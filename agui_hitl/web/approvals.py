@@ -110,7 +110,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
         Repeating the decision that stands is harmless, and any other gets 409. A worker that cannot
         run the call answers a yes with 503, and stores no decision.
         """
-        body = await guard.body(request, DecisionBody, exact_fields=("editedArgs", "edited_args"))
+        exact = "editedArgs", "edited_args", "answer"
+        body = await guard.body(request, DecisionBody, exact_fields=exact)
         return await approvals.decide(approval_id, **dict(body), caller=caller)
 
     @router.post(

@@ -73,8 +73,8 @@ async def test_the_api_takes_an_answer_once(chat):
     approvals, id = chat.service.approvals, chat.cards[0]["id"]
     with pytest.raises(InvalidInput, match="answer: day: "):
         await approvals.decide(id, answer={"day": 1})
-    for _ in range(2):
-        assert (await approvals.decide(id, answer=DAY)).status == "answered"
+    posted = await chat.http.post(f"/approvals/{id}/decision", json={"answer": DAY})
+    assert posted.json()["status"] == (await approvals.decide(id, answer=DAY)).status == "answered"
     with pytest.raises(Conflict):
         await approvals.decide(id, answer=DAY | {"minutes": 5})
 
