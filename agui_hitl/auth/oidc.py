@@ -12,11 +12,12 @@ from agui_hitl.auth.deferred import DeferredDependency
 from agui_hitl.auth.sessions import Sessions, SessionSettings
 from agui_hitl.core.errors import Unauthenticated
 from agui_hitl.core.values import Duration, seconds
+from agui_hitl.operations.sign_on import SingleSignOn
 
 _SECRET_BYTES = 32
 
 
-class OIDC:
+class OIDC(SingleSignOn):
     """Signs people in to the inbox at an OpenID Connect provider, and keeps them so by cookie.
 
     It needs the extra `oidc`, and `Service(public_url=...)`. At the provider, register
@@ -127,11 +128,6 @@ def attach(auth: OIDC, public_url: str | None, cors: Sequence[str]) -> Sessions:
         raise ValueError("This OIDC belongs to another service. Make one for each.")
     auth._sessions = sessions
     return sessions
-
-
-def takes_tokens(auth: object) -> bool:
-    """Whether a key or a token that someone types into the inbox could sign them in."""
-    return not isinstance(auth, OIDC) or auth._also is not None
 
 
 def _shows_credentials(request: Request) -> bool:

@@ -20,12 +20,11 @@ from agui_hitl.auth.claims import ClaimMapping
 from agui_hitl.auth.cookies import COOKIE_CHARS, MOST_CHARS, Cookies, Site
 from agui_hitl.core.errors import Error, Forbidden, Unauthenticated
 from agui_hitl.core.values import Caller
+from agui_hitl.operations.sign_on import SESSION_ENDS
 
 if TYPE_CHECKING:
     from agui_hitl.auth.provider import Provider
 
-SESSION_ENDS = "agui_hitl.session_ends"
-"""The key in a request's ASGI scope for the time at which its session ends, if it has one."""
 
 _SESSION = "session"
 _SIGNED_OUT = "signed-out"

@@ -6,10 +6,10 @@ from string import Template
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from agui_hitl.auth.oidc import OIDC, attach
 from agui_hitl.core.errors import Error, Unavailable
 from agui_hitl.core.values import well_formed
 from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.sign_on import SingleSignOn
 from agui_hitl.web.guard import Guard
 from agui_hitl.web.inbox import PAGE_HEADERS
 
@@ -39,8 +39,11 @@ _FAILURE = Template("""<!doctype html>
 
 def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     settings = backend.settings
-    if not isinstance(settings.auth, OIDC):
+    if not isinstance(settings.auth, SingleSignOn):
         return
+    from agui_hitl.auth.oidc import OIDC, attach
+
+    assert isinstance(settings.auth, OIDC)
     sessions = attach(settings.auth, settings.public_url, settings.cors)
 
     # These two answer with an address, since the page's policy lets no form leave it.

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
 from agui_hitl.agui.outbox import KEEP_ALIVE, KEEP_ALIVE_SECONDS, frames
-from agui_hitl.auth.sessions import SESSION_ENDS
 from agui_hitl.core.errors import Error
 from agui_hitl.operations.following import Follower
 from agui_hitl.operations.schemas import Problem
+from agui_hitl.operations.sign_on import SESSION_ENDS
 from agui_hitl.web.guard import Guard
 
 STREAMS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}

@@ -191,7 +191,7 @@ async def test_no_unsafe_route_takes_a_session_from_another_origin(start):
     http = await start(cors=["*", "http://app.example"])
     await sign_in(http)
     unsafe = [route for route in http.routes if route not in PUBLIC and route[:3] != "GET"]
-    assert {route.split()[0] for route in unsafe} == {"POST", "PUT", "DELETE"}
+    assert {route.split()[0] for route in unsafe} == {"POST", "PUT", "PATCH", "DELETE"}
     for route in unsafe:
         for origin in (None, "null", "*", f"{ORIGIN}:81", "http://www.approvals.example"):
             sent = {"authorization": "Bearer any"} | ({"origin": origin} if origin else {})

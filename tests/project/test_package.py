@@ -129,7 +129,6 @@ def test_a_started_service_has_imported_no_extra(tmp_path):
         import sys
         from fastapi import FastAPI
         from fastapi.testclient import TestClient
-        import agui_hitl.cli
         from agui_hitl import Agent, Service
 
         app = FastAPI()
@@ -139,6 +138,7 @@ def test_a_started_service_has_imported_no_extra(tmp_path):
         print(*sys.modules)
     """
     extras = {"agui_hitl.mcp", "apprise", "authlib", "mcp", "mcp_types", "psycopg", "slack_sdk"}
+    extras |= {"aiohttp", "jsonschema", "jwt"}  # These are slow, and not every service needs them.
     assert extras.isdisjoint(run(sys.executable, "-c", dedent(program), cwd=tmp_path).split())
 
 

@@ -5,9 +5,9 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Response
 
-from agui_hitl.auth.oidc import OIDC, takes_tokens
 from agui_hitl.core.errors import NotFound
 from agui_hitl.operations.backend import Backend
+from agui_hitl.operations.sign_on import SingleSignOn, takes_tokens
 from agui_hitl.web.guard import Guard
 
 # Not `mimetypes`: on some systems it calls JavaScript plain text, and modules then fail to load.
@@ -52,5 +52,5 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
 
 def _offered(auth: object) -> bytes:
     """Write the module that tells the page which ways to sign in this service has."""
-    ways = {"singleSignOn": isinstance(auth, OIDC), "tokens": takes_tokens(auth)}
+    ways = {"singleSignOn": isinstance(auth, SingleSignOn), "tokens": takes_tokens(auth)}
     return f"export const offered = {json.dumps(ways)};\n".encode()
