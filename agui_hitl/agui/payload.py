@@ -12,6 +12,7 @@ _VERDICT_KEYS = ("approved", "accepted")
 # Missing an edit would run the arguments that the person meant to replace.
 _EDIT_KEYS = ("editedArgs", "edited_args", "function_arguments")
 _ANSWER_KEYS = {*_VERDICT_KEYS, *_EDIT_KEYS, "steps", "reason", "context", "remember", "answer"}
+_VOID_STATUSES = ("cancelled", "error", "stopped")
 _YES_WORDS = ("yes", "approve", "approved", "accept", "accepted")
 _UNCLEAR = 'The answer was not a clear yes, such as {"approved": true}.'
 
@@ -52,6 +53,7 @@ def read(approval_id: str, payload: Any, round: int | None = None) -> Answer:
         round=round,
         steps=steps,
         unknown={key: value for key, value in payload.items() if key not in _ANSWER_KEYS},
+        form={} if _is_only_a_verdict(payload) else payload,
     )
 
 
@@ -92,10 +94,18 @@ def schema(approval: ApprovalRecord) -> dict[str, Any]:
 def _reply(payload: dict[str, Any]) -> str | None:
     """The reply to a question. Apps also send a structured one bare, with no `answer` around it."""
     # These are the ways in which apps and runtimes say that nobody answered.
-    is_void = payload.get("cancelled") is True or payload.get("status") in ("cancelled", "error")
+    is_void = payload.get("cancelled") is True or payload.get("status") in _VOID_STATUSES
     if "answer" in payload or is_void or payload.keys() <= _ANSWER_KEYS:
         return _text(payload.get("answer"))
     return _text({key: value for key, value in payload.items() if key not in _VERDICT_KEYS})
+
+
+def _is_only_a_verdict(payload: dict[str, Any]) -> bool:
+    """Whether it is what a card's buttons send, whichever fields a question's form has."""
+    said = payload.keys() - {"reason"}
+    if said == {"status"}:
+        return payload["status"] in _VOID_STATUSES
+    return bool(said) and said <= {*_VERDICT_KEYS, "answer", "cancelled"}
 
 
 def _switched_off(steps: Any) -> bool:

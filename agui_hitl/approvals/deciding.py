@@ -35,6 +35,8 @@ class Answer:
     """The steps that came with a yes. If any is off, that is a no, unless the call is a plan."""
     unknown: dict[str, Any] = field(default_factory=dict)
     """Fields that mean nothing here. One of them may have been meant as an edit."""
+    form: dict[str, Any] = field(default_factory=dict)
+    """The whole payload, if it may be a form's fields with no `answer` around them."""
     revision: int | None = None
     """Which revision of the arguments the person was shown, where the way of answering tells."""
     by_service: bool = False
@@ -186,7 +188,7 @@ def _check_yes(
         raise InvalidInput(f"remember: {call.name} must be approved each time.")
     args = call.args if answer.edited_args is None else answer.edited_args
     if edit is None:
-        _refuse_misspelt_edit(call.args, answer.unknown)
+        refuse_misspelt_edit(call.args, answer.unknown)
     if answer.steps is not None:
         _refuse_other_steps(request, args, answer.steps)
     _require(request, "edit" if edit else "approve")
@@ -199,7 +201,7 @@ def _check_yes(
             raise InvalidInput("remember: your yes alone cannot approve these arguments.")
 
 
-def _refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:
+def refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:
     """Approving the proposal, when the person meant other arguments, would pay the wrong sum."""
     for key, value in unknown.items():
         holds_arguments = isinstance(value, dict) and value.keys() & args.keys()

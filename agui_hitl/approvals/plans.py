@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agui_hitl.approvals.deciding import SWITCHED_OFF, Answer
+from agui_hitl.approvals.deciding import SWITCHED_OFF, Answer, refuse_misspelt_edit
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import InvalidInput
@@ -32,7 +32,8 @@ def with_kept_steps(call: Call, answer: Answer) -> Answer:
     args = jsontext.loads_object(call.arguments, exact=True) or {}
     offered, edited = steps_of(args, request.decisions), answer.edited_args
     # The card of an earlier release offered the whole call as its one step.
-    is_whole_call = list(map(_description, answer.steps)) == [request.description] != offered
+    is_whole_call = list(map(_description, answer.steps)) == [request.description]
+    is_whole_call &= request.description not in offered
     states_its_steps = isinstance(edited, dict) and edited.get("steps") == answer.steps
     if not offered or is_whole_call or (states_its_steps and answer.says == "yes"):
         return answer
@@ -41,6 +42,7 @@ def with_kept_steps(call: Call, answer: Answer) -> Answer:
     if not (kept := [step for step, said in pairs if _is_on(said, step)]):
         return answer
     if edited is None:
+        refuse_misspelt_edit(call.args, answer.unknown)
         edited = None if kept == args["steps"] else args | {"steps": kept}
     elif kept != args["steps"]:
         if not isinstance(edited, dict) or edited.get("steps") not in (args["steps"], kept):
@@ -88,7 +90,8 @@ def _is_on(said: Any, step: Any) -> bool:
         return True
     own = step.get("status") if isinstance(step, dict) else "enabled"
     status = said.get("status", "enabled")
-    return status != "disabled" and status in ("enabled", own) and said.get("enabled") is not False
+    is_enabled = status != "disabled" and status in ("enabled", own)
+    return is_enabled and said.get("enabled", True) is True
 
 
 def _description(step: Any) -> Any:

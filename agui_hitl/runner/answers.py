@@ -61,6 +61,9 @@ async def repeats(
 
 def _with_checked_reply(call: Call, answer: Answer) -> Answer:
     schema = approval_of(call).answer_schema
+    if schema and answer.form and answer.form.keys() <= schema.get("properties", {}).keys():
+        # Its fields may have names, such as `accepted`, that were read as part of a decision.
+        answer = replace(answer, says="yes", text=jsontext.dumps(answer.form))
     if schema is None or answer.text is None:
         return answer
     return replace(answer, text=checked_answer(schema, answer.text))

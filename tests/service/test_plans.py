@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from agui_hitl import Approval, policy, tool
+from agui_hitl import Approval, Caller, policy, tool
 from agui_hitl.testing import call
 from tests.support.chat import calls_in
+from tests.support.serving import eventually
 
 STEPS = ["Back up", "Migrate", "Restart"]
 
@@ -52,6 +53,7 @@ async def test_the_card_offers_each_step(planned):
         (switches("enabled", "disabled", "enabled"), ["Back up", "Restart"]),
         (switches("enabled", "unheard of", "enabled"), ["Back up", "Restart"]),
         ([{"description": "Back up", "enabled": False}, {"description": "Migrate"}], ["Migrate"]),
+        ([{"description": "Back up", "enabled": "false"}, {"description": "Migrate"}], ["Migrate"]),
         (["Restart"], ["Restart"]),
     ],
 )
@@ -128,3 +130,43 @@ async def test_the_policy_judges_the_kept_steps(planned):
     await chat.answer(yes(["Migrate"]))
     assert chat.ran == []
     assert "policy denies" in chat.cards[0]["problem"]
+
+
+@pytest.mark.parametrize("said", [["Run carry_out"], [{"description": "Run carry_out"}]])
+async def test_a_step_that_reads_like_the_card_does_not_stand_for_the_plan(planned, said):
+    chat = await planned(["Run carry_out", "Drop the database"])
+    assert chat.cards[0]["description"] == "Run carry_out"
+    await chat.answer(yes(said))
+    assert chat.ran == [(["Run carry_out"], "one")]
+
+
+async def test_the_one_step_of_an_earlier_releases_card_is_the_whole_plan(planned):
+    chat = await planned()
+    await chat.answer(yes([{"description": "Run carry_out", "status": "enabled"}]))
+    assert chat.ran == [(STEPS, "one")]
+
+
+@pytest.mark.parametrize("edit", [{"host": "two"}, {"args": {"steps": STEPS, "host": "two"}}])
+async def test_switches_do_not_hide_a_misspelt_edit(planned, edit):
+    chat = await planned()
+    await chat.answer(yes(["Migrate"], **edit))
+    assert chat.ran == []
+    assert "send them all as editedArgs" in chat.cards[0]["problem"]
+
+
+async def test_switches_do_not_approve_what_someone_else_has_since_edited(planned):
+    chat = await planned(approval=Approval(users=["local", "ada", "bob"], quorum=2))
+    stale = chat.answering(yes(["Migrate"]))
+    edit = {"approved": True, "edited_args": {"steps": STEPS, "host": "two"}}
+    await chat.service.approvals.decide(chat.cards[0]["id"], **edit, caller=Caller("ada"))
+    await chat.send(stale)
+    assert (chat.ran, chat.cards[0]["args"]) == ([], edit["edited_args"])
+
+    # Switching a step off is an edit too, so the earlier yes no longer counts.
+    await chat.answer(yes(["Migrate"]))
+    assert chat.ran == []
+    await chat.service.approvals.decide(
+        chat.cards[0]["id"], approved=True, revision=2, caller=Caller("bob")
+    )
+    await eventually(lambda: chat.ran)
+    assert chat.ran == [(["Migrate"], "two")]

@@ -56,7 +56,10 @@ async def test_an_answer_that_does_not_fit_is_asked_for_again(chat, answer, name
     assert chat.statuses == ["done"]
 
 
-@pytest.mark.parametrize("answer", [{"approved": False} | DAY, {"cancelled": True}, {}])
+STOPPED = {"status": "stopped", "reason": "stop_requested", "message": "Run stopped by user"}
+
+
+@pytest.mark.parametrize("answer", [{"approved": False} | DAY, {"cancelled": True}, {}, STOPPED])
 async def test_a_refusal_is_still_one(chat, answer):
     await chat.answer(answer)
     assert chat.statuses == ["rejected"]
@@ -91,3 +94,37 @@ async def test_a_plain_question_takes_an_object_as_its_text(chat_with):
 def test_a_schema_that_describes_no_object_is_refused(schema):
     with pytest.raises((TypeError, ValueError), match="schema"):
         ask_user.with_schema(schema)
+
+
+class Terms(BaseModel):
+    name: str = ""
+    accepted: bool = False
+    reason: str = ""
+    status: str = ""
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"name": "Ada", "accepted": True},
+        {"name": "Ada", "accepted": False},
+        {"name": "Ada", "status": "error"},
+        {"reason": "Too slow."},
+    ],
+)
+async def test_a_forms_fields_may_have_the_names_of_a_decisions(chat_with, form):
+    tools = [ask_user.with_schema(Terms)]
+    chat = await chat_with(call("ask_user", question="Agreed?"), "Noted.", tools=tools)
+    await chat.say("Sign me up.")
+    await chat.answer(form)
+    assert chat.statuses == ["done"]
+    assert json.loads(chat.results[0]["content"]) == Terms(**form).model_dump()
+
+
+@pytest.mark.parametrize("no", [{"accepted": False, "reason": "No."}, {"status": "cancelled"}])
+async def test_such_a_form_can_still_be_declined(chat_with, no):
+    tools = [ask_user.with_schema(Terms)]
+    chat = await chat_with(call("ask_user", question="Agreed?"), "Noted.", tools=tools)
+    await chat.say("Sign me up.")
+    await chat.answer(no)
+    assert chat.statuses == ["rejected"]
