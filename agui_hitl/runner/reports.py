@@ -1,6 +1,7 @@
 """What a tool says while it runs: its progress, and the state that it publishes.
 
-Only the latest of each is kept for the next commit, so a tool can report as often as it likes.
+Only the latest of each is kept, and they are passed on at a pace that a page and a store can bear.
+So a tool can report as often as it likes.
 """
 
 import asyncio
@@ -21,6 +22,8 @@ from agui_hitl.tools.results import as_json
 
 _PROGRESS_CHARS = 10_000
 _PROGRESS_LEVELS = 16
+_BURST = 5
+_BURST_SECONDS = 0.25
 
 
 class Reports:
@@ -40,9 +43,9 @@ class Reports:
         """The latest published state, if there is one."""
         self._call = call
         self._limits = limits
-        self._show = show
-        self._flush = flush
         self._progress: Any = None
+        self._show = _Paced(lambda: show(events.progress(call.id, call.name, self._progress)))
+        self._flush = _Paced(flush)
         self._loop = asyncio.get_running_loop()
         self._is_closed = False
 
@@ -57,6 +60,8 @@ class Reports:
     def close(self) -> None:
         """Ignore what a tool says after its timeout, or through a task that it has left behind."""
         self._is_closed = True
+        self._show.cancel()
+        self._flush.cancel()
 
     def store(self, thread: Thread) -> None:
         call = thread.find_call(self._call.id)
@@ -81,12 +86,37 @@ class Reports:
     def _take_progress(self, value: Any) -> None:
         if not self._is_closed:
             self._progress, self.count = value, self.count + 1
-            self._show(events.progress(self._call.id, self._call.name, value))
+            self._show()
 
     def _take_state(self, state: Any) -> None:
         if not self._is_closed:
             self.state, self.count = state, self.count + 1
             self._flush()
+
+
+class _Paced:
+    """Does something at once when it is asked to. After a burst, it does so once, after a wait."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+        self._asked = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def __call__(self) -> None:
+        if not self._asked:
+            self._timer = asyncio.get_running_loop().call_later(_BURST_SECONDS, self._catch_up)
+        self._asked += 1
+        if self._asked <= _BURST:
+            self._action()
+
+    def cancel(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _catch_up(self) -> None:
+        is_behind, self._asked = self._asked > _BURST, 0
+        if is_behind:
+            self()
 
 
 def plain_state(state: Any, limits: Limits) -> Any:

@@ -139,11 +139,25 @@ async def test_a_flood_is_stored_once_and_no_report_fails_its_tool(chat_with):
 
     settings = {"limits": Limits(thread_bytes=200_000)}
     chat = await chat_with(call("job"), "Done.", tools=[job], settings=settings)
-    await chat.say("Go.")
+    assert len(told(await chat.say("Go."))) < 100
     assert (chat.statuses, chat.state) == (["done"], {})
     assert 10_000 <= len(kept(chat)[0]) < 10_100
     logged = (await chat.service.threads.events(chat.thread_id, limit=500)).items
     assert sum(each.event["type"] == "ACTIVITY_SNAPSHOT" for each in logged) < 10
+
+
+async def test_the_last_report_of_a_burst_arrives_while_the_tool_runs(chat_with):
+    may_end = asyncio.Event()
+
+    async def job(ctx: ToolContext) -> None:
+        for number in range(50):
+            ctx.progress(f"Row {number}.")
+        await may_end.wait()
+
+    chat = await chat_with(call("job"), "Done.", tools=[job])
+    async with reading(chat, chat.saying("Go."), until="Row 49.") as rest:
+        may_end.set()
+        assert len(told(await rest())) < 20
 
 
 async def test_a_tool_that_has_timed_out_is_no_longer_heard(chat_with):
