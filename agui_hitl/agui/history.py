@@ -1,19 +1,19 @@
 """What a client's copy of the history may change in the stored thread."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from agui_hitl.agui import instructions
-from agui_hitl.agui.messages import Assistant, ClientMessage, Result, ToolCall
+from agui_hitl.agui.messages import ClientMessage, Result
 from agui_hitl.agui.snapshot import result_as_text
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
-from agui_hitl.core.predictions import of_call, without
+from agui_hitl.core.predictions import without
 from agui_hitl.core.thread import Setup, Thread
-from agui_hitl.core.values import CONFIRM_TOOL, shorten
+from agui_hitl.core.values import shorten
 
 
 @dataclass(slots=True)
@@ -145,39 +145,6 @@ def holds_result(submission: Submission, call: Call) -> bool:
     result = submission.results.get(call.id)
     forms = text_of(call.result), result_as_text(call)
     return result is not None and text_of(result.content) in forms
-
-
-def predicted_keys(
-    thread: Thread, submission: Submission, predictions: Mapping[str, Mapping[str, str]]
-) -> set[str]:
-    """The keys under which the client's state may hold a prediction instead of a value.
-
-    Args:
-        predictions: What each tool predicts, for a call that broke off and was never stored.
-    """
-    if not (submission.state and thread.transcript):
-        return set()
-    unstored = {call.id: call.function.name for call in _last_calls(submission)}
-    turns = (entry for entry in thread.transcript if isinstance(entry, Turn))
-    keys: set[str] = set()
-    for call in (call for turn in turns for call in turn.calls):
-        is_shown = unstored.pop(call.id, None) is not None
-        if not call.predicts or call.message_id in submission.message_ids:
-            continue
-        if call.is_open or (is_shown and not holds_result(submission, call)):
-            keys.update(call.predicts)
-        elif not is_shown and call.status != "done" and isinstance(submission.state, dict):
-            # It has cut the call from its history, as for a regenerate, or it sends no history.
-            keys.update(k for k, value in of_call(call).items() if submission.state.get(k) == value)
-    return keys.union(*(predictions.get(name, ()) for name in unstored.values()))
-
-
-def _last_calls(submission: Submission) -> Sequence[ToolCall]:
-    for message in reversed(submission.messages):
-        calls = message.tool_calls if type(message) is Assistant else None
-        if calls and calls[0].function.name != CONFIRM_TOOL:
-            return calls
-    return ()
 
 
 def take_state(thread: Thread, submission: Submission, predicted: Collection[str] = ()) -> bool:

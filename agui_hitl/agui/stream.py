@@ -191,9 +191,15 @@ class ClientStream:
     def _open_a_call(self, start: events.CallStart) -> None:
         self._close()
         call_id = start.tool_call_id
-        if call_id not in self._client.calls:
+        if call_id in self._open_calls:
+            # The log is being read from its start, and would repeat the pieces.
+            self._go_on_with_call(events.CallEnd(call_id))
+        if call_id in self._client.calls:
+            return
+        self._client.streamed_calls.add(call_id)
+        # A reader that has stalled would get no arguments, which a page takes for `{}`.
+        if not self.outbox.full:
             self._client.calls.add(call_id)
-            self._client.streamed_calls.add(call_id)
             self._client.messages[start.parent_message_id] = None
             self._open_calls[call_id] = None
             self.outbox.put(start)

@@ -4,8 +4,10 @@ A prediction is never stored as state. It is laid over the state for as long as 
 so whatever ends the call without a result also takes the prediction back.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
+
+from pydantic_core import from_json
 
 from agui_hitl.core.calls import Call
 from agui_hitl.core.jsontext import Json
@@ -13,8 +15,30 @@ from agui_hitl.core.thread import Thread
 
 
 def of_call(call: Call) -> Json:
-    args = call.args if call.predicts else {}
-    return {key: args[name] for key, name in call.predicts.items() if name in args}
+    return _picked(call.predicts, call.args) if call.predicts else {}
+
+
+def so_far(predicts: Mapping[str, str], arguments: str) -> Json:
+    """What arguments that broke off have predicted."""
+    try:
+        args = from_json(arguments, allow_inf_nan=False, allow_partial="trailing-strings")
+    except ValueError:
+        return {}
+    return _picked(predicts, _as_object(args))
+
+
+def is_start_of(value: Any, whole: Any) -> bool:
+    """Whether a client could have read a value from the first part of another's JSON."""
+    if isinstance(value, dict) and isinstance(whole, dict):
+        if not value.keys() <= whole.keys():
+            return False
+        value, whole = list(value.values()), [whole[key] for key in value]
+    if isinstance(value, list) and isinstance(whole, list):
+        if not 0 < len(value) <= len(whole):
+            return not value
+        last = len(value) - 1
+        return value[:last] == whole[:last] and is_start_of(value[last], whole[last])
+    return isinstance(value, str) == isinstance(whole, str) and str(whole).startswith(str(value))
 
 
 def shown_state(thread: Thread) -> Any:
@@ -32,6 +56,10 @@ def without(sent: Any, keys: Collection[str], stored: Any) -> Any:
         return sent
     kept = {key: value for key, value in sent.items() if key not in keys}
     return kept | {key: value for key, value in _as_object(stored).items() if key in keys}
+
+
+def _picked(predicts: Mapping[str, str], args: Json) -> Json:
+    return {key: args[name] for key, name in predicts.items() if name in args}
 
 
 def _as_object(state: Any) -> Json:

@@ -6,6 +6,7 @@ import msgspec
 
 from agui_hitl.agent import Agent, check_options, no_model
 from agui_hitl.agui import history, identity, instructions
+from agui_hitl.agui.predicted import predicted_keys
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.approvals import access, waiting
 from agui_hitl.core import steps
@@ -65,7 +66,7 @@ async def apply(
     if thread.is_running and (added or rewind_to):
         raise Busy(thread)
     thread.note_caller(caller)
-    predicted = history.predicted_keys(thread, request.submission, _predictions(thread, config))
+    predicted = predicted_keys(thread, request.submission, _predictions(thread, config))
     answered, must_retry = await _take_answers(thread, request, caller, config, now)
     answered |= history.take_results(thread, submission, limits.result_chars)
     if answered:

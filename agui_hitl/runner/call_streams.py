@@ -7,7 +7,7 @@ call is stored and valid, and what a client has of any other call is never a JSO
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from agui_hitl.core import events
+from agui_hitl.core import events, jsontext, predictions
 from agui_hitl.core.calls import Call
 from agui_hitl.core.events import Event
 from agui_hitl.core.limits import LIST_ITEMS
@@ -16,6 +16,8 @@ from agui_hitl.models.base import CallDelta, ModelCall
 from agui_hitl.runner.toolbox import Offer
 
 _MAY_END_IT = "} \t\r\n"
+_GROWTH = 0.005
+"""The least that a piece adds, as a share. A client parses all the arguments again for each."""
 
 
 @dataclass(slots=True)
@@ -24,6 +26,8 @@ class _Stream:
     id: str = field(default_factory=new_call_id)
     sent: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
+    chars: int = 0
+    next_piece_at: float = 0
     rest: str | None = None
     """What completes the arguments, once the reply has shown which call this is."""
 
@@ -40,6 +44,8 @@ class CallStreams:
         self._names = {*offer.tools, *offer.client_tools} if streams_all else {*self._predictions}
         self._streams: dict[int, _Stream] = {}
         self._has_predicted = False
+        self.dropped: list[Call] = []
+        """After `break_off`, what clients were shown as predictions, as calls that never ran."""
 
     @property
     def are_wanted(self) -> bool:
@@ -59,9 +65,11 @@ class CallStreams:
             delta.index, _Stream(delta.name)
         )
         text = well_formed(delta.text)
-        if not (safe := text.rstrip(_MAY_END_IT)):
+        stream.chars += len(text)
+        if stream.chars < stream.next_piece_at or not (safe := text.rstrip(_MAY_END_IT)):
             stream.held.append(text)
             return
+        stream.next_piece_at = stream.chars * (1 + _GROWTH)
         piece, stream.held = "".join([*stream.held, safe]), [text[len(safe) :]]
         if not stream.sent:
             if stream.name in self._predictions and not self._has_predicted:
@@ -101,7 +109,15 @@ class CallStreams:
     def break_off(self) -> None:
         for event in self.endings(()):
             self._emit(event)
+        self.dropped = [self._dropped(s) for s in self._begun() if s.name in self._predictions]
         self._streams = {}
+
+    def _dropped(self, stream: _Stream) -> Call:
+        predicts = self._predictions[stream.name]
+        shown = predictions.so_far(predicts, "".join(stream.sent))
+        args = jsontext.dumps({predicts[key]: value for key, value in shown.items()})
+        arguments = args if jsontext.loads_object(args) else "{}"
+        return Call(stream.id, stream.name, arguments, "cancelled", predicts=predicts)
 
     def _begun(self) -> list[_Stream]:
         return [stream for stream in self._streams.values() if stream.sent]

@@ -110,6 +110,11 @@ class ModelTurn:
             and self._room.takes_turn(self._finished_turn())
         ):
             self.store(thread, now)
+        if self._calls.dropped:
+            # A client that has left still shows these predictions, and will send them back.
+            record = Turn(thread.new_turn_id(), calls=self._calls.dropped, cut=True)
+            thread.parts.append(record)
+            thread.touch(record)
 
     def _finished_turn(self) -> Turn:
         # A copy, because a commit that meets a conflict is applied again, to a fresh thread.

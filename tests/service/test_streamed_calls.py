@@ -5,11 +5,15 @@ import json
 
 import pytest
 
-from agui_hitl import Agent, Approval, ToolContext, ToolOutput, tool
+from agui_hitl import Agent, Approval, Limits, ToolContext, ToolOutput, tool
+from agui_hitl.agui.request import read_request
+from agui_hitl.agui.stream import ClientStream
+from agui_hitl.core import events
+from agui_hitl.core.predictions import is_start_of
 from agui_hitl.errors import ModelError
 from agui_hitl.models import CallDelta, ModelCall, Reply, TextDelta
 from agui_hitl.testing import call
-from tests.support.chat import Chat, calls_in, reading
+from tests.support.chat import Chat, calls_in, parse, reading, user
 
 POEM = "Roses are {red}, violets are blue."
 WRITE = call("write", text=POEM)
@@ -55,6 +59,12 @@ def parses(pieces):
     return True
 
 
+def cut_off(start, arguments):
+    """The message that a client holds of a call whose stream broke off."""
+    cut = {"id": start["toolCallId"], "function": {"name": "write", "arguments": arguments}}
+    return {"id": start["parentMessageId"], "role": "assistant", "toolCalls": [cut]}
+
+
 @pytest.fixture
 async def editor(chat_with):
     async def editor(*replies, tools=(write,), **options):
@@ -89,6 +99,15 @@ async def test_arguments_come_first_and_the_card_has_what_will_run(chat_with, co
     assert shown["function"]["arguments"] == '{"delta":5.0}'
     await chat.approve()
     assert counter.ran == [5]
+
+
+async def test_a_long_document_comes_in_ever_longer_pieces(chat_with):
+    model = Writer("write", '{"text": "', *["word "] * 40_000, '"}')
+    model.release.set()
+    chat = await chat_with(model=model, tools=[write])
+    pieces = (await chat.say("Write.")).arguments("write")
+    assert json.loads("".join(pieces)) == {"text": "word " * 40_000}
+    assert 1_000 < len(pieces) < 1_500
 
 
 async def test_text_and_several_calls_keep_their_order(chat_with, counter):
@@ -130,6 +149,27 @@ async def test_a_call_that_differs_from_its_stream_is_sent_again_whole(chat_with
     assert not parses(run.arguments("paint"))
     assert [each["id"] for each in calls_in(chat.messages)] == [kept["toolCallId"]]
     assert dropped["toolCallId"] != kept["toolCallId"]
+
+
+def client_stream():
+    return ClientStream(read_request(Chat(None).saying("Go."), "auto", Limits()), None)
+
+
+async def test_a_reader_that_has_stalled_gets_no_call_without_its_arguments():
+    stream = client_stream()
+    while not stream.outbox.full:
+        stream.outbox.put(events.TextContent("turn", "word"))
+    for event in events.call_events("call", "paint", '{"colour": "red"}', "turn"):
+        stream.event(event)
+    assert events.CallStart not in map(type, await stream.outbox.take())
+
+
+async def test_pieces_are_not_sent_again_when_a_lost_run_is_followed_in_the_log():
+    stream = client_stream()
+    start, piece, end = events.call_events("call", "paint", '{"colour": ', "turn")
+    for event in (start, piece, start, piece, end):
+        stream.event(event)
+    assert (await stream.outbox.take())[1:] == [start, piece, end]
 
 
 async def test_a_reload_on_another_worker_joins_the_arguments(editor, serve):
@@ -189,6 +229,11 @@ async def reject_elsewhere_and_regenerate(chat):
     await regenerate(chat)
 
 
+async def regenerate_in_another_tab_and_here(chat):
+    await regenerate(chat.tab())
+    await regenerate(chat)
+
+
 @pytest.mark.parametrize(
     "end",
     [
@@ -197,6 +242,7 @@ async def reject_elsewhere_and_regenerate(chat):
         reject_elsewhere_and_go_on,
         regenerate,
         reject_elsewhere_and_regenerate,
+        regenerate_in_another_tab_and_here,
     ],
 )
 async def test_a_prediction_that_the_client_sends_back_is_not_stored(editor, end):
@@ -211,15 +257,65 @@ async def test_a_prediction_that_the_client_sends_back_is_not_stored(editor, end
     assert (await stored_state(chat))["document"] == "Mine."
 
 
+async def test_a_stale_tab_does_not_put_its_prediction_into_a_cleared_thread(editor):
+    chat = await editor(WRITE, "Fine.")
+    await chat.say("Write.")
+    await chat.service.threads.clear(chat.thread_id)
+    await chat.say("Hello?")
+    assert await stored_state(chat) == {"font": "serif"}
+
+
+async def test_a_rejected_value_is_the_users_to_choose_later(editor):
+    chat = await editor(WRITE, "Fine.", "Fine.", "Fine.")
+    await chat.say("Write.")
+    await reject(chat)
+    await chat.send(chat.body(messages=[user("Hm.")]))
+    await chat.send(chat.body(messages=[user("I like it after all.")], state={"document": POEM}))
+    assert await stored_state(chat) == {"document": POEM}
+
+
+@pytest.mark.parametrize("regenerates", [False, True])
+@pytest.mark.parametrize(("held", "kept"), [("Roses", "Old."), ("Roses? No.", "Roses? No.")])
+async def test_after_a_stop_the_prediction_goes_and_an_edit_stays(editor, regenerates, held, kept):
+    chat = await editor(model=Writer("write", '{"text": "Roses', " are"))
+    body = chat.saying("Write.")
+    async with chat.http.stream("POST", "/", json=body) as response:
+        chunks, text = response.aiter_text(), ""
+        while not (" are" in text and text.endswith("\n\n")):
+            text += await anext(chunks)
+    while (await chat.service.threads.get(chat.thread_id)).status == "running":
+        await asyncio.sleep(0.01)
+    start = next(event for event in parse(text) if event["type"] == "TOOL_CALL_START")
+    chat.messages = [*body["messages"], cut_off(start, '{"text": "Roses are')]
+    chat.state["document"] = held
+    await (regenerate(chat) if regenerates else chat.say("Go on."))
+    assert chat.state == await stored_state(chat) == {"document": kept, "font": "serif"}
+    assert calls_in(chat.messages) == []
+
+
+@pytest.mark.parametrize(
+    ("held", "is_start"),
+    [
+        ({"title": "Soup", "parts": ["Leek", "Sa"]}, True),
+        ({"title": "Soup", "parts": ["Leek", "Salt"], "serves": 1}, True),
+        ({"title": "Sou", "parts": ["Leek"]}, False),
+        ({"title": "Soup", "parts": ["Leek", "Salt", "Oil"]}, False),
+        ({"title": "Soup", "hot": True}, False),
+        ("Soup", False),
+    ],
+)
+def test_a_half_written_value_is_told_from_an_edit(held, is_start):
+    whole = {"title": "Soup", "parts": ["Leek", "Salt"], "serves": 12}
+    assert is_start_of(held, whole) == is_start
+
+
 async def test_a_broken_stream_takes_its_prediction_back(chat_with):
     chat = await chat_with([WRITE, ModelError("Down.")], "Fine.", tools=[write])
     run = await chat.say("Write.")
     assert run.of("STATE_SNAPSHOT")[-1]["snapshot"] == {}
 
     # A client that lost its connection has not seen that.
-    start = run.of("TOOL_CALL_START")[0]
-    cut = {"id": start["toolCallId"], "function": {"name": "write", "arguments": '{"text": "Ro'}}
-    turn = {"id": start["parentMessageId"], "role": "assistant", "toolCalls": [cut]}
+    turn = cut_off(run.of("TOOL_CALL_START")[0], '{"text": "Ro')
     chat.messages, chat.state = [*chat.messages, turn], {"document": "Ro"}
     await chat.say("Hello?")
     assert chat.state == await stored_state(chat) == {}
