@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from agui_hitl.agui.history import Submission, holds_result
+from agui_hitl.agui.history import Submission, final_question, holds_result
 from agui_hitl.agui.messages import Assistant, ToolCall
 from agui_hitl.core import jsontext, predictions
 from agui_hitl.core.calls import Call
-from agui_hitl.core.entries import Message, Turn
+from agui_hitl.core.entries import Message, Turn, is_user
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import CONFIRM_TOOL
@@ -29,7 +29,7 @@ def predicted_keys(
     keys = {key for call in thread.open_calls for key in call.predicts}
     written: list[Json] = [
         predictions.of_call(call)
-        for call in _latest_calls(thread)
+        for call in (thread.calls() if _goes_back(thread, submission) else _latest_calls(thread))
         if call.predicts and call.status != "done" and _lacks_result(submission, call)
     ]
     stored = {call.id: call for call in thread.calls() if call.predicts}
@@ -50,6 +50,13 @@ def predicted_keys(
 
 def _lacks_result(submission: Submission, call: Call) -> bool:
     return call.message_id not in submission.message_ids and not holds_result(submission, call)
+
+
+def _goes_back(thread: Thread, submission: Submission) -> bool:
+    """Whether the request may regenerate or edit a stored message, however long ago that was."""
+    last = final_question(submission)
+    asked = filter(is_user, thread.transcript)
+    return last is not None and any(last.id == e.id or last.content == e.content for e in asked)
 
 
 def _latest_calls(thread: Thread) -> Iterator[Call]:

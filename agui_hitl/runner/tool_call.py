@@ -208,7 +208,8 @@ class ToolAttempt:
     def _final_state(self) -> Any:
         """The state as the tool left it, with each prediction whose key the tool did not change."""
         state = plain_state(self._context.state if self._context else self._state, self._limits)
-        for key, value in predictions.of_call(self._action.call).items():
+        predicted = plain_state(predictions.of_call(self._action.call), self._limits)
+        for key, value in predicted.items():
             if isinstance(state, dict) and jsontext.same(state.get(key), self._state.get(key)):
                 state[key] = value
         return state

@@ -13,7 +13,7 @@ from unittest import mock
 import msgspec
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, policy, tool
 from agui_hitl.agui.outbox import frames
@@ -41,8 +41,9 @@ PLANS = st.lists(
 )
 ANSWERS = st.sampled_from(
     ["yes", "yes", "always", "always", "edit", "no", "unclear", "bad edit", "other steps", "skip"]
-) | st.sampled_from(["yes", "step off", "step dropped", "all steps off"])
-STEPS = ["charge", "notify"]
+) | st.sampled_from(["yes", "step off", "step dropped", "all steps off", "misspelt edit"])
+STEPS = ["Run pay", "notify"]
+"""The first reads like the card's description, which an older card offered as its one step."""
 THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
 TAB = st.integers(0, 1)
 IDS = st.sampled_from(["own", "own", "omitted", "reused", "all omitted"])
@@ -217,9 +218,10 @@ class Machine(RuleBasedStateMachine):
         is_entitled = caller == (FINANCE if approval.approver_roles else REQUESTER)
         if is_entitled and kind in ("yes", "always", "edit"):
             self.yeses.add((approval.tool_call_id, 2 if kind == "edit" else 1, tuple(STEPS)))
+        kept = STEPS[1:] if kind == "step off" else STEPS[:1]
         if is_entitled and kind in ("step off", "step dropped"):
-            self.yeses.add((approval.tool_call_id, 1, ("notify",)))
-        charge_off = {"description": "charge", "status": "disabled"}
+            self.yeses.add((approval.tool_call_id, 1, tuple(kept)))
+        first_off = {"description": STEPS[0], "status": "disabled"}
         if is_entitled and kind == "always":
             self.grant_offers[approval.id] = caller.id
         return {
@@ -228,9 +230,10 @@ class Machine(RuleBasedStateMachine):
             "edit": {"approved": True, "editedArgs": approval.args | {"amount": 2}},
             "bad edit": {"approved": True, "editedArgs": {"serial": serial}},
             "other steps": {"approved": True, "steps": ["Something else"]},
-            "step off": {"accepted": True, "steps": [charge_off, {"description": "notify"}]},
-            "step dropped": {"accepted": True, "steps": ["notify"]},
-            "all steps off": {"accepted": True, "steps": [charge_off]},
+            "step off": {"accepted": True, "steps": [first_off, {"description": "notify"}]},
+            "step dropped": {"accepted": True, "steps": kept},
+            "misspelt edit": {"accepted": True, "steps": kept, "amount": 2},
+            "all steps off": {"accepted": True, "steps": [first_off]},
             "no": {"approved": False},
             "unclear": {"approved": "yes"},
             "skip": ...,
@@ -336,7 +339,7 @@ class Machine(RuleBasedStateMachine):
         assert sweep.failing_threads == 0
         self.store.stalled.clear()
 
-    # Rules
+    # Rules. What they draw must not depend on the service, whose ids and timing are random.
 
     @initialize(release=RELEASES, ids=IDS)
     def start(self, release, ids):
@@ -370,6 +373,17 @@ class Machine(RuleBasedStateMachine):
         self.say(tab, ["pay", between, "pay"], None, agent)
         self.answer(tab, kinds, crash)
         self.check_that_no_prediction_is_stored(self.tabs[tab], before)
+
+    @rule(tab=TAB, tabs=st.lists(TAB, min_size=1, max_size=2))
+    def regenerate_a_prediction(self, tab, tabs):
+        """Either tab may be the first to cut the call, while both show what it predicts."""
+        self.frozen, before = False, self.serial
+        self.say(tab, ["pay"], None, "other")
+        both = self.tabs[tab], self.tabs[tab].tab()
+        asked = [i for i, each in enumerate(both[0].messages) if each.get("role") == "user"]
+        for chat in (both[index] for index in tabs if asked):
+            self.send(chat, chat.body(messages=chat.messages[: asked[-1] + 1]), None, "other")
+            self.check_that_no_prediction_is_stored(chat, before)
 
     @rule(tab=TAB, agent=AGENT, release=RELEASES, revokes=st.booleans(), again=st.booleans())
     def grant_and_pay_once_more(self, tab, agent, release, revokes, again):
@@ -405,7 +419,6 @@ class Machine(RuleBasedStateMachine):
         with mock.patch.object(self, "recover", recover_under_another_policy):
             self.answer(tab, ["yes"] * 3, (commits, False))
 
-    @precondition(lambda self: any(chat.cards for chat in self.tabs))
     @rule(tab=TAB, kinds=THREE_ANSWERS, crash=CRASH)
     def answer(self, tab, kinds, crash):
         chat = self.tabs[tab] if self.tabs[tab].cards else self.tabs[1 - tab]
@@ -418,7 +431,7 @@ class Machine(RuleBasedStateMachine):
     def decide_by_the_api(self, kind, by_finance, crash):
         for approval in self.approvals("pending")[:1]:
             caller = FINANCE if by_finance and approval.approver_roles else REQUESTER
-            if kind in ("skip", "unclear") or "step" in kind:
+            if kind in ("skip", "unclear", "misspelt edit") or "step" in kind:
                 kind = "always"
             said = self.payload(approval, kind, caller)
             self.note_grants(approval.id)
@@ -447,10 +460,11 @@ class Machine(RuleBasedStateMachine):
         if asked:
             self.send(chat, chat.body(messages=chat.messages[: asked[-1] + 1]), crash)
 
-    @precondition(lambda self: self.sent)
-    @rule(tab=TAB, data=st.data(), new_run=st.booleans(), crash=CRASH)
-    def send_an_old_request_again(self, tab, data, new_run, crash):
-        body = self.sent[data.draw(st.integers(0, len(self.sent) - 1))]
+    @rule(tab=TAB, which=st.integers(0, 60), new_run=st.booleans(), crash=CRASH)
+    def send_an_old_request_again(self, tab, which, new_run, crash):
+        if not self.sent:
+            return
+        body = self.sent[which % len(self.sent)]
         chat = self.tabs[tab].tab()
         self.send(chat, body | {"runId": str(len(self.sent))} if new_run else body, crash)
 

@@ -229,6 +229,11 @@ async def reject_elsewhere_and_regenerate(chat):
     await regenerate(chat)
 
 
+async def go_on_in_another_tab_and_regenerate(chat):
+    await chat.tab().say("Never mind.")
+    await regenerate(chat)
+
+
 async def regenerate_in_another_tab_and_here(chat):
     await regenerate(chat.tab())
     await regenerate(chat)
@@ -243,6 +248,7 @@ async def regenerate_in_another_tab_and_here(chat):
         regenerate,
         reject_elsewhere_and_regenerate,
         regenerate_in_another_tab_and_here,
+        go_on_in_another_tab_and_regenerate,
     ],
 )
 async def test_a_prediction_that_the_client_sends_back_is_not_stored(editor, end):
@@ -337,6 +343,19 @@ async def test_the_tool_has_the_last_word(editor, text, kept):
     assert chat.cards[0]["preview"] == "Old."
     await chat.approve()
     assert chat.state["document"] == kept
+
+
+async def test_a_prediction_too_deep_for_a_request_is_not_stored(chat_with):
+    @tool(predict={"tree": "tree"})
+    def plant(tree: list) -> str:
+        return "Planted."
+
+    tree = json.loads("[" * 20 + "]" * 20)
+    settings = {"limits": Limits(depth=16)}
+    chat = await chat_with(call("plant", tree=tree), "Hm.", "Hi.", tools=[plant], settings=settings)
+    await chat.say("Plant.")
+    assert (await chat.say("Hello?")).text == "Hi."
+    assert chat.state == {}
 
 
 async def test_a_model_that_cannot_stream_calls_still_predicts(serve):
