@@ -83,7 +83,7 @@ def show(client: ServiceClient, id: str, ids: bool, as_json: bool) -> None:
     click.echo()
     transcript = Transcript()
     for message in thread.messages:
-        if ids and message["role"] != "reasoning":
+        if ids and message["role"] not in ("reasoning", "activity"):
             click.secho(f"# {one_line(message['id'])}", dim=True)
         transcript.messages([message])
     if thread.approvals:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from agui_hitl.cli.terminal import hanging, one_line
-from agui_hitl.core.jsontext import Json
+from agui_hitl.core.jsontext import Json, loads_object
 from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
 _INDENT = 11
@@ -19,7 +19,7 @@ class Transcript:
     def __init__(self, result_chars: int | None = None) -> None:
         self._result_chars = result_chars
         self._shown: set[tuple[str, str]] = set()
-        self._names: dict[str, str] = {}
+        self._open_calls: dict[str, tuple[str, list[str]]] = {}
         self._streaming: str | None = None
 
     def skip(self, message_id: str) -> None:
@@ -37,10 +37,14 @@ class Transcript:
             case {"type": "TEXT_MESSAGE_END"}:
                 self.end_line()
             case {"type": "TOOL_CALL_START", "toolCallId": id, "toolCallName": name}:
-                self._names[id] = name
-            case {"type": "TOOL_CALL_ARGS", "toolCallId": id, "delta": arguments}:
-                # The service sends a call's arguments whole.
-                self._call(id, self._names[id], arguments)
+                self._open_calls[id] = name, []
+            case {"type": "TOOL_CALL_ARGS", "toolCallId": id, "delta": piece}:
+                self._open_calls[id][1].append(piece)
+            case {"type": "TOOL_CALL_END", "toolCallId": id}:
+                name, pieces = self._open_calls.pop(id)
+                # A call that broke off is printed from the snapshot, if it was stored.
+                if loads_object(arguments := "".join(pieces)) is not None:
+                    self._call(id, name, arguments)
             case {"type": "TOOL_CALL_RESULT"}:
                 self._result(event)
             case {"type": "MESSAGES_SNAPSHOT"}:
@@ -50,7 +54,7 @@ class Transcript:
         for message in messages:
             if message["role"] == "tool":
                 self._result(message)
-            elif message["role"] == "reasoning":
+            elif message["role"] in ("reasoning", "activity"):
                 continue
             elif message.get("content") and self._is_new("text", message["id"]):
                 self._print(message["role"], as_text(message["content"]))

@@ -217,7 +217,7 @@ class Threads:
                 raise InvalidInput("at: the thread has no message with this id.")
             if messages[end - 1]["role"] == "reasoning":
                 end += 1
-            while end < len(messages) and messages[end]["role"] == "tool":
+            while end < len(messages) and messages[end]["role"] in ("tool", "activity"):
                 end += 1
             del messages[end:]
         return await self.import_(export, caller=caller)

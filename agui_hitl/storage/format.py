@@ -12,8 +12,8 @@ Each thread says which format it needs, and that is checked at every load:
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
    owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
    structured result: the first release would send parts to clients that throw, and erase the data.
-   The same goes for progress, predicted state, the schema of an answer, a thread's name, and that
-   it is archived.
+   The same goes for progress, predicted state and the schema of an answer, and for a plan, of
+   which that release would run the steps that an app has left out.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -25,7 +25,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Raw, Struct
 
-from agui_hitl.approvals import access
+from agui_hitl.approvals import access, plans
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
 from agui_hitl.core.events import ActivitySnapshot, Custom, Logged
@@ -126,6 +126,8 @@ def _format_of(part: Part) -> int:
         if call.has_parts_from_tool or call.structured is not None:
             return 2
         if call.predicts or call.progress is not None or (request and request.answer_schema):
+            return 2
+        if request and '"steps"' in call.arguments and plans.steps_of(call.args, request.decisions):
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):
             return 2
