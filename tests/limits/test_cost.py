@@ -50,10 +50,12 @@ class Meter:
 
         return counted
 
-    async def is_indexed(self):
-        is_indexed = not await self.store.journal(None, 1, tags=[])
+    async def start(self, service):
+        """Count from zero, once the background jobs have nothing left to read."""
+        storage = (await service._backend.ready()).storage
+        while await self.store.journal(None, 1, tags=[]) or await storage.backfill.step():
+            await asyncio.sleep(0.01)
         self.reads = self.bytes = 0
-        return is_indexed
 
 
 async def cycle(service, text, caller=OWNER, thread_id=None):
@@ -69,7 +71,7 @@ async def test_a_page_loads_nothing_that_its_reader_may_not_see(store_url):
         for number in range(10):
             await cycle(service, f"{number}" * 10_000, thread_id="theirs")
         await cycle(service, "mine", STRANGER)
-        await eventually(meter.is_indexed)
+        await meter.start(service)
         mine = await service.audit.list(caller=STRANGER)
         assert ({entry.detail.get("args", {}).get("text") for entry in mine.items}, mine.next) == (
             {"mine", None},
@@ -110,7 +112,7 @@ async def test_idle_streams_read_nothing_of_other_peoples_traffic(store_url):
         tasks = [asyncio.create_task(each) for each in watchers]
         await cycle(service, "warm")
         await eventually(lambda: len(seen) == 3)
-        await eventually(meter.is_indexed)
+        await meter.start(service)
         for _ in range(5):
             await cycle(service, "text")
         await eventually(lambda: len(seen) == 18)
