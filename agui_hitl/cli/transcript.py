@@ -10,6 +10,7 @@ from agui_hitl.core.jsontext import Json, loads_object
 from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
 _INDENT = 11
+_PROGRESS_CHARS = 200
 _COLOURS = {"user": "cyan", "assistant": "green", "call": "magenta", "result": "magenta"}
 
 
@@ -45,6 +46,8 @@ class Transcript:
                 # A call that broke off is printed from the snapshot, if it was stored.
                 if loads_object(arguments := "".join(pieces)) is not None:
                     self._call(id, name, arguments)
+            case {"type": "ACTIVITY_SNAPSHOT", "content": {"progress": progress}}:
+                self._print("progress", shorten(one_line(progress), _PROGRESS_CHARS))
             case {"type": "TOOL_CALL_RESULT"}:
                 self._result(event)
             case {"type": "MESSAGES_SNAPSHOT"}:

@@ -20,13 +20,18 @@ async def chat(chat_with):
     return chat
 
 
-async def test_a_transcript_has_the_whole_call_and_no_progress(chat, capsys):
+async def test_a_transcript_has_the_whole_call_and_its_progress(chat, capsys):
     transcript = Transcript()
     transcript.skip(chat.messages[0]["id"])
     for event in chat.run.events:
         transcript.event(event)
     printed = capsys.readouterr().out.splitlines()
-    assert printed == ['call       job {"note": "a b"}', "result     Over.", "assistant  Done."]
+    assert printed == [
+        'call       job {"note": "a b"}',
+        "progress   Halfway.",
+        "result     Over.",
+        "assistant  Done.",
+    ]
 
 
 @pytest.mark.parametrize("at", [1, 2])
