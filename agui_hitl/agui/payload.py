@@ -3,6 +3,7 @@
 from typing import Any
 
 from agui_hitl.agui.references import placed_at
+from agui_hitl.approvals import plans
 from agui_hitl.approvals.deciding import SWITCHED_OFF, Answer
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext
@@ -13,6 +14,7 @@ _VERDICT_KEYS = ("approved", "accepted")
 _EDIT_KEYS = ("editedArgs", "edited_args", "function_arguments")
 _ANSWER_KEYS = {*_VERDICT_KEYS, *_EDIT_KEYS, "steps", "reason", "context", "remember", "answer"}
 _VOID_STATUSES = ("cancelled", "error", "stopped")
+_RUNTIME_REASONS = ("missing_terminal_event", "stop_requested")
 _YES_WORDS = ("yes", "approve", "approved", "accept", "accepted")
 _UNCLEAR = 'The answer was not a clear yes, such as {"approved": true}.'
 
@@ -101,10 +103,10 @@ def _reply(payload: dict[str, Any]) -> str | None:
 
 
 def _is_only_a_verdict(payload: dict[str, Any]) -> bool:
-    """Whether it is what a card's buttons send, whichever fields a question's form has."""
+    """Whether it is what a card's buttons or a runtime send, whichever fields a form has."""
     said = payload.keys() - {"reason"}
-    if said == {"status"}:
-        return payload["status"] in _VOID_STATUSES
+    if said == {"status"} or payload.get("reason") in _RUNTIME_REASONS:
+        return payload.get("status") in _VOID_STATUSES
     return bool(said) and said <= {*_VERDICT_KEYS, "answer", "cancelled"}
 
 
@@ -112,13 +114,7 @@ def _switched_off(steps: Any) -> bool:
     """Whether a step is disabled, or all are gone, as they are in apps that drop such steps."""
     if steps is None:
         return False
-    if not isinstance(steps, list) or not steps:
-        return True
-    return any(
-        step.get("status", "enabled") != "enabled" or step.get("enabled") is False
-        for step in steps
-        if isinstance(step, dict)
-    )
+    return not (isinstance(steps, list) and steps and all(map(plans.is_on, steps)))
 
 
 def _text(value: Any) -> str | None:

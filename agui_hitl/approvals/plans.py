@@ -39,7 +39,7 @@ def with_kept_steps(call: Call, answer: Answer) -> Answer:
         return answer
     places = _places(args["steps"], answer.steps)
     pairs = zip((args["steps"][at] for at in places), answer.steps, strict=True)
-    if not (kept := [step for step, said in pairs if _is_on(said, step)]):
+    if not (kept := [step for step, said in pairs if is_on(said, step)]):
         return answer
     if edited is None:
         refuse_misspelt_edit(call.args, answer.unknown)
@@ -85,13 +85,14 @@ def _is_copy(said: Any, step: Any) -> bool:
     return _description(said) == _description(step) and is_unchanged
 
 
-def _is_on(said: Any, step: Any) -> bool:
+def is_on(said: Any, step: Any = None) -> bool:
+    """Whether an answer leaves a step on. It may repeat a status that is the step's own."""
     if not isinstance(said, dict):
         return True
     own = step.get("status") if isinstance(step, dict) else "enabled"
     status = said.get("status", "enabled")
     is_enabled = status != "disabled" and status in ("enabled", own)
-    return is_enabled and said.get("enabled", True) is True
+    return is_enabled and said.get("enabled") in (True, None)
 
 
 def _description(step: Any) -> Any:

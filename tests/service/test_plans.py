@@ -54,6 +54,7 @@ async def test_the_card_offers_each_step(planned):
         (switches("enabled", "unheard of", "enabled"), ["Back up", "Restart"]),
         ([{"description": "Back up", "enabled": False}, {"description": "Migrate"}], ["Migrate"]),
         ([{"description": "Back up", "enabled": "false"}, {"description": "Migrate"}], ["Migrate"]),
+        ([{"description": step, "enabled": None} for step in STEPS], STEPS),
         (["Restart"], ["Restart"]),
     ],
 )
@@ -67,7 +68,13 @@ async def test_the_tool_runs_with_the_kept_steps(planned, steps, kept):
 
 @pytest.mark.parametrize(
     "answer",
-    [yes(switches(*["disabled"] * 3)), yes([]), {"accepted": False, "steps": ["Migrate"]}],
+    [
+        yes(switches(*["disabled"] * 3)),
+        yes([]),
+        yes([{"description": "Migrate", "enabled": 0}]),
+        yes([{"description": "Run carry_out", "enabled": "false"}]),
+        {"accepted": False, "steps": ["Migrate"]},
+    ],
 )
 async def test_no_step_or_no_yes_is_a_rejection(planned, answer):
     chat = await planned()
@@ -170,3 +177,10 @@ async def test_switches_do_not_approve_what_someone_else_has_since_edited(planne
     )
     await eventually(lambda: chat.ran)
     assert chat.ran == [(["Migrate"], "two")]
+
+
+async def test_a_grant_that_comes_with_switches_runs_the_kept_steps(planned):
+    chat = await planned(approval=Approval(remember=True))
+    await chat.answer(yes(["Migrate"], remember=True))
+    [approval] = (await chat.service.approvals.list()).items
+    assert (chat.ran, approval.remember) == ([(["Migrate"], "one")], True)

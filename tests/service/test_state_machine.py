@@ -41,7 +41,7 @@ PLANS = st.lists(
 )
 ANSWERS = st.sampled_from(
     ["yes", "yes", "always", "always", "edit", "no", "unclear", "bad edit", "other steps", "skip"]
-) | st.sampled_from(["yes", "step off", "step dropped", "all steps off", "misspelt edit"])
+) | st.sampled_from(["yes", "step off", "step dropped", "all steps off", "not on", "misspelt edit"])
 STEPS = ["Run pay", "notify"]
 """The first reads like the card's description, which an older card offered as its one step."""
 THREE_ANSWERS = st.lists(ANSWERS, min_size=3, max_size=3)
@@ -234,6 +234,7 @@ class Machine(RuleBasedStateMachine):
             "step dropped": {"accepted": True, "steps": kept},
             "misspelt edit": {"accepted": True, "steps": kept, "amount": 2},
             "all steps off": {"accepted": True, "steps": [first_off]},
+            "not on": {"accepted": True, "steps": [{"description": STEPS[0], "enabled": 0}]},
             "no": {"approved": False},
             "unclear": {"approved": "yes"},
             "skip": ...,

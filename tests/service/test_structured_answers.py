@@ -101,6 +101,7 @@ class Terms(BaseModel):
     accepted: bool = False
     reason: str = ""
     status: str = ""
+    message: str = ""
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,9 @@ async def test_a_forms_fields_may_have_the_names_of_a_decisions(chat_with, form)
     assert json.loads(chat.results[0]["content"]) == Terms(**form).model_dump()
 
 
-@pytest.mark.parametrize("no", [{"accepted": False, "reason": "No."}, {"status": "cancelled"}])
+@pytest.mark.parametrize(
+    "no", [{"accepted": False, "reason": "No."}, {"status": "cancelled"}, STOPPED]
+)
 async def test_such_a_form_can_still_be_declined(chat_with, no):
     tools = [ask_user.with_schema(Terms)]
     chat = await chat_with(call("ask_user", question="Agreed?"), "Noted.", tools=tools)
