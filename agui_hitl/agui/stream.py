@@ -197,7 +197,7 @@ class ClientStream:
         if call_id in self._client.calls:
             return
         self._client.streamed_calls.add(call_id)
-        # A reader that has stalled would get no arguments, which a page takes for `{}`.
+        # A reader that has stalled gets the call in the closing snapshot.
         if not self.outbox.full:
             self._client.calls.add(call_id)
             self._client.messages[start.parent_message_id] = None
@@ -207,7 +207,8 @@ class ClientStream:
     def _go_on_with_call(self, event: events.CallArgs | events.CallEnd) -> None:
         if (call_id := event.tool_call_id) not in self._open_calls:
             return
-        if isinstance(event, events.CallArgs) and not self.outbox.full:
+        # Even to a reader that has stalled, since a call's pieces are few.
+        if isinstance(event, events.CallArgs):
             self.outbox.put_delta(event)
         else:
             del self._open_calls[call_id]

@@ -5,13 +5,32 @@ so whatever ends the call without a result also takes the prediction back.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import from_json
 
+from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread
+
+
+class WatchedState(dict[str, Any]):
+    """A tool's copy of the state. Comparing values would miss a key that is set to what it was."""
+
+    assigned: frozenset[str] = frozenset()
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.assigned |= {key}
+        super().__setitem__(key, value)
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[override, misc]
+        self.update(other)
+        return self
 
 
 def of_call(call: Call) -> Json:
@@ -48,6 +67,12 @@ def shown_state(thread: Thread) -> Any:
         if predicted := of_call(call):
             state = _as_object(state) | predicted
     return state
+
+
+def changed_keys(before: Any, after: Any, keys: Collection[str]) -> set[str]:
+    """Those of the keys whose values differ between two states."""
+    old, new = _as_object(before), _as_object(after)
+    return {key for key in keys if not jsontext.same(old.get(key), new.get(key))}
 
 
 def without(sent: Any, keys: Collection[str], stored: Any) -> Any:

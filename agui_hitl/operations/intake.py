@@ -66,7 +66,7 @@ async def apply(
     if thread.is_running and (added or rewind_to):
         raise Busy(thread)
     thread.note_caller(caller)
-    predicted = predicted_keys(thread, request.submission, _predictions(thread, config))
+    predicted = predicted_keys(thread, submission, _predictions(thread, config))
     answered, must_retry = await _take_answers(thread, request, caller, config, now)
     answered |= history.take_results(thread, submission, limits.result_chars)
     if answered:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from agui_hitl import telemetry
-from agui_hitl.core import events, jsontext
+from agui_hitl.core import events, jsontext, predictions
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.events import Event
@@ -75,6 +75,10 @@ class Reports:
         if self.state is None or jsontext.same(self.state, thread.state.value):
             return
         if Room(thread, self._limits).takes_state(self.state):
+            # A prediction would hide what was published, and a retry would write over it.
+            if own := predictions.changed_keys(thread.state.value, self.state, call.predicts):
+                call.predicts = {k: name for k, name in call.predicts.items() if k not in own}
+                thread.touch_call(call)
             thread.set_state(self.state, call.message_id)
         else:
             telemetry.log(logging.WARNING, thread, "%s published too large a state.", call.name)

@@ -97,6 +97,7 @@ class ToolAttempt:
         self._limits = config.limits
         self._scope = Scope(thread, config)
         self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
+        self._predicted = predictions.of_call(action.call)
         self._context: ToolContext | None = None
 
     async def __aenter__(self) -> Self:
@@ -110,6 +111,8 @@ class ToolAttempt:
         """Make the tool's context, if it takes one. Raises DepsFailed."""
         if self._action.tool.parameters.context_name:
             self._context = await self._new_context()
+            if self._predicted:
+                self._context.state = predictions.WatchedState(self._context.state)
 
     async def run(self) -> ToolResult | None:
         """Run the tool. None means that it could not be reached, and certainly did nothing."""
@@ -196,7 +199,7 @@ class ToolAttempt:
         if has_failed and self._action.is_retry:
             return _failed_retry(text_of(content))
         result = ToolResult("failed" if has_failed else "done", content, structured=structured)
-        if has_failed or not (self._context or self._action.call.predicts):
+        if has_failed or not (self._context or self._predicted):
             return result
         try:
             state = self._final_state()
@@ -206,13 +209,14 @@ class ToolAttempt:
         return result if is_unchanged else replace(result, state=state)
 
     def _final_state(self) -> Any:
-        """The state as the tool left it, with each prediction whose key the tool did not change."""
-        state = plain_state(self._context.state if self._context else self._state, self._limits)
-        predicted = plain_state(predictions.of_call(self._action.call), self._limits)
-        for key, value in predicted.items():
-            if isinstance(state, dict) and jsontext.same(state.get(key), self._state.get(key)):
-                state[key] = value
-        return state
+        """The state as the tool left it, with each prediction whose key the tool left alone."""
+        left = self._context.state if self._context else self._state
+        state = plain_state(left, self._limits)
+        own = predictions.changed_keys(self._state, state, self._predicted)
+        if isinstance(left, predictions.WatchedState):
+            own |= left.assigned
+        predicted = {key: value for key, value in self._predicted.items() if key not in own}
+        return state | plain_state(predicted, self._limits) if isinstance(state, dict) else state
 
 
 def _failed_retry(cause: str) -> ToolResult:

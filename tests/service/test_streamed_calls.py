@@ -2,18 +2,24 @@
 
 import asyncio
 import json
+import operator
+import time
 
 import pytest
 
-from agui_hitl import Agent, Approval, Limits, ToolContext, ToolOutput, tool
+from agui_hitl import Agent, Approval, Limits, ToolContext, ToolOutput, Toolset, tool
 from agui_hitl.agui.request import read_request
 from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core import events
 from agui_hitl.core.predictions import is_start_of
+from agui_hitl.core.thread import HANDED_OVER, Lease
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import ModelError
 from agui_hitl.models import CallDelta, ModelCall, Reply, TextDelta
-from agui_hitl.testing import call
+from agui_hitl.storage import Storage
+from agui_hitl.testing import MemoryStore, call
 from tests.support.chat import Chat, calls_in, parse, reading, user
+from tests.support.serving import eventually
 
 POEM = "Roses are {red}, violets are blue."
 WRITE = call("write", text=POEM)
@@ -164,6 +170,17 @@ async def test_a_reader_that_has_stalled_gets_no_call_without_its_arguments():
     assert events.CallStart not in map(type, await stream.outbox.take())
 
 
+async def test_a_call_that_fills_the_queue_still_gets_its_arguments():
+    stream, word = client_stream(), events.TextContent("turn", "word")
+    while not stream.outbox.full:
+        stream.outbox.put(word)
+    stream.outbox.put(*(await stream.outbox.take())[1:])
+    whole_call = events.call_events("call", "paint", '{"colour": "red"}', "turn")
+    for event in whole_call:
+        stream.event(event)
+    assert (await stream.outbox.take())[-3:] == list(whole_call)
+
+
 async def test_pieces_are_not_sent_again_when_a_lost_run_is_followed_in_the_log():
     stream = client_stream()
     start, piece, end = events.call_events("call", "paint", '{"colour": ', "turn")
@@ -229,6 +246,12 @@ async def reject_elsewhere_and_regenerate(chat):
     await regenerate(chat)
 
 
+async def regenerate_unheard_and_go_on(chat):
+    await regenerate(chat.tab())
+    chat.messages = chat.messages[:1]
+    await chat.say("Hello?")
+
+
 async def go_on_in_another_tab_and_regenerate(chat):
     await chat.tab().say("Never mind.")
     await regenerate(chat)
@@ -248,6 +271,7 @@ async def regenerate_in_another_tab_and_here(chat):
         regenerate,
         reject_elsewhere_and_regenerate,
         regenerate_in_another_tab_and_here,
+        regenerate_unheard_and_go_on,
         go_on_in_another_tab_and_regenerate,
     ],
 )
@@ -299,6 +323,46 @@ async def test_after_a_stop_the_prediction_goes_and_an_edit_stays(editor, regene
     assert calls_in(chat.messages) == []
 
 
+async def stop_and_read_on(chat):
+    async with reading(chat, chat.saying("Write."), until="Roses") as rest:
+        await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
+        await rest()
+    assert chat.state["document"] == "Old."
+
+
+@pytest.mark.parametrize("edited", ["", "Roses"])
+async def test_a_client_that_has_seen_the_stop_may_empty_or_shorten(editor, edited):
+    chat = await editor(model=Writer("write", '{"text": "Roses are'))
+    await stop_and_read_on(chat)
+    chat.state["document"] = edited
+    await chat.say("I would rather start again.")
+    assert (await stored_state(chat))["document"] == edited
+
+
+@pytest.mark.parametrize("regenerates", [False, True])
+async def test_a_stop_has_no_say_in_later_exchanges(editor, regenerates):
+    chat = await editor(model=Writer("write", '{"text": "Roses are'))
+    await stop_and_read_on(chat)
+    await chat.say("Go on.")
+    chat.state["document"] = ""
+    await (chat.send(chat.body(messages=chat.messages[:-1])) if regenerates else chat.say("Go on."))
+    assert (await stored_state(chat))["document"] == ""
+
+
+async def test_a_toolsets_tool_predicts_too(editor):
+    class Writing(Toolset):
+        async def list_tools(self, context):
+            return [write]
+
+    chat = await editor(WRITE, "Fine.", WRITE, "Done.", tools=[Writing()])
+    assert (await chat.say("Write.")).of("CUSTOM")
+    await reject(chat)
+    assert (await stored_state(chat))["document"] == "Old."
+    await chat.say("Write after all.")
+    await chat.approve()
+    assert (await stored_state(chat))["document"] == POEM
+
+
 @pytest.mark.parametrize(
     ("held", "is_start"),
     [
@@ -343,6 +407,41 @@ async def test_the_tool_has_the_last_word(editor, text, kept):
     assert chat.cards[0]["preview"] == "Old."
     await chat.approve()
     assert chat.state["document"] == kept
+
+
+@pytest.mark.parametrize("put", [operator.setitem, lambda state, k, v: state.update({k: v})])
+async def test_a_tool_that_sets_the_old_value_has_the_last_word_too(editor, put):
+    @tool(predict={"document": "text"})
+    def write(text: str, ctx: ToolContext) -> None:
+        put(ctx.state, "document", text.removesuffix("<script>"))
+
+    chat = await editor(call("write", text="Old.<script>"), "Done.", tools=[write])
+    await chat.say("Write.")
+    assert chat.state == await stored_state(chat) == {"document": "Old.", "font": "serif"}
+
+
+async def test_a_published_value_replaces_the_prediction_also_for_a_retry(editor):
+    attempts = []
+
+    @tool(predict={"document": "text"}, idempotent=True)
+    async def write(text: str, ctx: ToolContext) -> None:
+        attempts.append(ctx.state["document"])
+        if ctx.state["document"] == "Old.":
+            ctx.state["document"] = "Tidied."
+            await ctx.publish_state()
+            await eventually(lambda: len(attempts) == 2)
+
+    storage = Storage(store := MemoryStore())
+    chat = await editor(WRITE, "Done.", tools=[write], settings={"store": store})
+    async with reading(chat, chat.saying("Write."), until="Tidied.") as rest:
+        # Its lease is taken from the first attempt, as from a worker that has fallen silent.
+        while thread := await storage.load(ThreadAddress(None, chat.thread_id)):
+            thread.head.lease = Lease("another", HANDED_OVER)
+            if await storage.save(thread, time.time()):
+                break
+        await rest()
+    assert attempts == ["Old.", "Tidied."]
+    assert chat.state["document"] == (await stored_state(chat))["document"] == "Tidied."
 
 
 async def test_a_prediction_too_deep_for_a_request_is_not_stored(chat_with):
