@@ -1,10 +1,12 @@
 import "./approvals.css";
 
 import { useFrontendTool, useRenderTool } from "@copilotkit/react-core/v2";
-import { useEffect, useLayoutEffect } from "react";
+import { useCallback, useEffect, useLayoutEffect, useSyncExternalStore } from "react";
 
+import type { Core } from "./chat/copilotkit.js";
 import { CONFIRM_TOOL } from "./chat/dialects.js";
-import { useRunningSession } from "./useApprovals.js";
+import { type Session, sessionOf } from "./chat/Session.js";
+import { useSession } from "./useApprovals.js";
 import { ChatEnd } from "./views/ChatEnd.js";
 import { Receipt } from "./views/Receipt.js";
 
@@ -15,7 +17,7 @@ export interface ApprovalsProps {
   url?: string;
   /** Headers for the approvals API, on top of the provider's. */
   headers?: Record<string, string>;
-  /** The agent, if it is not the provider's. */
+  /** The only agent to serve. Without it, all of the provider's are served. */
   agentId?: string;
   /** A thread to load, on a page that has no `CopilotChat` to name one. */
   threadId?: string;
@@ -36,14 +38,11 @@ const ANY_ARGUMENTS = {
   },
 };
 
-/** Draws cards, receipts and errors in the chat. Mount it once, inside CopilotKit's provider. */
+/** Draws cards, receipts and errors in the chat. Mount it inside CopilotKit's provider. */
 export function Approvals(props: ApprovalsProps) {
-  const { hook, url, headers, agentId, threadId, cards = true, receipts = true } = props;
-  const { copilotkit, agent, isReady, session } = useRunningSession(agentId);
-
-  useLayoutEffect(() => {
-    session.api.overrides = { url, headers };
-  }, [session, url, headers]);
+  const { hook, agentId, threadId, receipts = true } = props;
+  const { copilotkit, agent, isReady, session } = useSession(agentId);
+  const others = Object.values(useAgents(copilotkit)).filter((each) => !agentId && each !== agent);
 
   // Listing this tool is what picks the dialect. It has no handler, because CopilotKit would hold
   // every answer and message back while one waits. The session drops its empty results.
@@ -65,12 +64,38 @@ export function Approvals(props: ApprovalsProps) {
     void copilotkit.connectAgent({ agent });
   }, [copilotkit, agent, isReady, threadId]);
 
-  useEffect(() => {
-    copilotkit.setInterruptElement(<ChatEnd cards={cards} />);
-    return () => copilotkit.setInterruptElement(null);
-  }, [copilotkit, cards]);
+  // All chats share this one element, so it stays. It is empty for an agent that nobody serves.
+  useEffect(() => copilotkit.setInterruptElement(<ChatEnd />), [copilotkit]);
 
-  return receipts ? <Receipts /> : null;
+  return (
+    <>
+      <Serving {...props} session={session} />
+      {others.map((each) => (
+        <Serving key={each.agentId} {...props} session={sessionOf(copilotkit, each)} />
+      ))}
+      {receipts && <Receipts />}
+    </>
+  );
+}
+
+function useAgents(core: Core) {
+  const subscribe = useCallback(
+    (onAgentsChanged: () => void) => core.subscribe({ onAgentsChanged }).unsubscribe,
+    [core],
+  );
+  const read = () => core.agents;
+  return useSyncExternalStore(subscribe, read, read);
+}
+
+/** Follows one agent, from before CopilotChat's effect, which loads the thread. */
+function Serving(props: ApprovalsProps & { session: Session }) {
+  const { session, url, headers, cards = true, receipts = true } = props;
+  useLayoutEffect(() => {
+    session.api.overrides = { url, headers };
+  }, [session, url, headers]);
+  useLayoutEffect(() => session.use(), [session]);
+  useLayoutEffect(() => session.show({ cards, receipts }), [session, cards, receipts]);
+  return null;
 }
 
 function Receipts() {

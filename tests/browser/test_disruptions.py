@@ -49,7 +49,7 @@ async def test_an_answer_while_the_backend_is_down(desk, rig, backend):
     await desk.is_idle()
     backend.kill()
     await desk.approve("1042")
-    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("was not sent")
+    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("has not confirmed")
 
     backend.start()
     await desk.approve("1042")

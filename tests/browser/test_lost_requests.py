@@ -41,10 +41,30 @@ async def test_an_answer_that_hangs_is_given_up(desk, rig):
         await desk.approve("1042")
     await expect(desk.cards).to_contain_text("Sending your answer")
     await desk.page.clock.fast_forward(31_000)
-    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("was not sent")
+    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("has no record")
     await desk.reject("1042")
     await desk.hears("I did not refund order 1042.")
     assert rig.refunds == []
+
+
+async def test_an_answer_whose_reply_is_lost_is_not_called_unsent(desk, rig):
+    async def lose_the_reply(route):
+        await route.fetch()
+        await route.fulfill(status=504)
+
+    await desk.stops_following()
+    await desk.say("Refund order 1042")
+    await expect(desk.card("1042")).to_be_visible()
+    await desk.page.route("**/run", lose_the_reply, times=1)
+    await desk.approve("1042")
+    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("the call may have run")
+    assert rig.refunds == [("1042", 68)]
+
+    await desk.page.unroute_all()
+    await desk.page.evaluate("dispatchEvent(new Event('online'))")
+    await expect(desk.receipts).to_contain_text("Refunded $68.00")
+    await desk.goes_on()
+    assert rig.refunds == [("1042", 68)]
 
 
 @one_hook

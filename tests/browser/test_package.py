@@ -23,7 +23,7 @@ PAGE_URL, SERVICE_URL = "http://localhost:5173", "http://localhost:8000"
 
 MAIN = """
 import { Approvals } from "@agui-hitl/react";
-import { CopilotChat, CopilotKitProvider, useAgent } from "@copilotkit/react-core/v2";
+import { CopilotChat, CopilotKit, CopilotKitProvider, useAgent } from "@copilotkit/react-core/v2";
 import { type ReactNode, StrictMode, useState } from "react";
 import { createRoot } from "react-dom/client";
 import { App } from "./App";
@@ -35,15 +35,21 @@ function Late() {
   if (useAgent().agent.isRunning && !hasStarted) setHasStarted(true);
   return hasStarted && <Approvals />;
 }
+function SecondChat() {
+  const { isReady } = useAgent({ agentId: "second", runtimeAgentId: "default", threadId: "t1" });
+  return isReady && <CopilotChat agentId="second" threadId="t1" />;
+}
 const given = { agentId: "default", threadId: "t1", url: "http://localhost:8000/" };
 const pages: Record<string, ReactNode> = {
   "?own-cards": <><Approvals {...given} headers={{ "X-Desk": "7" }} cards={false} /><Requests /></>,
   "?late": <><Late /><CopilotChat threadId="t1" /></>,
+  "?two": <><Approvals receipts={false} /><CopilotChat threadId="t2" /><SecondChat /></>,
 };
+const Provider = location.search === "?two" ? CopilotKit : CopilotKitProvider;
 const other = (
-  <CopilotKitProvider runtimeUrl="http://localhost:8000" enableInspector={false}>
+  <Provider runtimeUrl="http://localhost:8000" enableInspector={false}>
     {pages[location.search]}
-  </CopilotKitProvider>
+  </Provider>
 );
 createRoot(document.getElementById("root")!).render(
   <StrictMode>{location.search ? other : <App threadId="t1" />}</StrictMode>,
@@ -141,6 +147,13 @@ async def test_the_manuals_pages_approve_a_call(context):
 
     await desk.say("And 1045")
     await expect(desk.card("1045")).to_be_visible()
+    await desk.page.goto(f"{PAGE_URL}/?two")
+    await desk.page.add_style_tag(content=":root { --hitl-accent: rgb(1, 2, 3) }")
+    approve = desk.card("1045").get_by_role("button", name="Approve")
+    await expect(approve).to_have_css("background-color", "rgb(1, 2, 3)")
+    await expect(desk.cards).to_have_count(1)
+    await expect(desk.receipts).to_have_count(0)
+
     await desk.page.goto(f"{PAGE_URL}/?late")
     await expect(desk.card("1045")).to_be_visible()
     own_page = await context.new_page()
@@ -151,3 +164,7 @@ async def test_the_manuals_pages_approve_a_call(context):
     await own_card.get_by_role("button", name="Yes").click()
     await expect(own_card).to_have_count(0)
     await desk.hears("So is that.")
+
+    await desk.page.route(f"{SERVICE_URL}/**", lambda route: route.abort())
+    await desk.page.goto(PAGE_URL)
+    await expect(desk.error).to_have_text("The service did not answer.Reload the page")

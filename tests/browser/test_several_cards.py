@@ -1,31 +1,41 @@
 """Several cards in one pause, whose answers CopilotKit would hold back until the last."""
 
+import asyncio
+
 from playwright.async_api import expect
 
 from tests.support.serving import eventually
 
 
-async def test_two_calls_with_split_verdicts(desk, rig):
-    await desk.say("Refund 1043 and 1045")
-    await expect(desk.cards).to_have_count(2)
-    await desk.reject("1043")
-    await desk.approve("1045")
-    await desk.hears("I did not refund order 1043. The customer gets $24.00 back for 1045.")
-    await expect(desk.receipts).to_contain_text(["Rejected", "Approved"])
-    await desk.goes_on()
-    assert rig.refunds == [("1045", 24)]
+CLICK_ONCE_ALONE = """button => new Promise((resolve) => {
+    const cards = button.closest(".hitl");
+    new MutationObserver((_, observer) => {
+        if (cards.querySelectorAll(".hitl-card").length > 1) return;
+        observer.disconnect();
+        const { x, y, width, height } = button.getBoundingClientRect();
+        const target = document.elementFromPoint(x + width / 2, y + height / 2);
+        target.click();
+        resolve(button.form.contains(target));
+    }).observe(cards, { childList: true });
+})"""
 
 
 async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
+    # A click that was aimed at one card lands on the other, which has slid into its place.
+    button = await desk.card("1045").get_by_role("button", name="Approve").element_handle()
+    await button.scroll_into_view_if_needed()
+    stray_click = asyncio.create_task(button.evaluate(CLICK_ONCE_ALONE))
     first = (await desk.approvals())["1043"]["id"]
     url = f"{backend.url}/approvals/{first}/decision"
     await desk.page.request.post(url, data={"approved": True})
     await expect(desk.receipts).to_contain_text("Approved by local")
+    assert await stray_click
 
     await desk.reject("1045")
     await desk.hears("The customer gets $42.00 back for 1043. I did not refund order 1045.")
+    await expect(desk.receipts).to_contain_text(["Approved", "Rejected"])
     await desk.goes_on()
     assert rig.refunds == [("1043", 42)]
 
@@ -55,7 +65,7 @@ async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(d
     card = desk.card("1043")
     await card.get_by_label("amount").fill("-5")
     await desk.page.route("**/run", lambda route: route.abort(), times=1)
-    for problem in ("The service did not answer", "Your changes were not accepted: amount"):
+    for problem in ("no record of your answer", "Your changes were not accepted: amount"):
         await desk.approve("1043")
         await expect(card.get_by_role("alert")).to_contain_text(problem)
         await expect(card.get_by_label("amount")).to_have_value("-5")

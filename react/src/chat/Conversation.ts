@@ -5,13 +5,13 @@ import { Card } from "./Card.js";
 import { type Agent, type Core, type Message, resultOf, textOf } from "./copilotkit.js";
 import { type Asked, envelope, withoutAnswers } from "./dialects.js";
 import { Outbox } from "./Outbox.js";
-import { UNREACHABLE } from "./wording.js";
+import { type Failure, UNREACHABLE } from "./wording.js";
 
 /** How a stream ended. With neither field it was left, as when another run replaces it. */
 export interface Ending {
   /** All that the thread waits for, if the service has said so. */
   asked?: Asked[];
-  failure?: string;
+  failure?: Failure;
 }
 
 /** What the page knows of one thread beyond its messages, and what the person can do there. */
@@ -74,15 +74,10 @@ export class Conversation {
 
   ended({ asked, failure }: Ending) {
     const answered = this.own?.card;
-    if (failure && answered?.status === "sending") {
-      const outcome = failure === UNREACHABLE ? "was not sent" : "was not taken";
-      answered.reopen(`Your answer ${outcome}. ${failure}`);
-    } else if (failure) {
-      const last = this.agent.messages.at(-1);
-      const isUnsent = this.outbox.messages.some(({ id }) => id === last?.id);
-      this.fail(isUnsent ? `Your message was not sent. ${failure}` : failure);
-    }
-    answered?.reopen();
+    // The card itself reports an answer that brought no run.
+    if (failure && answered?.status !== "sending") this.fail(this.wordsFor(failure));
+    if (asked) answered?.reopen();
+    else answered?.lose(failure);
     if (asked) this.cards = asked.map((each) => this.cardFor(each, answered));
     this.own = undefined;
     if (asked?.length === 0 && !failure) void this.explainSilence();
@@ -92,6 +87,13 @@ export class Conversation {
   fail(message: string, needsReload = false) {
     this.error = { message, needsReload };
     this.changed();
+  }
+
+  private wordsFor({ problem, isRefusal }: Failure) {
+    const last = this.agent.messages.at(-1);
+    if (!this.outbox.messages.some(({ id }) => id === last?.id)) return problem;
+    const outcome = isRefusal || !navigator.onLine ? "was not sent" : "may not have arrived";
+    return `Your message ${outcome}. ${problem}`;
   }
 
   /** A stream that only reads the thread reports no failure. The sign of one is a missing reply. */
@@ -139,7 +141,7 @@ export class Conversation {
       card.problem = "A number here has lost digits, so this answer was not sent.";
       return this.changed();
     }
-    [card.status, card.problem] = ["sending", undefined];
+    card.send();
     // A run carries the page's state and context, and so comes first. But only one can be open,
     // it answers the revision that it was asked, and CopilotKit writes its numbers.
     const isAsAsked = (seen.revision ?? 0) === (card.asked.approval.revision ?? 0);
@@ -148,10 +150,9 @@ export class Conversation {
     this.changed();
     const reply = await card.update(this.api.decide(seen, answer));
     // After someone's edit the card shows that edit, which says more than the refusal does.
-    const isEdited = reply.problem !== undefined && reply.code === "arguments_changed";
-    const isLost = reply.problem === UNREACHABLE;
-    if (isLost) card.reopen(`Your answer was not sent. ${UNREACHABLE}`);
-    else card.reopen(isEdited ? undefined : reply.problem);
+    if (reply.problem === undefined || reply.code === "arguments_changed") card.reopen();
+    else card.lose(reply);
+    this.changed();
     await this.check();
   }
 
@@ -177,7 +178,7 @@ export class Conversation {
     await this.core.runAgent({ agent: this.agent, resume }).catch(() => {});
     // CopilotKit gives up before any stream if, for example, it cannot get the headers.
     if (this.own === own && !this.agent.isRunning) {
-      this.ended({ failure: UNREACHABLE });
+      this.ended({ failure: { problem: UNREACHABLE } });
       this.changed();
     }
   }

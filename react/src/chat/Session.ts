@@ -9,6 +9,23 @@ import { watch } from "./watch.js";
 import { explain, UNREACHABLE } from "./wording.js";
 
 const sessions = new WeakMap<Agent, Session>();
+const standIns = new WeakMap<Core, Agent>();
+
+/** What `<Approvals />` draws for an agent. */
+export interface Views {
+  cards: boolean;
+  receipts: boolean;
+}
+
+/**
+ * Until the service has named its agents, CopilotKit gives each component a stand-in of its own.
+ * All use the first, so that the chat can say why the service did not answer.
+ */
+export function standInFor(core: Core, given: Agent): Agent {
+  const first = standIns.get(core) ?? given;
+  standIns.set(core, first);
+  return first;
+}
 
 /** The one session of an agent, which all components share. */
 export function sessionOf(core: Core, agent: Agent): Session {
@@ -23,6 +40,7 @@ export class Session {
   private current: Conversation;
   private state: ApprovalsState;
   private readonly listeners = new Set<() => void>();
+  private views: Views[] = [];
   private users = 0;
   private detach?: () => void;
   private unwatch?: () => void;
@@ -40,6 +58,8 @@ export class Session {
 
   readonly getState = () => this.state;
 
+  readonly getViews = () => this.views.at(-1);
+
   readonly subscribe = (listener: () => void) => {
     this.listeners.add(listener);
     return () => void this.listeners.delete(listener);
@@ -51,6 +71,16 @@ export class Session {
     this.changed();
     return () => {
       if (--this.users === 0) this.detach?.();
+      this.changed();
+    };
+  }
+
+  /** Has the agent's chat draw these, until the returned function is called. */
+  show(views: Views) {
+    this.views.push(views);
+    this.changed();
+    return () => {
+      this.views = this.views.filter((each) => each !== views);
       this.changed();
     };
   }
@@ -90,7 +120,7 @@ export class Session {
           const isUnknown = core.getAgent(agent.agentId ?? "") !== agent;
           const isLoadFailure =
             code === "agent_connect_failed" || (code === "runtime_info_fetch_failed" && isUnknown);
-          if (isOwn && isLoadFailure) this.conversation.fail(explain(error), true);
+          if (isOwn && isLoadFailure) this.conversation.fail(explain(error).problem, true);
         },
       }),
     ];
@@ -98,7 +128,9 @@ export class Session {
     onQueuedText(
       (chat) => {
         count = agent.messages.length;
-        return agent.isRunning && chat.getAttribute("data-copilot-running") === "true";
+        const owner = chat.querySelector<HTMLElement>(".hitl")?.dataset.agent ?? agent.agentId;
+        const isRunning = agent.isRunning && chat.getAttribute("data-copilot-running") === "true";
+        return isRunning && owner === agent.agentId;
       },
       (text) => {
         const isThis = (message: Agent["messages"][number]) => textOf(message.content) === text;
@@ -139,7 +171,7 @@ export class Session {
 
   /** Gives up on a request that the service has not begun to answer. */
   private giveUp(stream: Ending) {
-    stream.failure = UNREACHABLE;
+    stream.failure = { problem: UNREACHABLE };
     const { abortController } = this.agent as { abortController?: AbortController };
     void this.agent.detachActiveRun().then(() => abortController?.abort());
   }

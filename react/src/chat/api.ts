@@ -1,7 +1,7 @@
 import { readJson, writeJson } from "../json.js";
 import type { Answer, Approval, Decision } from "../types.js";
 import type { Core } from "./copilotkit.js";
-import { refusal, UNREACHABLE } from "./wording.js";
+import { type Failure, refusal, UNREACHABLE } from "./wording.js";
 
 export interface Overrides {
   url?: string;
@@ -13,7 +13,7 @@ type Vote = { by: string };
 type Thread = { runs: { status: string; error?: string }[] };
 
 /** A reply from the service, or else what went wrong. */
-export type Reply<T> = { body: T; problem?: never } | { problem: string; code?: string };
+export type Reply<T> = { body: T; problem?: never } | Failure;
 
 export const PATIENCE_MS = 30_000;
 

@@ -1,19 +1,24 @@
 import type { ApprovalRequest, UnsentMessage } from "../types.js";
-import { useSession, useStateOf } from "../useApprovals.js";
+import { useSession, useStateOf, useViewsOf } from "../useApprovals.js";
 import { ApprovalCard } from "./ApprovalCard.js";
 import { useGuidedFocus } from "./focus.js";
 import { verdict } from "./people.js";
 import { QuestionCard } from "./QuestionCard.js";
+import { useHasShifted } from "./shift.js";
 import { Visible } from "./Visible.js";
 
 /** What follows the chat's last message: open cards, a failure, and messages that are not sent. */
-export function ChatEnd({ cards }: { cards: boolean }) {
+export function ChatEnd() {
   // CopilotKit draws this in every chat, and each must show only its own agent's cards.
-  const { session } = useSession();
+  const { agent, session } = useSession();
   const { requests, error, unsent } = useStateOf(session);
+  const views = useViewsOf(session);
+  const hasShifted = useHasShifted(requests);
+  const guideFocus = useGuidedFocus();
+  if (!views) return null;
   return (
-    <div className="hitl" ref={useGuidedFocus()}>
-      {cards &&
+    <div className="hitl" data-agent={agent.agentId} data-shifted={hasShifted} ref={guideFocus}>
+      {views.cards &&
         requests.map((request) => (
           <Request key={request.approval.id} request={request} serviceUrl={session.api.url} />
         ))}

@@ -4,7 +4,7 @@ import { type Agent, callsIn, type Message, resultOf, textOf } from "../chat/cop
 import type { Session } from "../chat/Session.js";
 import { escapeHidden, isRecord, readJson, showJson, showValue } from "../json.js";
 import type { Decision } from "../types.js";
-import { useSession, useStateOf } from "../useApprovals.js";
+import { useSession, useStateOf, useViewsOf } from "../useApprovals.js";
 import { Attachment, type Part } from "./Attachment.js";
 import { verdict } from "./people.js";
 import { Visible } from "./Visible.js";
@@ -14,8 +14,9 @@ export function Receipt({ toolCallId }: { toolCallId: string }) {
   const { agent, session } = useSession();
   const { messages, isRunning } = useTranscript(agent, session);
   const { requests } = useStateOf(session);
+  const views = useViewsOf(session);
   const call = callsIn(messages).find(({ id }) => id === toolCallId)?.function;
-  if (!call) return null;
+  if (!call || !views?.receipts) return null;
   const result = resultOf(messages, toolCallId);
   const progress = progressOf(messages, toolCallId);
 
