@@ -7,6 +7,8 @@ import pytest
 from playwright.async_api import expect
 
 BIG = 12345678901234567891
+ADDRESS = "rent@accounts.example.com.payments.elsewhere.example"
+IS_CUT_OFF = "box => box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight"
 
 
 async def propose(desk, account=1, memo="rent"):
@@ -14,18 +16,22 @@ async def propose(desk, account=1, memo="rent"):
     return desk.card("Wire money")
 
 
-async def test_a_long_number_keeps_its_digits(desk, rig):
-    card = await propose(desk, account=BIG)
+async def test_a_long_value_is_shown_and_sent_whole(desk, rig):
+    await desk.page.set_viewport_size({"width": 375, "height": 700})
+    card = await propose(desk, account=BIG, memo=ADDRESS)
     await expect(card.get_by_label("account")).to_have_value(str(BIG))
+    for name in ("account", "memo"):
+        assert not await card.get_by_label(name).evaluate(IS_CUT_OFF), name
+    await card.get_by_label("memo").press("Enter")
     await card.get_by_label("account").fill(str(BIG + 1))
     await card.get_by_label("amount").fill("1,000")
     await desk.approve("Wire money")
     await expect(card.locator(":invalid").last).to_have_value("1,000")
     await card.get_by_label("amount").fill("1000")
     await desk.approve("Wire money")
-    await desk.hears("Wired for rent")
+    await desk.hears("Wired for rent@")
     await expect(desk.receipts).to_contain_text(f'"account": {BIG + 1}')
-    assert rig.refunds == [(BIG + 1, 1000, "rent")]
+    assert rig.refunds == [(BIG + 1, 1000, ADDRESS)]
 
 
 @pytest.mark.parametrize("hook", ["useInterrupt"])

@@ -39,9 +39,15 @@ async def ask(desk):
 
 
 async def test_the_card_comes_back_after_a_yes_and_an_edit(desk, server, rig):
+    async def lose_the_reply(route):
+        await route.fetch()
+        await route.abort()
+
     card = await ask(desk)
+    await desk.page.route("**/run", lose_the_reply, times=1)
     await desk.approve("1042")
     await expect(card).to_contain_text("You have signed")
+    await expect(card.get_by_role("alert")).to_have_count(0)
     await expect(card).to_contain_text("Signed by requester. Missing: 1 from the role finance.")
     await expect(card.get_by_role("button")).to_have_text(["Reject…"])
 

@@ -37,6 +37,7 @@ async def test_a_phone_shows_the_order_and_the_card(desk):
     await desk.hears("Is there anything else?")
     await desk.say("Refund order 1044")
     await expect(desk.card("1044").get_by_role("button", name="Approve")).to_be_in_viewport()
+    await expect(desk.card("1044").get_by_role("heading")).to_be_in_viewport()
     assert await desk.page.evaluate("document.documentElement.scrollWidth") == 375
 
 

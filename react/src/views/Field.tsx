@@ -1,4 +1,4 @@
-import { type ChangeEvent, useId, useState } from "react";
+import { type ChangeEvent, type KeyboardEvent, useId, useState } from "react";
 
 import {
   escapeHidden,
@@ -8,6 +8,7 @@ import {
   readJson,
   same,
   showJson,
+  showValue,
 } from "../json.js";
 import type { Schema } from "../types.js";
 import { typesOf } from "./schemas.js";
@@ -26,6 +27,16 @@ type TextChange = ChangeEvent<HTMLInputElement | HTMLTextAreaElement>;
 
 const INPUT_TYPES: Record<string, string> = { date: "date", time: "time", email: "email" };
 
+// No part of a value may be cut off. A column holds this many characters on a phone, as does a row.
+const COLUMN_CHARS = 12;
+const ROW_CHARS = 20;
+
+/** For a browser that cannot size a text area by its content. */
+const rowsOf = (text: string) =>
+  text.split("\n").reduce((rows, line) => rows + (Math.ceil(line.length / ROW_CHARS) || 1), 0);
+
+const keepOneLine = (event: KeyboardEvent) => event.key === "Enter" && event.preventDefault();
+
 const nameOf = (option: unknown) =>
   typeof option === "string" ? escapeHidden(option) : showJson(option);
 
@@ -33,12 +44,13 @@ const nameOf = (option: unknown) =>
 export function Field(props: Props) {
   const { name, schema, need } = props;
   const id = useId();
+  const [isWide] = useState(() => showValue(props.value).length > COLUMN_CHARS);
   // An argument goes by its own name, which is what the tool and the audit trail use.
   const words = escapeHidden((need && schema.title) || name.replaceAll("_", " "));
   const label = need === "optional" ? `${words} (optional)` : words;
   if (need && schema.items?.enum) return <Several {...props} label={label} />;
   return (
-    <div className="hitl-field" title={need ? undefined : schema.description}>
+    <div className="hitl-field" data-wide={isWide} title={need ? undefined : schema.description}>
       <label htmlFor={id}>{label}</label>
       <Control {...props} id={id} />
       {need && schema.description && <small>{schema.description}</small>}
@@ -103,9 +115,11 @@ function Control({ id, schema, value, need, onChange }: Props & { id: string }) 
   if (kind === "string" && typeof text === "string" && !hasHidden(text)) {
     const type = ({ target }: TextChange) =>
       onChange(isBlank(target.value) ? undefined : target.value);
-    // An <input> would hide line breaks from the person who approves them.
-    if (text.includes("\n") || text.length > 60) {
-      return <textarea {...common} defaultValue={text} onChange={type} />;
+    // An <input> would hide line breaks, and the end of a long line, from the person who approves.
+    if (text.includes("\n") || text.length > ROW_CHARS) {
+      const onKeyDown = /\s/.test(text) ? undefined : keepOneLine;
+      const rows = rowsOf(text);
+      return <textarea {...common} {...{ rows, onKeyDown }} defaultValue={text} onChange={type} />;
     }
     return (
       <input
@@ -122,6 +136,7 @@ function Control({ id, schema, value, need, onChange }: Props & { id: string }) 
     <textarea
       {...common}
       placeholder="JSON"
+      rows={rowsOf(showJson(initial))}
       defaultValue={initial === undefined ? "" : showJson(initial)}
       onChange={parsing("This must be valid JSON.", () => true)}
     />
