@@ -63,6 +63,8 @@ def report(made: Call) -> str:
     if made.status == "done":
         amount = Decimal(made.args["amount"])
         return f"The customer gets **${amount:.2f}** back for {made.args['order']}."
+    if made.status == "unknown":
+        return f"I cannot tell whether order {made.args['order']} was refunded. Please check."
     return f"I did not refund order {made.args['order']}."
 
 

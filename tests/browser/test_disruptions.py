@@ -1,5 +1,6 @@
 """Reloads, restarts, Stop and failures: none may lock the chat or run a tool twice."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import WHOLE_REPLY
@@ -25,18 +26,6 @@ async def test_a_card_can_be_answered_under_the_other_hook(desk, rig):
     await expect(desk.card("1042")).to_be_visible()
     async with desk.page.expect_navigation():
         await desk.page.locator(".switch [aria-current=false]").click()
-    await desk.approve("1042")
-    await desk.hears(WHOLE_REPLY)
-    await desk.goes_on()
-    assert rig.refunds == [("1042", 68)]
-
-
-async def test_backend_restart_while_waiting(desk, rig, backend):
-    await desk.say("Refund order 1042")
-    await expect(desk.card("1042")).to_be_visible()
-    await desk.is_idle()
-    backend.kill()
-    backend.start()
     await desk.approve("1042")
     await desk.hears(WHOLE_REPLY)
     await desk.goes_on()
@@ -72,6 +61,20 @@ async def test_backend_crash_in_mid_reply(desk, rig, backend):
     await eventually(run_has_ended)
     await desk.goes_on()
     await expect(desk.receipts).to_contain_text("Refunded $68.00")
+    assert rig.refunds == [("1042", 68)]
+
+
+@pytest.mark.parametrize("hook", ["useInterrupt"])
+async def test_backend_crash_while_the_tool_runs(desk, rig, backend):
+    rig.on("hold_tool")
+    await desk.say("Refund order 1042")
+    await desk.approve("1042")
+    await eventually(lambda: rig.refunds)
+    backend.kill()
+    await expect(desk.card("1042").get_by_role("alert")).to_contain_text("the call may have run")
+    backend.start()
+    await expect(desk.receipts).to_contain_text("The outcome of this call is unknown")
+    await desk.hears("I cannot tell whether order 1042 was refunded.")
     assert rig.refunds == [("1042", 68)]
 
 

@@ -6,7 +6,6 @@ from playwright.async_api import expect
 
 from tests.support.serving import eventually
 
-
 CLICK_ONCE_ALONE = """button => new Promise((resolve) => {
     const cards = button.closest(".hitl");
     new MutationObserver((_, observer) => {
