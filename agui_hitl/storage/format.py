@@ -12,8 +12,8 @@ Each thread says which format it needs, and that is checked at every load:
    arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
    owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
    structured result: the first release would send parts to clients that throw, and erase the data.
-   The same goes for progress, predicted state and the schema of an answer, and for a plan, of
-   which that release would run the steps that an app has left out.
+   The same goes for progress, predicted state, the schema of an answer, a thread's name and that it
+   is archived, and for a plan, of which that release would run the steps that an app has left out.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
