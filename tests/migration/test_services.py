@@ -84,13 +84,15 @@ async def test_only_undelivered_notifications_are_delivered(source, target, empt
 
         return notify
 
-    async with service_on(old, notify=hook({"failed", "tenant's"})) as service:
+    async with service_on(old, notify=hook({"failed", "tenant's", "refused"})) as service:
         for payee in ("first", "failed", "between"):
             await ask(service, payee)
         async for _ in service.run("tenant's", caller=Caller("requester", tenant="acme")):
             pass
-        await ask(service, "last")
-        await eventually(lambda: len(attempts) == 5)
+        await ask(service, "last taken")
+        # A stop in mid-attempt repeats that attempt, so the final one is among those that fail.
+        await ask(service, "refused")
+        await eventually(lambda: len(attempts) == 6)
     async with service_on(old) as service:
         await ask(service, "never tried")
 
@@ -100,5 +102,5 @@ async def test_only_undelivered_notifications_are_delivered(source, target, empt
         await service_on(old).__aenter__()
     async with service_on(new, notify=hook(())) as service:
         await ask(service, "afterwards")
-        await eventually(lambda: len(taken) == 7)
+        await eventually(lambda: len(taken) == 8)
     assert set(taken.values()) == {1}
