@@ -60,6 +60,9 @@ def fuzz(operation, mode, ids, statuses):
         for fields in (case.path_parameters, case.query, case.body):
             if isinstance(fields, dict):
                 fields.update({name: real[name] for name in fields if name in real})
+        # A random decision is seldom one that the call takes.
+        if operation.path.endswith("/decision") and not statuses:
+            case.body = {"approved": True}
         # Of the endless stream, only the status is read.
         if operation.path == ENDLESS:
             status = status_of(case)
