@@ -239,7 +239,8 @@ class Card(Secret[str]):
         ({"args": REFUND | {"reason": SecretStr("x")}}, InvalidInput, "reason: a secret"),
         ({"args": REFUND | {"reason": Card("x")}}, InvalidInput, "reason: a secret"),
         ({"args": {"a": Basket(lines={Line(price=1e999)})}}, InvalidInput, "a.items.0.price: inf"),
-        ({"args": {"a": deque([1e999])}}, InvalidInput, "a.0: inf"),
+        # The lowest Pydantic cannot write a deque at all.
+        ({"args": {"a": deque([1e999])}}, InvalidInput, "a.0: inf|not JSON.*deque"),
         ({"args": {"a": iter([1])}}, InvalidInput, "a: an iterator"),
         ({"args": {"a": {1: 5, "1": 6}}}, InvalidInput, "a: two of its keys"),
         ({"args": REFUND | {"reason": "x" * 400_000}}, TooLarge, "args"),
