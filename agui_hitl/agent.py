@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from agui_hitl.approvals.rules import check_parameters, names
+from msgspec.structs import replace
+from pydantic import Field
+
+from agui_hitl.approvals.rules import Approval, Predicate, check_parameters, names
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
 from agui_hitl.core.values import NAME
 from agui_hitl.models import Model, OpenAIModel
 from agui_hitl.policy import Policy, unmatched_patterns
 from agui_hitl.tools import RunContext, Tool, Toolset
-from agui_hitl.tools.tool import as_tool
+from agui_hitl.tools.tool import Enabled, as_tool
 
 Instructions = Callable[[RunContext], str | Awaitable[str]]
 """A function, sync or async, that writes the system prompt before each turn of the model."""
@@ -80,11 +83,40 @@ class Agent:
         self.toolsets: dict[str, Toolset] = {}
         for each in tools:
             self._add(each)
-        for pattern in [] if self.toolsets else unmatched_patterns(self.policies, self.tools):
+        judged = with_subagents([self]).values()
+        known = [tool for each in judged for tool in each.tools]
+        has_toolsets = any(each.toolsets for each in judged)
+        for pattern in [] if has_toolsets else unmatched_patterns(self.policies, known):
             message = f"Agent {name!r} has no tool that matches its policy's pattern {pattern!r}."
             warnings.warn(message, stacklevel=2)
 
+    def as_tool(
+        self,
+        *,
+        approval: bool | Predicate | Approval = False,
+        enabled: bool | Enabled = True,
+    ) -> Tool[..., str]:
+        """Offer this agent to another, as a tool of the same name with the one argument `task`.
+
+        It works on the task with its own model, instructions and tools, and its answer is the
+        call's result. Its calls are judged by its own policies and by those of the agents above it.
+
+        Example:
+            support = Agent("gpt-4.1", tools=[look_up, billing.as_tool()])
+
+        Args:
+            approval: Whether handing over a task needs approval itself, as for `@tool`.
+            enabled: A function of the `RunContext` that says whether the tool exists for a run.
+        """
+        if self.name == "default":
+            raise ValueError("Give the agent a name, which becomes the name of the tool.")
+        if self.model is None:
+            raise ValueError(f"Agent {self.name!r} needs a model to work on a task.")
+        return SubagentTool(self, approval, enabled)
+
     def _add(self, given: Callable[..., Any] | Toolset) -> None:
+        if isinstance(given, Agent):
+            raise TypeError(f"To make {given.name!r} a sub-agent, list its as_tool().")
         if isinstance(given, Toolset):
             name = given.name or type(given).__name__
             if self.toolsets.setdefault(name, given) is not given:
@@ -94,6 +126,40 @@ class Agent:
         declared = as_tool(given)
         if self.tools.setdefault(declared.name, declared) is not declared:
             raise ValueError(f"Agent {self.name!r} has two tools named {declared.name!r}.")
+
+
+class SubagentTool(Tool[..., str]):
+    """What `Agent.as_tool` returns. The loop works on its calls, so its function never runs."""
+
+    def __init__(
+        self, agent: Agent, approval: bool | Predicate | Approval, enabled: bool | Enabled
+    ) -> None:
+        super().__init__(_hand_over, name=agent.name, approval=approval, enabled=enabled)
+        self.agent, self._method = agent, None
+        described = agent.description or f"Hand a task to the agent {agent.name}."
+        self.spec = replace(self.spec, description=described)
+
+
+def _hand_over(task: Annotated[str, Field(min_length=1)]) -> str:
+    """Hand a task to a sub-agent.
+
+    Args:
+        task: What to do, with every detail. The agent sees nothing else of this conversation.
+    """
+    raise RuntimeError("A sub-agent works within a run. List its tool in an Agent's tools.")
+
+
+def with_subagents(agents: Iterable[Agent]) -> dict[str, Agent]:
+    """The agents and all below them, by the names under which calls and grants are stored."""
+    found: dict[str, Agent] = {}
+    waiting = list(agents)
+    for agent in waiting:
+        if agent.name not in found:
+            tools = agent.tools.values()
+            waiting += [tool.agent for tool in tools if isinstance(tool, SubagentTool)]
+        if found.setdefault(agent.name, agent) is not agent:
+            raise ValueError(f"Two agents are named {agent.name!r}. Give each its own name.")
+    return found
 
 
 def as_model(model: str | Model) -> Model:

@@ -1,6 +1,6 @@
 """What a client holds of a thread, and the events that bring that up to date."""
 
-from agui_hitl.agui import history, snapshot
+from agui_hitl.agui import history, snapshot, work
 from agui_hitl.agui.dialects import ConfirmCall
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.core import events, jsontext, predictions
@@ -25,6 +25,8 @@ class ClientCopy:
         self.streamed_calls: set[str] = set()
         self.resumed = False
         """A call from before this stream has got its result since the last snapshot."""
+        self._in_background = {id for id, each in submission.results.items() if each.is_interim}
+        """The calls of which the client has an interim result."""
         self._answered = {answer.approval_id for answer in submission.answers}
         self._state = submission.state or {}
         self._state_sent = False
@@ -39,21 +41,31 @@ class ClientCopy:
         for entry in thread.transcript:
             if type(entry) is Turn and entry.calls:
                 for call in entry.calls:
-                    if call.status in ("ready", "running"):
+                    if call.status != "waiting" and not call.shows_result:
                         break
+                    if call.background:
+                        self._note_background(call)
                     if self._lacks_result(call):
                         if call.progress is not None:
                             found += self.progress(
                                 events.progress(call.id, call.name, call.progress)
                             )
+                        found += self._work_on(call, thread)
                         self.messages[call.message_id] = None
                         self.resumed |= call.id not in self.streamed_calls
                         found.append(result_event(call))
         return found
 
+    def work(self, thread: Thread) -> list[Event]:
+        """What the sub-agents that are at work have done, if the client lacks any of it."""
+        calls = [*thread.background, *thread.foreground]
+        shown = (call for call in calls if call.is_open and call.id in self.calls)
+        return [event for call in shown for event in self._work_on(call, thread)]
+
     def progress(self, event: events.ActivitySnapshot) -> list[Event]:
         """Pass a tool's progress on, unless the client has it, or has the call's result."""
-        has_ended = f"result-{event.content['toolCallId']}" in self.messages
+        call_id = event.content["toolCallId"]
+        has_ended = f"result-{call_id}" in self.messages and call_id not in self._in_background
         if has_ended or self._progress.get(event.message_id) == event:
             return []
         self._progress[event.message_id] = event
@@ -80,7 +92,7 @@ class ClientCopy:
         return [delta] if has_base else [events.StateSnapshot(before), delta]
 
     def snapshots(self, thread: Thread, cards: list[ConfirmCall]) -> list[Event]:
-        messages = snapshot.messages(thread.transcript, with_parts=self._takes_parts)
+        messages = snapshot.of(thread, with_parts=self._takes_parts)
         messages += [card.message() for card in cards]
         # Clients keep activities to themselves, so their place in a client's list is not known.
         placed = [message for message in messages if message["role"] != "activity"]
@@ -88,7 +100,8 @@ class ClientCopy:
         kept = [message_id for message_id in self.messages if message_id in ids]
         in_order = kept == list(ids)[: len(kept)]
         self.messages, self.resumed = ids, False
-        self.calls.update(call.id for call in thread.calls())
+        self.calls.update(call.id for call in thread.calls() if not call.under)
+        self._in_background = {call.id for call in thread.background if call.is_open}
         whole = events.MessagesSnapshot(messages)
         if in_order:
             return [whole]
@@ -99,8 +112,19 @@ class ClientCopy:
         cut = max((i + 1 for i, each in enumerate(right) if each["role"] == "user"), default=0)
         return [whole, events.MessagesSnapshot(messages[:cut]), whole]
 
+    def _note_background(self, call: Call) -> None:
+        if call.is_open:
+            self._in_background.add(call.id)
+        elif call.id in self._in_background:
+            # Only a snapshot can replace a result.
+            self.resumed = True
+
+    def _work_on(self, call: Call, thread: Thread) -> list[Event]:
+        is_delegated = work.was_delegated(call, thread.subturns)
+        return self.progress(work.activity(call, thread.subturns)) if is_delegated else []
+
     def _lacks_result(self, call: Call) -> bool:
-        if call.is_open or call.message_id in self.messages:
+        if not call.shows_result or call.message_id in self.messages:
             return False
         if history.holds_result(self._submission, call):
             return False

@@ -82,6 +82,7 @@ def confirmed_call_id(arguments: str) -> str | None:
 
 
 def write_interrupt(approval: ApprovalRecord) -> Json:
+    subagent = approval.parent_tool_call_id
     # No `expiresAt`: past it, clients refuse to answer and lock the chat. The server expires calls.
     return {
         "id": interrupt_id(approval),
@@ -90,6 +91,7 @@ def write_interrupt(approval: ApprovalRecord) -> Json:
         "message": "\n".join(filter(None, [approval.description, approval.problem])),
         "responseSchema": payload.schema(approval),
         "metadata": {"approval": view.card(approval)},
+        **({"subagentRunId": subagent} if subagent else {}),
     }
 
 

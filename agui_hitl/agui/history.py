@@ -117,7 +117,7 @@ def rewind(
 
 def take_results(thread: Thread, submission: Submission, result_chars: int) -> bool:
     taken = False
-    for call in thread.waiting_calls:
+    for call in thread.foreground:
         if call.kind == "client" and (result := submission.results.get(call.id)):
             taken = True
             is_own = submission.message_ids.count(result.id) == 1
@@ -132,9 +132,9 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> b
 
 
 def add(thread: Thread, entries: list[Entry], keeps_pause: bool, by: str, now: float) -> None:
-    if any(map(is_user, entries)) and not (keeps_pause and thread.pending_approvals):
+    if any(map(is_user, entries)) and not (keeps_pause and thread.cards):
         waiting.cancel_pause(thread, "The user sent a new message instead.", by, now)
-    has_open_turn = bool(thread.open_calls)
+    has_open_turn = bool(thread.foreground)
     for entry in entries:
         if isinstance(entry, Message) or not has_open_turn:
             thread.append(entry)
@@ -152,7 +152,7 @@ def take_state(thread: Thread, submission: Submission, predicted: Collection[str
     if not submission.state:
         return False
     changed_by = thread.state.changed_by
-    if changed_by and changed_by not in submission.message_ids:
+    if changed_by and not _has_real_result(submission, changed_by):
         held = set(submission.message_ids)
         still_shown = any(
             call.message_id == changed_by and not holds_result(submission, call)
@@ -164,6 +164,12 @@ def take_state(thread: Thread, submission: Submission, predicted: Collection[str
         if still_shown and any(entry.id in held for entry in thread.transcript):
             return False
     return thread.set_state(without(submission.state, predicted, thread.state.value))
+
+
+def _has_real_result(submission: Submission, message_id: str) -> bool:
+    """The interim result of a call in the background has the id of the real one."""
+    held = (each for each in submission.results.values() if each.id == message_id)
+    return message_id in submission.message_ids and not any(each.is_interim for each in held)
 
 
 def _not_left_behind(thread: Thread, entries: list[Entry]) -> list[Entry]:

@@ -12,13 +12,17 @@ from ag_ui.core import ContentPart
 from msgspec import Struct
 from pydantic import FailFast, TypeAdapter, ValidationError
 
-from agui_hitl.core.calls import Content
+from agui_hitl.core.calls import INTERIM, Content
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.limits import LIST_ITEMS, Limits
 from agui_hitl.core.values import derived_id, explain
 
 
-class _Base(Struct, tag_field="role", rename="camel", gc=False):
+class _Attributed(Struct, rename="camel", kw_only=True, gc=False):
+    subagent_run_id: str | None = None
+
+
+class _Base(_Attributed, tag_field="role", rename="camel", gc=False):
     id: str
     """Empty if the client gave none."""
 
@@ -69,6 +73,11 @@ class Result(_Base, tag="tool"):
     error: str | None = None
     metadata: dict[str, Any] | None = None
 
+    @property
+    def is_interim(self) -> bool:
+        """Whether it only says that its call is still in the background."""
+        return self.content in INTERIM.values()
+
 
 class Reasoning(_Base, tag="reasoning"):
     content: str
@@ -104,7 +113,8 @@ def read_messages(messages: Any, limits: Limits) -> list[ClientMessage]:
         if type(each) is Assistant:
             for call in each.tool_calls or ():
                 check_id(f"messages.{index}.toolCalls.id", call.id or "none", limits)
-    return read
+    # A client sends back what was streamed of sub-agents, which is no part of the conversation.
+    return [each for each in read if each.subagent_run_id is None]
 
 
 def text_key(content: Content) -> str | bytes:

@@ -28,7 +28,7 @@ def predicted_keys(
     if thread.is_new or not (state and isinstance(state, dict)):
         return set()
     stored = {call.id: call for call in thread.calls() if call.predicts}
-    keys = {key for call in thread.open_calls for key in call.predicts}
+    keys = {key for call in thread.open_among(thread.foreground) for key in call.predicts}
     if stored:
         keys.update(_from_unshown_calls(thread, submission))
     for shown in _last_shown_calls(submission):

@@ -20,6 +20,10 @@ from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.values import CONFIRM_TOOL, derived_id
 
 NOT_RECORDED = "The outcome of this call was not recorded, and it was not run here."
+_WAITED_ELSEWHERE = (
+    "This call awaited approval in the thread that this one was copied from, and may have run "
+    "there since. It will not run here."
+)
 
 _ENDED: dict[str, Status] = {status: status for status in get_args(Status) if status not in OPEN}
 
@@ -172,6 +176,9 @@ class _Builder:
         if not calls:
             if calls is None and not is_card:
                 self._early[message.tool_call_id] = message, message_id
+        elif message.is_interim and not is_card:
+            call = calls.pop(0)
+            call.result, call.result_id = _WAITED_ELSEWHERE, message_id
         elif is_card or (status is None and self._poses(message, calls[0])):
             _mark_if_declined(calls[0], text_of(message.content))
         else:

@@ -1,15 +1,27 @@
 """Writing a transcript as the AG-UI messages of a snapshot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
+from agui_hitl.agui import work
 from agui_hitl.approvals import view
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, flattened
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.jsontext import Json
+from agui_hitl.core.thread import Thread
 
 
-def messages(transcript: Iterable[Entry], *, with_parts: bool = True) -> list[Json]:
+def of(thread: Thread, *, with_parts: bool = True) -> list[Json]:
+    """List a thread's messages, with the work of its sub-agents."""
+    return messages(thread.transcript, with_parts=with_parts, subturns=thread.subturns)
+
+
+def messages(
+    transcript: Iterable[Entry],
+    *,
+    with_parts: bool = True,
+    subturns: Mapping[str, Sequence[Turn]] | None = None,
+) -> list[Json]:
     """List the messages, with each result after its call. No field is null: clients throw on it.
 
     Args:
@@ -27,8 +39,10 @@ def messages(transcript: Iterable[Entry], *, with_parts: bool = True) -> list[Js
             found.append(_turn(entry))
             for call in entry.calls:
                 if call.progress is not None:
-                    found.append(_progress(call))
-                if not call.is_open:
+                    found.append(_activity(events.progress(call.id, call.name, call.progress)))
+                if subturns is not None and work.was_delegated(call, subturns):
+                    found.append(_activity(work.activity(call, subturns)))
+                if call.shows_result:
                     found.append(_result(call, with_parts))
     return found
 
@@ -62,8 +76,7 @@ def _call(call: Call) -> Json:
     return described
 
 
-def _progress(call: Call) -> Json:
-    event = events.progress(call.id, call.name, call.progress)
+def _activity(event: events.ActivitySnapshot) -> Json:
     kind = {"role": "activity", "activityType": event.activity_type}
     return {"id": event.message_id, **kind, "content": event.content}
 
@@ -78,6 +91,10 @@ def _result(call: Call, with_parts: bool) -> Json:
         metadata["note"] = call.note
     if call.structured is not None:
         metadata["structured"] = call.structured
+    if call.background:
+        metadata["background"] = True
+    if call.joined:
+        metadata["joined"] = call.joined
     if call.approval:
         metadata["approval"] = view.receipt(call)
     as_text = not with_parts and call.has_parts_from_tool
@@ -88,4 +105,5 @@ def _result(call: Call, with_parts: bool) -> Json:
         "content": result_as_text(call) if as_text else call.result,
         "metadata": metadata,
     }
-    return message if call.status == "done" else message | {"error": call.status}
+    went_wrong = not (call.status == "done" or call.is_open or call.joined)
+    return message | {"error": call.status} if went_wrong else message

@@ -1,6 +1,6 @@
 """What one client is sent of a run, as AG-UI events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ag_ui.core import PROTOCOL_VERSION
@@ -9,11 +9,13 @@ from agui_hitl.agui import dialects
 from agui_hitl.agui.client_copy import ClientCopy
 from agui_hitl.agui.outbox import Outbox
 from agui_hitl.agui.request import RunRequest
+from agui_hitl.agui.subagents import OpenSubagents, SubagentEvent
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import events
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import Error
 from agui_hitl.core.events import Event
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Run, Thread
 from agui_hitl.core.values import new_id
 
@@ -48,7 +50,9 @@ class ClientStream:
         self._thread_id, self._run_id = request.submission.thread_id, request.submission.run_id
         self._holds_interrupts = request.submission.resumes
         self._open_message: str | None = None
-        self._open_calls: dict[str, None] = {}
+        self._open_calls: dict[str, Event] = {}
+        """The event that ends each."""
+        self._subagents = OpenSubagents(request)
         self._closers: list[Event] = []
         self.outbox.put(events.RunStarted(self._thread_id, self._run_id, PROTOCOL_VERSION))
 
@@ -77,16 +81,24 @@ class ClientStream:
                 self._close()
             elif event.message_id == self._open_message:
                 self.outbox.put_delta(event)
+        elif isinstance(event, SubagentEvent):
+            if passed := self._subagents.take(event):
+                self._close_all()
+                self.outbox.put(*passed)
+        elif isinstance(event, events.Attributed) and not self._admits(event):
+            return
         elif isinstance(event, events.TextStart):
-            self._open(event.message_id, events.text_brackets(event.message_id))
+            self._open(event, events.text_brackets(event.message_id))
         elif isinstance(event, events.ReasoningStart):
-            self._open(event.message_id, events.reasoning_brackets(event.message_id))
+            self._open(event, events.reasoning_brackets(event.message_id))
         elif isinstance(event, events.TextEnd | events.ReasoningEnd):
             self._close()
         elif isinstance(event, events.CallStart):
             self._open_a_call(event)
         elif isinstance(event, events.CallArgs | events.CallEnd):
             self._go_on_with_call(event)
+        elif isinstance(event, events.CallResult):
+            self._pass_subagents_result(event)
         elif isinstance(event, events.ActivitySnapshot) and not self.outbox.full:
             self.outbox.put(*self._client.progress(event))
         elif isinstance(event, events.Custom):
@@ -96,9 +108,10 @@ class ClientStream:
     def sync(self, thread: Thread) -> None:
         if self.outbox.closed or self.outbox.full:
             return
-        self.outbox.put(*self._client.results(thread), *self._client.state(thread))
+        client = self._client
+        self.outbox.put(*client.results(thread), *client.work(thread), *client.state(thread))
         # A resumed run's first snapshot already holds every real result.
-        if self._client.resumed and not thread.open_calls:
+        if self._client.resumed and not thread.foreground:
             self.outbox.put(*self._client.snapshots(thread, []))
 
     def restate(self, thread: Thread) -> None:
@@ -108,11 +121,13 @@ class ClientStream:
     def end(self, thread: Thread, run: Run | None) -> None:
         if self.outbox.closed:
             return
-        self._show(thread)
         if run and run.code and run.error and self._reports_failure:
+            self._show(thread)
             self._fail(thread, events.RunError(run.error, run.code))
             return
-        outcome = self._outcome(thread, run)
+        interrupts = self._interrupts(thread)
+        self._show(thread, interrupts)
+        outcome = self._outcome(thread, run, interrupts)
         metadata: dict[str, Any] = {"reason": run.code} if run and run.code else {}
         # The protocol has these ignored, but a mistyped thread id should not look like a success.
         asked = (answer.approval_id for answer in self._request.submission.answers)
@@ -133,17 +148,17 @@ class ClientStream:
             self._show(thread)
         else:
             self._close_all()
-            self.outbox.put(*self._client.without_predictions())
+            self.outbox.put(*self._subagents.suspend(None), *self._client.without_predictions())
         self._fail(thread, events.RunError(str(error), error.code))
 
-    def _show(self, thread: Thread) -> None:
+    def _show(self, thread: Thread, interrupts: Sequence[Json] = ()) -> None:
         self._close_all()
-        self.outbox.put(*self._client.results(thread))
+        self.outbox.put(*self._subagents.suspend(thread, interrupts), *self._client.results(thread))
         cards = []
         if self._request.dialect == "confirm_changes":
             cards = [
                 dialects.write_confirm(self._describe(thread, call), approval_of(call).round)
-                for call in thread.pending_approvals
+                for call in thread.cards
             ]
         state = self._client.state(thread, whole=True)
         # A client without the history gets its cards in the snapshot, which keeps them in order.
@@ -153,19 +168,18 @@ class ClientStream:
                 self.outbox.put(*card.events())
         self.outbox.put(*state, *self._client.snapshots(thread, cards))
 
-    def _outcome(self, thread: Thread, run: Run | None) -> dict[str, Any] | None:
-        waiting, asking = thread.waiting_calls, thread.pending_approvals
-        if asking and self._request.dialect == "interrupt":
-            return {
-                "type": "interrupt",
-                "interrupts": [
-                    dialects.write_interrupt(self._describe(thread, call)) for call in asking
-                ],
-            }
-        if asking or not self._request.declares_version:
+    def _interrupts(self, thread: Thread) -> list[Json]:
+        asking = thread.cards if self._request.dialect == "interrupt" else []
+        return [dialects.write_interrupt(self._describe(thread, call)) for call in asking]
+
+    def _outcome(self, thread: Thread, run: Run | None, interrupts: list[Json]) -> Json | None:
+        if interrupts:
+            return {"type": "interrupt", "interrupts": interrupts}
+        if thread.cards or not self._request.declares_version:
             return None
         if run and run.status == "stopped":
             return {"type": "cancelled"}
+        waiting = (call for call in thread.foreground if call.status == "waiting")
         pending = [call.id for call in waiting if call.id in self._client.streamed_calls]
         return (
             {"type": "success", "pendingToolCallIds": pending} if pending else {"type": "success"}
@@ -180,13 +194,29 @@ class ClientStream:
         self.outbox.put(terminal)
         self.outbox.close()
 
-    def _open(self, message_id: str, brackets: events.Brackets) -> None:
+    def _admits(self, event: events.Attributed) -> bool:
+        return event.subagent_run_id is None or self._subagents.admits(event.subagent_run_id)
+
+    def _pass_subagents_result(self, result: events.CallResult) -> None:
+        """The agent's own results are read off the thread instead."""
+        is_new = result.message_id not in self._client.messages
+        if result.subagent_run_id and is_new and not self.outbox.full:
+            self._client.messages[result.message_id] = None
+            self.outbox.put(result)
+
+    def _open(
+        self, start: events.TextStart | events.ReasoningStart, brackets: events.Brackets
+    ) -> None:
         # Also ends a message that a dead worker left open.
         self._close()
-        if message_id not in self._client.messages and not self.outbox.full:
-            self._client.messages[message_id] = None
-            self._open_message, self._closers = message_id, brackets[1]
-            self.outbox.put(*brackets[0])
+        if start.message_id not in self._client.messages and not self.outbox.full:
+            openers, self._closers = (
+                [events.attributed(event, start.subagent_run_id) for event in side]
+                for side in brackets
+            )
+            self._client.messages[start.message_id] = None
+            self._open_message = start.message_id
+            self.outbox.put(*openers)
 
     def _open_a_call(self, start: events.CallStart) -> None:
         self._close()
@@ -201,7 +231,9 @@ class ClientStream:
         if not self.outbox.full:
             self._client.calls.add(call_id)
             self._client.messages[start.parent_message_id] = None
-            self._open_calls[call_id] = None
+            self._open_calls[call_id] = events.CallEnd(
+                call_id, subagent_run_id=start.subagent_run_id
+            )
             self.outbox.put(start)
 
     def _go_on_with_call(self, event: events.CallArgs | events.CallEnd) -> None:
@@ -211,12 +243,11 @@ class ClientStream:
         if isinstance(event, events.CallArgs):
             self.outbox.put_delta(event)
         else:
-            del self._open_calls[call_id]
-            self.outbox.put(events.CallEnd(call_id))
+            self.outbox.put(self._open_calls.pop(call_id))
 
     def _close_all(self) -> None:
         self._close()
-        self.outbox.put(*map(events.CallEnd, self._open_calls))
+        self.outbox.put(*self._open_calls.values())
         self._open_calls = {}
 
     def _close(self) -> None:

@@ -1,12 +1,13 @@
-"""Telling whether a new call repeats an earlier one that was declined, or that has started."""
+"""Telling whether a new call repeats an earlier one that waits, was declined or has started."""
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from agui_hitl.core import steps
-from agui_hitl.core.calls import Call
+from agui_hitl.core import jsontext, steps
+from agui_hitl.core.calls import Call, digest_of
 from agui_hitl.core.entries import Message, Turn
 from agui_hitl.core.thread import Thread
 
@@ -17,11 +18,34 @@ _UNKNOWN = "a call that already started, and whose outcome is unknown"
 
 
 class EarlierCalls:
-    """A thread's earlier calls, read once for all the calls of a new turn."""
+    """A thread's earlier calls, read once for all the calls of a new turn.
 
-    def __init__(self, thread: Thread) -> None:
+    Args:
+        under: The call that the turn's sub-agent works on.
+        reports: The calls in the background whose end the turn is to report.
+    """
+
+    def __init__(
+        self, thread: Thread, under: str | None = None, reports: Collection[str] = ()
+    ) -> None:
         self._thread = thread
+        self._under = under
+        self._reports = reports
         self._hidden: dict[str, _HiddenCalls] = {}
+        self._awaited: dict[tuple[str, str | None, str], Call] = {}
+        for call in thread.open_among(thread.background):
+            self.note_wait(call)
+
+    def note_wait(self, call: Call) -> None:
+        """Let later calls join one that is in the background, or is about to be."""
+        decision, edited = call.decision, call.approval.edited if call.approval else None
+        proposed = decision.original_arguments if decision else edited.proposed if edited else None
+        for arguments in filter(None, (call.arguments, proposed)):
+            self._awaited[self._key(call, arguments)] = call
+
+    def awaited(self, call: Call) -> Call | None:
+        """Find the same call in the background, as it was proposed or as it has been edited."""
+        return self._awaited.get(self._key(call, call.arguments)) if self._awaited else None
 
     def was_just_declined(self, call: Call) -> bool:
         """Whether the same call was rejected, or left to expire, since the user last spoke."""
@@ -30,32 +54,46 @@ class EarlierCalls:
     def warning(self, call: Call) -> str | None:
         """Warn if the call may repeat one that has started, and whose result the model lacks."""
         if call.name not in self._hidden:
-            self._hidden[call.name] = _HiddenCalls(self._thread, call.name)
+            self._hidden[call.name] = _HiddenCalls(self._thread, call.name, self._under)
         return self._hidden[call.name].warning(call)
+
+    def _key(self, call: Call, arguments: str) -> tuple[str, str | None, str]:
+        digest = digest_of(call.name, jsontext.loads_object(arguments) or {})
+        return self._thread.agents_of(call)[-1], call.toolset, digest
 
     @cached_property
     def _declined(self) -> set[str]:
-        calls = (call for turn in steps.turns_since_user(self._thread) for call in turn.calls)
+        thread = self._thread
+        turns = [*steps.turns_since_user(thread), *thread.subturns.get(self._under or "", ())]
+        calls = [call for turn in turns for call in turn.calls]
+        if reported := {*self._reports, *(id for turn in turns for id in turn.reports)}:
+            calls += [call for call in thread.calls() if call.id in reported]
+        calls += [below for call in calls for below in thread.calls_below(call)]
         return {c.digest for c in calls if c.approval and c.status in ("rejected", "expired")}
 
 
 class _HiddenCalls:
-    """One tool's calls that have started, and were cut from the transcript or ended unknown."""
+    """One tool's calls that have started, and were cut, ended unknown or are another agent's."""
 
-    def __init__(self, thread: Thread, tool: str) -> None:
+    def __init__(self, thread: Thread, tool: str, under: str | None) -> None:
         self._by_arguments: defaultdict[frozenset[str], dict[str, str]] = defaultdict(dict)
         """What kind of call each was, by the names of its arguments and then by their values."""
         self._for_this_message: str | None = None
-        self._removed = _RAN if thread.head.keyed else _REMOVED
+        removed = _RAN if thread.head.keyed else _REMOVED
         is_this_message = True
         for part in reversed(thread.parts):
             if isinstance(part, Message) and part.role == "user" and not part.cut:
                 is_this_message = False
             elif isinstance(part, Turn):
                 for call in part.calls:
-                    is_hidden = part.cut or call.status == "unknown"
-                    if is_hidden and call.name == tool and _has_started(call):
-                        self._add(call, is_this_message)
+                    if call.name != tool or not call.has_started:
+                        continue
+                    if call.status == "unknown":
+                        self._add(call, _UNKNOWN, is_this_message)
+                    elif part.cut:
+                        self._add(call, removed, is_this_message)
+                    elif part.under != under:
+                        self._add(call, _RAN, is_this_message=False)
 
     def warning(self, call: Call) -> str | None:
         args = call.args if self._by_arguments else {}
@@ -68,20 +106,13 @@ class _HiddenCalls:
             return f"This may repeat {self._for_this_message}. That one had other arguments."
         return None
 
-    def _add(self, call: Call, is_this_message: bool) -> None:
-        kind = _UNKNOWN if call.status == "unknown" else self._removed
+    def _add(self, call: Call, kind: str, is_this_message: bool) -> None:
         # A model that is asked again proposes what it first did, whatever a person made of that.
         proposed = call.decision.original_args if call.decision else None
         for args in (call.args, proposed) if proposed else (call.args,):
             self._by_arguments[frozenset(args)][_fingerprint(args)] = kind
         if is_this_message:
             self._for_this_message = kind
-
-
-def _has_started(call: Call) -> bool:
-    # A call whose arguments were refused also ends as failed, but has no schema hash.
-    ran = call.kind == "server" and call.status in ("done", "failed") and bool(call.schema_hash)
-    return ran or (call.status == "unknown" and call.approval is not None)
 
 
 def _fingerprint(value: Any) -> str:

@@ -116,6 +116,8 @@ class ApprovalRequest(Struct, omit_defaults=True, forbid_unknown_fields=True, gc
     tool_description: str | None = None
     answer_schema: dict[str, Any] | None = None
     """The JSON Schema of a question's answer, if that is more than text."""
+    background: bool = False
+    """The chat need not wait for the decision."""
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -59,6 +59,8 @@ class Approval:
         remind_after: How long a call waits before the event `approval_reminder` is sent.
         escalate_after: How long a call waits before the roles `escalate_to` may decide it too.
         escalate_to: The roles that are then added, with the event `approval_escalated`.
+        background: Whether the chat goes on while a call waits. The agent then says what
+            happened once the call has been decided, and has run.
     """
 
     when: bool | Predicate = True
@@ -74,10 +76,13 @@ class Approval:
     remind_after: Duration | None = None
     escalate_after: Duration | None = None
     escalate_to: Collection[str] = ()
+    background: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.when, bool) or callable(self.when)):
             raise TypeError(f"approval takes a bool, a predicate or an Approval: {self.when!r}.")
+        if not isinstance(self.background, bool):
+            raise TypeError(f"Approval.background takes True or False, not {self.background!r}.")
         check_parameters("Approval.when", self.when, "args", "caller")
         check_parameters("Approval.description", self.description, "args")
         check_parameters("Approval.preview", self.preview, "proposal")
@@ -187,6 +192,7 @@ def request_for(
         decisions=tuple(rules.decisions),
         can_remember=rules.remember and votes.one_is_enough(asked) and program is None,
         agent=agent,
+        background=rules.background and program is None,
         lacks_own_rule=all(each.chooses_approvers for each in ruling.asks),
     )
     if rules.quorum > 1 or any(each.chooses_approvers for each in ruling.asks):

@@ -180,6 +180,10 @@ class ApprovalRecord(Schema):
     """The JSON Schema of a question's answer. Absent if the answer is text."""
     tenant: Tenant = None
     """The tenant of the requester. Absent if they have none."""
+    background: bool = False
+    """Whether the tool lets the chat go on while the call waits."""
+    parent_tool_call_id: Annotated[str | None, Field(exclude_if=lambda id: id is None)] = None
+    """If `agent` asks as a sub-agent, the call that it works on. Absent otherwise."""
 
 
 class ApprovalEvent(Schema):

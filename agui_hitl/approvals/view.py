@@ -72,6 +72,7 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
     is_stuck = is_pending and any(rule.are_too_few(owner) for rule in request.listed_rules)
     users = [rule.named_users(owner) if len(rules) > 1 else rule.users for rule in rules]
     result = None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS)
+    stands = "running" if call.status == "delegated" else call.status
     described = ApprovalRecord(
         id=request.id,
         kind="question" if call.kind == "question" else "approval",
@@ -102,7 +103,7 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         grant_id=decision.grant_id if decision else None,
         outcome=None
         if is_pending
-        else Outcome(status=call.status, result=result, resolved_by=request.resolved_by),
+        else Outcome(status=stands, result=result, resolved_by=request.resolved_by),
         rules=_rule_records(request, owner),
         votes=[VoteRecord(by=each.by, at=_moment(each.at)) for each in request.votes if each.at],
         revision=request.revision,
@@ -113,6 +114,8 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         agent=request.agent,
         tool_description=request.tool_description,
         answer_schema=request.answer_schema,
+        background=request.background,
+        parent_tool_call_id=call.under,
         tenant=thread.head.tenant,
     )
     _set_say(described, thread.owner)
@@ -171,6 +174,8 @@ def card(approval: ApprovalRecord) -> Json:
     fields = approval.model_dump(include=_CARD_FIELDS, exclude_none=True)
     if rare := {name for name in _RARE_CARD_FIELDS if getattr(approval, name)}:
         fields |= approval.model_dump(mode="json", include=rare)
+    if approval.parent_tool_call_id:
+        fields |= approval.model_dump(include={"agent", "parent_tool_call_id"})
     if approval.expires_at:
         fields["expiresAt"] = approval.expires_at.isoformat(timespec="milliseconds")[:-6] + "Z"
     return fields

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from agui_hitl.approvals import grants, reassigning
 from agui_hitl.approvals.request import Decision
-from agui_hitl.core import steps
+from agui_hitl.core import background, steps, subagents
 from agui_hitl.core.calls import Call, Status, approval_of
-from agui_hitl.core.entries import Message
+from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.thread import Thread
 
 
@@ -88,14 +88,8 @@ def expire(thread: Thread, now: float) -> bool:
 
 
 def cancel_pause(thread: Thread, reason: str, by: str | None, now: float) -> None:
-    """Cancel the waiting calls, and the calls that they held up, which would otherwise start."""
-    held_up = False
-    for call in thread.open_calls:
-        if call.status == "waiting":
-            held_up |= steps.holds_up_later_calls(call)
-            close(thread, call, Decision("cancelled", now, by, reason))
-        elif held_up:
-            thread.end_call(call, "cancelled", _cancelled(reason), by)
+    """Cancel the calls that the chat is paused on, and those that they held up."""
+    _cancel_waits(thread, thread.foreground, reason, by, now)
 
 
 def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> None:
@@ -103,10 +97,14 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
 
     Their words go. Their ids stay, and so does the record of each call.
     """
-    cancel_pause(thread, reason, by, now)
-    for call in thread.open_calls:
-        thread.end_call(call, "cancelled", _cancelled(reason), by)
-    for entry in thread.transcript[keep:]:
+    entries: list[Entry] = thread.transcript[keep:]
+    calls = [call for entry in entries if isinstance(entry, Turn) for call in entry.calls]
+    for call in [*thread.foreground, *calls]:
+        if call.is_open:
+            _cancel(thread, call, reason, by, now)
+    background.forget(thread, {call.id for call in calls})
+    entries += [turn for call in calls for turn in thread.turns_below(call)]
+    for entry in entries:
         entry.cut = True
         if isinstance(entry, Message):
             entry.reword("")
@@ -114,6 +112,7 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
         else:
             entry.text, entry.reasoning, entry.echo = "", "", {}
             for call in entry.calls:
+                thread.subturns.pop(call.id, None)
                 if call.decision and call.decision.stands_as_grant:
                     grants.revoke(thread, call, by)
         thread.touch(entry)
@@ -123,6 +122,30 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
 def declined(reason: str | None) -> str:
     """The result of a call that a person rejected."""
     return _because("Not run: a person declined this call.", reason)
+
+
+def _cancel_waits(
+    thread: Thread, calls: list[Call], reason: str, by: str | None, now: float
+) -> None:
+    is_held_up = False
+    for call in calls:
+        is_held_up |= steps.holds_up_later_calls(thread, call)
+        if is_held_up or call.status == "waiting":
+            _cancel(thread, call, reason, by, now)
+        elif call.status == "delegated":
+            _cancel_waits(thread, thread.open_under(call), reason, by, now)
+
+
+def _cancel(thread: Thread, call: Call, reason: str, by: str | None, now: float) -> None:
+    """End a call that is not running, and any under it."""
+    if call.status == "waiting":
+        close(thread, call, Decision("cancelled", now, by, reason))
+    elif call.status == "delegated":
+        for each in thread.open_under(call):
+            _cancel(thread, each, reason, by, now)
+        subagents.break_off(thread, call, "cancelled", reason, by)
+    else:
+        thread.end_call(call, "cancelled", _cancelled(reason), by)
 
 
 def _approve_by_grant(thread: Thread, call: Call, now: float) -> bool:

@@ -10,9 +10,18 @@ from agui_hitl.approvals.request import ApprovalRequest, Decision
 from agui_hitl.core.errors import IllegalMove
 
 Status = Literal[
-    "waiting", "ready", "running", "done", "failed", "unknown", "rejected", "expired", "cancelled"
+    "waiting",
+    "ready",
+    "running",
+    "delegated",
+    "done",
+    "failed",
+    "unknown",
+    "rejected",
+    "expired",
+    "cancelled",
 ]
-"""Where a call stands. The first three are open, and the others say how it ended."""
+"""Where a call stands. The first four are open, and the others say how it ended."""
 
 Kind = Literal["server", "question", "client"]
 """Who gives a call its result: a tool of the agent, a person, or the front end."""
@@ -22,7 +31,9 @@ Content = str | list[dict[str, Any]]
 
 MOVES: dict[Status, frozenset[Status]] = {
     "waiting": frozenset({"ready", "rejected", "expired", "cancelled", "done"}),
-    "ready": frozenset({"running", "cancelled"}),
+    "ready": frozenset({"running", "delegated", "cancelled"}),
+    # Never to unknown: a sub-agent acts only through calls of its own, which are stored.
+    "delegated": frozenset({"done", "failed", "cancelled"}),
     # To running again for an idempotent tool. Back to ready only on the word of the worker that
     # marked the call, when it knows that it never started the tool.
     "running": frozenset({"done", "failed", "unknown", "running", "ready"}),
@@ -31,7 +42,16 @@ MOVES: dict[Status, frozenset[Status]] = {
     # When an operator has said that it failed, and the tool then returns after all.
     "failed": frozenset({"done"}),
 }
-OPEN: frozenset[Status] = frozenset({"waiting", "ready", "running"})
+OPEN: frozenset[Status] = frozenset({"waiting", "ready", "running", "delegated"})
+
+_LATER = "Its result will take the place of this text, so do not make the call again."
+INTERIM: dict[Status, str] = {
+    "waiting": f"This call awaits approval and has not run. {_LATER}",
+    "ready": f"This call was approved and has not run yet. {_LATER}",
+    "running": f"This call was approved and has not finished. {_LATER}",
+    "delegated": f"This task is not finished: a part of it has had to await approval. {_LATER}",
+}
+"""What stands for the result of an open call in the background."""
 
 
 class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -43,7 +63,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         id: The id that the service gave the call.
         name: The name of the tool.
         arguments: A JSON object as text. For a tool of the agent, it is exactly what runs.
-        status: How the call ended, such as `done` or `rejected`.
+        status: How the call ended, such as `done` or `rejected`. One that is still `waiting` in
+            the background has a result which says so.
         result: What the tool gave, or why it did not run. Send the model `told` instead.
         told: The result as text, together with any note on it.
         echo: What the provider wants back with this call, from `ModelCall.echo`.
@@ -75,11 +96,31 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """The last that the tool said of its work while it ran: text, or JSON data."""
     predicts: dict[str, str] = {}
     """For keys of the shared state, the argument that each is to hold once the tool returns."""
+    background: bool = False
+    """The chat went on without it. See `core/background.py`."""
+    joined: str | None = None
+    """The open call in the background that this one repeats, and whose result stands for it."""
+    under: str | None = None
+    """The call whose sub-agent made this one. See `core/subagents.py`."""
+    agents: tuple[str, ...] = ()
+    """The agent that made it, after those that delegated to it. Read `Thread.agents_of`."""
 
     @property
     def is_open(self) -> bool:
         """Whether the call has yet to get its result."""
         return self.status in OPEN
+
+    @property
+    def has_started(self) -> bool:
+        """Whether a call that has ended got as far as its tool."""
+        # A call whose arguments were refused also ends as failed, but has no schema hash.
+        ran = self.kind == "server" and self.status in ("done", "failed") and self.schema_hash
+        return bool(ran) or (self.status == "unknown" and self.approval is not None)
+
+    @property
+    def shows_result(self) -> bool:
+        """Whether a history has a result for the call, be it an interim one."""
+        return self.background or not self.is_open
 
     @property
     def decision(self) -> Decision | None:
@@ -104,7 +145,7 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     @property
     def told(self) -> str:
         """The text that the model should read as the result: the result and any note on it."""
-        if self.is_open:
+        if not self.shows_result:
             return "This call has not finished."
         text = text_of(self.result)
         return f"{text}\n\n{self.note}" if self.note else text
@@ -119,6 +160,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         if status not in MOVES.get(self.status, ()):
             raise IllegalMove(f"Call {self.id} cannot go from {self.status} to {status}.")
         self.status, self.result = status, result
+        if self.background and self.is_open:
+            self.result = INTERIM[status]
         if status != "unknown":
             self.attempt = None
 

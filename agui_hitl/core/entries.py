@@ -69,6 +69,10 @@ class Turn(Struct, tag="turn", omit_defaults=True, forbid_unknown_fields=True, g
     echo: dict[str, Any] = {}
     cut: bool = False
     """It was cut from the transcript. Its calls are kept as the record of what has run."""
+    under: str | None = None
+    """The call whose sub-agent took this turn, which is then no part of the transcript."""
+    reports: tuple[str, ...] = ()
+    """The calls that had ended in the background, and for whose sake the model was asked."""
 
     @property
     def reasoning_message_id(self) -> str:

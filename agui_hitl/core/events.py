@@ -4,10 +4,11 @@ They are structs, not the protocol package's models, because one is made for eac
 check every frame against that package.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agui_hitl.core.patches import make_patch
 from agui_hitl.core.values import Usage
@@ -15,6 +16,12 @@ from agui_hitl.core.values import Usage
 
 class Event(Struct, tag_field="type", rename="camel", omit_defaults=True):
     """An event. It is encoded with `type` first and no unset fields: clients throw on a null."""
+
+
+class Attributed(Event, kw_only=True):
+    """An event that may be a sub-agent's."""
+
+    subagent_run_id: str | None = None
 
 
 class RunStarted(Event, tag="RUN_STARTED"):
@@ -37,58 +44,58 @@ class RunError(Event, tag="RUN_ERROR"):
     code: str
 
 
-class TextStart(Event, tag="TEXT_MESSAGE_START"):
+class TextStart(Attributed, tag="TEXT_MESSAGE_START"):
     message_id: str
     role: Literal["assistant"]
 
 
-class TextContent(Event, tag="TEXT_MESSAGE_CONTENT"):
+class TextContent(Attributed, tag="TEXT_MESSAGE_CONTENT"):
     message_id: str
     delta: str
 
 
-class TextEnd(Event, tag="TEXT_MESSAGE_END"):
+class TextEnd(Attributed, tag="TEXT_MESSAGE_END"):
     message_id: str
 
 
-class ReasoningStart(Event, tag="REASONING_START"):
+class ReasoningStart(Attributed, tag="REASONING_START"):
     message_id: str
 
 
-class ReasoningMessageStart(Event, tag="REASONING_MESSAGE_START"):
+class ReasoningMessageStart(Attributed, tag="REASONING_MESSAGE_START"):
     message_id: str
     role: Literal["reasoning"]
 
 
-class ReasoningContent(Event, tag="REASONING_MESSAGE_CONTENT"):
+class ReasoningContent(Attributed, tag="REASONING_MESSAGE_CONTENT"):
     message_id: str
     delta: str
 
 
-class ReasoningMessageEnd(Event, tag="REASONING_MESSAGE_END"):
+class ReasoningMessageEnd(Attributed, tag="REASONING_MESSAGE_END"):
     message_id: str
 
 
-class ReasoningEnd(Event, tag="REASONING_END"):
+class ReasoningEnd(Attributed, tag="REASONING_END"):
     message_id: str
 
 
-class CallStart(Event, tag="TOOL_CALL_START"):
+class CallStart(Attributed, tag="TOOL_CALL_START"):
     tool_call_id: str
     tool_call_name: str
     parent_message_id: str
 
 
-class CallArgs(Event, tag="TOOL_CALL_ARGS"):
+class CallArgs(Attributed, tag="TOOL_CALL_ARGS"):
     tool_call_id: str
     delta: str
 
 
-class CallEnd(Event, tag="TOOL_CALL_END"):
+class CallEnd(Attributed, tag="TOOL_CALL_END"):
     tool_call_id: str
 
 
-class CallResult(Event, tag="TOOL_CALL_RESULT"):
+class CallResult(Attributed, tag="TOOL_CALL_RESULT"):
     message_id: str
     tool_call_id: str
     content: str
@@ -107,7 +114,7 @@ class MessagesSnapshot(Event, tag="MESSAGES_SNAPSHOT"):
     messages: list[dict[str, Any]]
 
 
-class ActivitySnapshot(Event, tag="ACTIVITY_SNAPSHOT"):
+class ActivitySnapshot(Attributed, tag="ACTIVITY_SNAPSHOT"):
     message_id: str
     activity_type: str
     content: dict[str, Any]
@@ -116,6 +123,24 @@ class ActivitySnapshot(Event, tag="ACTIVITY_SNAPSHOT"):
 class Custom(Event, tag="CUSTOM"):
     name: str
     value: Any
+
+
+class SubagentStarted(Event, tag="SUBAGENT_STARTED"):
+    subagent_run_id: str
+    name: str
+    parent_tool_call_id: str
+    parent_subagent_run_id: str | None = None
+
+
+class SubagentFinished(Event, tag="SUBAGENT_FINISHED"):
+    subagent_run_id: str
+    outcome: dict[str, Any]
+
+
+class SubagentError(Event, tag="SUBAGENT_ERROR"):
+    subagent_run_id: str
+    message: str
+    code: str
 
 
 class Logged(Struct, rename="camel"):
@@ -142,11 +167,25 @@ class Logged(Struct, rename="camel"):
         | StateDelta
         | ActivitySnapshot
         | Custom
+        | SubagentStarted
+        | SubagentFinished
+        | SubagentError
     )
 
 
 Brackets = tuple[list[Event], list[Event]]
 """The events that open a streamed message, and those that close it."""
+
+
+def attributed(event: Event, subagent: str | None) -> Event:
+    """The event as a sub-agent's, which is named by the id of the call that it works on."""
+    is_theirs = subagent and isinstance(event, Attributed)
+    return replace(event, subagent_run_id=subagent) if is_theirs else event
+
+
+def suspended(subagent: str, interrupts: Sequence[str] = ()) -> SubagentFinished:
+    own = {"interruptIds": interrupts} if interrupts else {}
+    return SubagentFinished(subagent, {"type": "suspended", **own})
 
 
 def text_brackets(message_id: str) -> Brackets:

@@ -47,6 +47,9 @@ class Limits:
             `timedelta`.
         mcp_hold: How long an MCP call waits for its approval before it is answered as pending. Keep
             it below the clients' timeouts, of which the shortest known is 5 seconds.
+        background_calls: The calls that one thread has in the background. A further one pauses.
+        subagent_depth: How many times a task may be handed down, from agent to sub-agent.
+        subagent_turns: The model turns of all sub-agents together, for one user message.
     """
 
     body_bytes: int = 16 * 2**20
@@ -61,6 +64,9 @@ class Limits:
     requests_per_minute: int = 30_000
     busy_wait: Duration = 5.0
     mcp_hold: Duration = 3.0
+    background_calls: int = 50
+    subagent_depth: int = 3
+    subagent_turns: int = 100
 
     def __post_init__(self) -> None:
         for name in ("busy_wait", "mcp_hold"):
@@ -89,7 +95,7 @@ class Room:
         thoughts = sum([1 for turn in turns if turn.reasoning])
         reports = sum([call.progress is not None for turn in turns for call in turn.calls])
         self._messages = len(thread.transcript) + self._calls + thoughts + reports
-        data = msgspec.json.encode([thread.transcript, thread.state])
+        data = msgspec.json.encode([thread.transcript, thread.state, *thread.subturns.values()])
         self._free_bytes = self._most_bytes - len(data) - (self._calls + reports) * _BYTES_PER_CALL
         self._stored_bytes = len(data)
         self._has_too_many_values = self._passes_values(data, 0.9)
@@ -157,7 +163,7 @@ def cards_fit(thread: Thread, limits: Limits) -> bool:
     # A card repeats its request and holds the arguments twice, all escaped once more.
     extra = sum(
         4 * len(call.arguments.encode()) + 2 * len(msgspec.json.encode(call.approval))
-        for call in thread.pending_approvals
+        for call in thread.cards
     )
     spare = _reserve(limits) // 2
     return extra < spare or extra < Room(thread, limits).reply_bytes + spare

@@ -63,7 +63,7 @@ def is_start_of(value: Any, whole: Any) -> bool:
 def shown_state(thread: Thread) -> Any:
     """The state that clients are sent."""
     state = thread.state.value
-    for call in thread.open_calls:
+    for call in thread.open_among(thread.foreground):
         if predicted := of_call(call):
             state = _as_object(state) | predicted
     return state

@@ -1,10 +1,11 @@
 """The life of a run: its start, its next step, its change of worker and its end."""
 
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Literal
 
 from agui_hitl.approvals.request import ApprovalRequest
-from agui_hitl.core import events
+from agui_hitl.core import background, events, subagents
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import Conflict
@@ -12,7 +13,7 @@ from agui_hitl.core.thread import HANDED_OVER, Lease, Run, RunStatus, Thread
 from agui_hitl.core.values import new_id
 
 Step = Call | Literal["ask_model", "pause", "finish"]
-"""What a run does next. A call is one that is ready, or one that a lost worker had started."""
+"""What a run does next. A call is ready, was started by a lost worker, or needs its sub-agent."""
 
 MAX_RECOVERIES = 5
 """A run that has lost this many workers is probably what kills them."""
@@ -28,27 +29,48 @@ _OPERATOR_SAYS = {
 
 
 def next_step(thread: Thread) -> Step:
-    open_calls = thread.open_calls
-    for call in open_calls:
-        if call.status != "waiting":
-            return call
-        if holds_up_later_calls(call):
-            break
-    if open_calls:
+    foreground, lease = thread.foreground, thread.head.lease
+    if call := _next_among(thread, foreground):
+        return call
+    # A stop is meant for the chat. What it leaves in the background wakes the thread again.
+    if not (lease and lease.stop) and (call := _next_in_background(thread)):
+        return call
+    if foreground:
         return "pause"
-    return "ask_model" if not thread.head.keyed and _owes_reply(thread) else "finish"
+    has_more_to_say = owes_reply(thread) or background.news(thread)
+    return "ask_model" if has_more_to_say and not thread.head.keyed else "finish"
 
 
-def holds_up_later_calls(call: Call) -> bool:
+def holds_up_later_calls(thread: Thread, call: Call) -> bool:
     """Calls take effect in the model's order, but none waits for the front end."""
+    if call.status == "delegated":
+        return _next_among(thread, [call]) is None
     return call.status == "waiting" and call.kind != "client"
+
+
+def needs_waking(thread: Thread) -> bool:
+    """Whether a thread at rest has something from the background to run, or to report."""
+    if thread.is_running or not thread.background:
+        return False
+    has_news = thread.head.has_news and not thread.foreground
+    return has_news or _next_in_background(thread) is not None
+
+
+def leave_waits_behind(thread: Thread, most: int) -> None:
+    """Move to the background each call that waits only for approvals which allow that."""
+    for call in thread.foreground:
+        if len(thread.background) < most and holds_up_later_calls(thread, call):
+            waits = (each for each in thread.open_among([call]) if each.status == "waiting")
+            if all(approval_of(each).background for each in waits):
+                background.leave(thread, call)
 
 
 def start_run(thread: Thread, run_id: str, lease: Lease, now: float) -> None:
     thread.append(Run(run_id, thread.head.agent, now, thread.head.events))
-    thread.head.lease = lease
+    thread.head.lease, thread.head.has_news = lease, False
+    resumed = map(subagents.started_event, subagents.at_work(thread))
     # The answers that start a run have already emitted their results, which belong inside it.
-    thread.changes.events.insert(0, events.RunStarted(thread.id, run_id))
+    thread.changes.events[:0] = [events.RunStarted(thread.id, run_id), *resumed]
 
 
 def start_call(thread: Thread, call: Call) -> None:
@@ -64,6 +86,10 @@ def skip_call(thread: Thread, call: Call, result: str, now: float) -> None:
     """End a call without starting it. One that a lost worker had started ends as unknown."""
     if call.status == "running":
         lose_call(thread, call, _LOST, now)
+    elif call.status == "delegated":
+        subagents.break_off(
+            thread, call, "cancelled", result.removeprefix("Not run: ").capitalize()
+        )
     else:
         thread.end_call(call, "cancelled", result)
 
@@ -72,6 +98,18 @@ def skip_next_calls(thread: Thread, result: str, now: float) -> None:
     """End the calls that would run next. A pause, and what waits behind it, stays."""
     while isinstance(call := next_step(thread), Call):
         skip_call(thread, call, result, now)
+
+
+def stop_calls(thread: Thread, now: float) -> None:
+    """End what a stop ends. In the background, that is only a call which holds the run up."""
+    result = "Not run: the run was stopped first."
+    is_blocked = lease_of(thread).blocked_since and not _next_among(thread, thread.foreground)
+    if is_blocked and (blocker := _next_in_background(thread)):
+        skip_call(thread, blocker, result, now)
+    for call in thread.open_calls:
+        if call.status == "running":
+            skip_call(thread, call, result, now)
+    skip_next_calls(thread, result, now)
 
 
 def lose_call(thread: Thread, call: Call, result: str, now: float) -> None:
@@ -126,6 +164,7 @@ def take_over(thread: Thread, lease: Lease, now: float) -> None:
     lease.recoveries = old.recoveries + (old.until != HANDED_OVER)
     thread.head.lease = lease
     if lease.recoveries > MAX_RECOVERIES:
+        lease.stop = False  # It would spare the background.
         skip_next_calls(thread, "Not run: the run was given up.", now)
         error = f"The run was given up after it lost {lease.recoveries} workers."
         end_run(thread, "failed", now, "worker_lost", error)
@@ -158,6 +197,7 @@ def end_run(
     run.status, run.ended_at, run.code, run.error = status, now, code, error
     thread.touch(run)
     thread.head.lease = None
+    thread.emit(*(events.suspended(call.id) for call in reversed(subagents.at_work(thread))))
     if code and error:
         thread.emit(events.RunError(error, code))
     else:
@@ -193,10 +233,29 @@ def window(transcript: list[Entry], size: int | None) -> list[Entry]:
     return [*standing, *opening, *recent]
 
 
-def _owes_reply(thread: Thread) -> bool:
+def owes_reply(thread: Thread) -> bool:
+    """Whether the transcript ends with a user's message, or with results."""
     for entry in reversed(thread.transcript):
         if isinstance(entry, Turn):
             return bool(entry.calls)
         if entry.role == "user":
             return True
     return False
+
+
+def _next_among(thread: Thread, calls: Iterable[Call]) -> Call | None:
+    """The call to go on with among one turn's open calls, or under them."""
+    for call in calls:
+        if call.status == "delegated" and (below := thread.open_under(call)):
+            return _next_among(thread, below)
+        if call.status != "waiting":
+            return call
+        if holds_up_later_calls(thread, call):
+            break
+    return None
+
+
+def _next_in_background(thread: Thread) -> Call | None:
+    """Calls in the background do not wait for each other."""
+    found = (_next_among(thread, [call]) for call in thread.background if call.is_open)
+    return next(filter(None, found), None)

@@ -1,6 +1,6 @@
 """A thread as it is stored, and the list of what has changed in it since it was loaded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -144,6 +144,10 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     name: str | None = None
     """The name that the owner has given the thread."""
     archived: bool = False
+    background: list[str] = []
+    """The calls in the background that are open, or whose end the model has not been told."""
+    has_news: bool = False
+    """One of those has ended, and no run has tried to tell the model since."""
 
 
 Part = State | Setup | Run | Message | Turn
@@ -190,9 +194,18 @@ class Thread:
         self.format = format
         """The stored format that a worker must know to read this thread."""
         self.changes = Changes()
-        self.transcript: list[Entry] = [
-            part for part in parts if isinstance(part, (Message, Turn)) and not part.cut
-        ]
+        entries = [part for part in parts if isinstance(part, (Message, Turn)) and not part.cut]
+        self.transcript: list[Entry] = [e for e in entries if type(e) is not Turn or not e.under]
+        self.subturns: dict[str, list[Turn]] = {}
+        """The turns of sub-agents, by the call that each works on."""
+        for entry in entries if len(entries) > len(self.transcript) else ():
+            if type(entry) is Turn and entry.under:
+                self.subturns.setdefault(entry.under, []).append(entry)
+        self.background: list[Call] = []
+        """The calls that `head.background` names."""
+        if head.background:
+            found = {call.id: call for call in self.calls() if call.background}
+            self.background = [found[call_id] for call_id in head.background]
 
     @classmethod
     def new(cls, thread_id: str, owner: Caller, agent: str, now: float) -> "Thread":
@@ -249,33 +262,66 @@ class Thread:
         return None
 
     @property
-    def open_calls(self) -> list[Call]:
-        """The calls without a result, in the model's order. Only the last turn can have any."""
+    def foreground(self) -> list[Call]:
+        """The calls that the chat waits for, in the model's order. Only the last turn has any."""
         turn = self.last_turn
-        return [call for call in turn.calls if call.is_open] if turn else []
+        return [call for call in turn.calls if not call.shows_result] if turn else []
 
     @property
-    def waiting_calls(self) -> list[Call]:
-        """The calls that wait for a person or for the front end."""
-        turn = self.last_turn
-        return [call for call in turn.calls if call.status == "waiting"] if turn else []
+    def open_calls(self) -> list[Call]:
+        """Every call that has not ended, in the background and under sub-agents too."""
+        return self.open_among([*self.background, *self.foreground])
 
     @property
     def pending_approvals(self) -> list[Call]:
         """The calls that wait for a person."""
-        return [call for call in self.waiting_calls if call.approval]
+        return _asking(self.open_calls)
+
+    @property
+    def cards(self) -> list[Call]:
+        """The pending approvals that the chat is paused on."""
+        return _asking(self.open_among(self.foreground))
+
+    def open_among(self, calls: Iterable[Call]) -> list[Call]:
+        """Those of the calls that are open, each followed by the open calls under it."""
+        found = []
+        for call in calls:
+            if call.is_open:
+                found.append(call)
+                if call.status == "delegated":
+                    found += self.open_among(self.open_under(call))
+        return found
+
+    def open_under(self, call: Call) -> list[Call]:
+        """The open calls of the sub-agent that works on this one."""
+        turns = self.subturns.get(call.id)
+        return [each for each in turns[-1].calls if each.is_open] if turns else []
+
+    def turns_below(self, call: Call) -> Iterator[Turn]:
+        """The turns of the sub-agent that works on a call, and those of its own sub-agents."""
+        for turn in self.subturns.get(call.id, ()):
+            yield turn
+            for each in turn.calls:
+                yield from self.turns_below(each)
+
+    def calls_below(self, call: Call) -> Iterator[Call]:
+        return (each for turn in self.turns_below(call) for each in turn.calls)
+
+    def agents_of(self, call: Call) -> tuple[str, ...]:
+        """Name the agent that made a call, after any that delegated to it."""
+        return call.agents or (self.head.agent,)
 
     @property
     def status(self) -> ThreadStatus:
         if self.is_running:
             return "running"
-        if self.open_calls:
+        if self.foreground:
             return "paused"
         run = self.last_run
         return "failed" if run and run.status == "failed" else "idle"
 
     def turns(self) -> Iterator[Turn]:
-        """Every turn, newest first, including those that were cut from the transcript."""
+        """Every turn, newest first, including those of sub-agents and those that were cut."""
         return (part for part in reversed(self.parts) if isinstance(part, Turn))
 
     def calls(self) -> Iterator[Call]:
@@ -298,7 +344,9 @@ class Thread:
 
     def append(self, part: Part) -> None:
         self.parts.append(part)
-        if isinstance(part, Message | Turn):
+        if isinstance(part, Turn) and part.under:
+            self.subturns.setdefault(part.under, []).append(part)
+        elif isinstance(part, Message | Turn):
             self.transcript.append(part)
         self.touch(part)
 
@@ -335,6 +383,7 @@ class Thread:
         self.announce_result(call, actor)
 
     def announce_result(self, call: Call, actor: str | None = None) -> None:
+        self.head.has_news |= call.background
         self.emit(result_event(call))
         self.audit("outcome", call, actor, status=call.status, result=text_of(call.result))
 
@@ -342,6 +391,9 @@ class Thread:
         """Keep the owner's roles and claims up to date, if this request is theirs."""
         if (caller.tenant, caller.id) == (self.head.tenant, self.head.owner):
             self.head.roles, self.head.claims = tuple(caller.roles), dict(caller.claims)
+
+    def set_background(self, calls: list[Call]) -> None:
+        self.background, self.head.background = calls, [call.id for call in calls]
 
     def set_labels(self, name: str | None, archived: bool) -> None:
         if (name, archived) != (self.head.name, self.head.archived):
@@ -366,4 +418,9 @@ class Thread:
 
 def result_event(call: Call) -> events.CallResult:
     # Always text: clients before 1.0 throw on parts here.
-    return events.CallResult(call.message_id, call.id, text_of(call.result), "tool")
+    text = text_of(call.result)
+    return events.CallResult(call.message_id, call.id, text, "tool", subagent_run_id=call.under)
+
+
+def _asking(calls: list[Call]) -> list[Call]:
+    return [call for call in calls if call.status == "waiting" and call.approval]

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any, get_args
 from weakref import WeakSet
 
-from agui_hitl.agent import Agent
+from agui_hitl.agent import Agent, with_subagents
 from agui_hitl.agui.request import Pause
 from agui_hitl.approvals.access import Viewer
 from agui_hitl.callbacks import detached, invoke
@@ -64,12 +64,17 @@ class Settings:
     def is_in_memory(self) -> bool:
         return isinstance(self.store, MemoryStore)
 
+    @property
+    def every_agent(self) -> Mapping[str, Agent]:
+        return with_subagents(self.agents.values())
+
     def override(self, **settings: Any) -> None:
         """Replace the settings whose value is not None, before the service starts."""
         vars(self).update({name: value for name, value in settings.items() if value is not None})
         self._check()
 
     def _check(self) -> None:
+        with_subagents(self.agents.values())
         store = open_store(self.store)
         if isinstance(store, MemoryStore):
             self.store = store  # It holds the data, so each start must get the same one.
@@ -209,7 +214,7 @@ class Backend:
         return worker
 
     async def _close_agents(self) -> None:
-        agents, route = self.settings.agents.values(), self.settings.route
+        agents, route = self.settings.every_agent.values(), self.settings.route
         models = [model for agent in agents for model in agent.models.values()]
         for model in [*models, route.model] if isinstance(route, ModelRouter) else models:
             await model.aclose()

@@ -218,7 +218,7 @@ def _checked_note(note: str | None) -> str | None:
 def status_of(call: Call) -> CallStatus:
     if call.status == "waiting":
         return "pending"
-    return "running" if call.status == "ready" else call.status
+    return "running" if call.status == "ready" or call.status == "delegated" else call.status
 
 
 def _is_open(thread: Thread, call_id: str) -> bool:

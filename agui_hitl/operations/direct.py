@@ -37,7 +37,7 @@ async def result_of(
     outcome, error = "finished", None
     if isinstance(terminal, events.RunError):
         outcome, error = "failed", Problem(code=terminal.code, detail=terminal.message)
-    elif thread and thread.open_calls:
+    elif thread and thread.foreground:
         outcome = "paused"
     elif not isinstance(terminal, events.RunFinished) or "reason" in (terminal.metadata or {}):
         outcome = "stopped"
@@ -46,9 +46,9 @@ async def result_of(
             "thread_id": request.submission.thread_id,
             "run_id": request.submission.run_id,
             "outcome": outcome,
-            "messages": snapshot.messages(thread.transcript) if thread else [],
+            "messages": snapshot.of(thread) if thread else [],
             "state": thread.state.value if thread else {},
-            "approvals": open_approvals(thread, caller, settings.agents) if thread else [],
+            "approvals": open_approvals(thread, caller, settings.every_agent) if thread else [],
             "error": error,
         }
     )
@@ -86,7 +86,7 @@ async def converse(
         thread, terminal = follower.stream.ending or (None, None)
         if thread is None or isinstance(terminal, events.RunError):
             return
-        approvals = open_approvals(thread, caller, settings.agents)
+        approvals = open_approvals(thread, caller, settings.every_agent)
         if not (resume := await _ask(approvals, callbacks)):
             return
         if resume == body.get("resume") and (

@@ -75,7 +75,9 @@ class ApprovalReader:
         )
         worker = await self._ready()
         found = await worker.storage.search(self._viewer(caller), query, cursor, limit)
-        items = [toolbox.with_problem(e.record, worker.agents, e.agent) for e in found.items]
+        items = [
+            toolbox.with_problem(e.record, worker.config.every_agent, e.agent) for e in found.items
+        ]
         return ApprovalPage(
             items=items, next=found.next, total=found.total, total_is_exact=found.total_is_exact
         )
@@ -83,7 +85,7 @@ class ApprovalReader:
     async def get(self, approval_id: str, *, caller: Caller = LOCAL) -> ApprovalRecord:
         """Return the approval with this id, with its decision and outcome if it has them."""
         worker, found = await self._ready(), await self._find(approval_id, caller)
-        return toolbox.with_problem(found.record, worker.agents, found.agent)
+        return toolbox.with_problem(found.record, worker.config.every_agent, found.agent)
 
     async def wait(
         self, approval_id: str, *, timeout: Duration | None = None, caller: Caller = LOCAL

@@ -12,7 +12,7 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.runner.worker import Entered, Worker
 from agui_hitl.storage import REQUEST_PATIENCE
 
-_READ_OFF_THE_THREAD = (events.CallResult, events.StateDelta)
+_READ_OFF_THE_THREAD = (events.CallResult, events.StateDelta, events.SubagentStarted)
 
 
 class Follower:
@@ -79,8 +79,9 @@ class Follower:
             async for batch in batches:
                 for logged in batch:
                     ends = isinstance(logged.event, events.RunFinished | events.RunError)
-                    if not (ends or isinstance(logged.event, _READ_OFF_THE_THREAD)):
+                    if not ends:
                         self.stream.event(logged.event)
+                    if not (ends or isinstance(logged.event, _READ_OFF_THE_THREAD)):
                         continue
                     if thread.head.events < logged.seq or (ends and thread.is_running):
                         thread = _same(thread, await storage.load(thread.address, REQUEST_PATIENCE))

@@ -83,7 +83,7 @@ async def apply(
         Room(thread, limits).check()
     if not (answered or brings_messages) and steps.next_step(thread) in ("pause", "finish"):
         return False
-    starts_exchange = brings_messages and not (answered or thread.open_calls)
+    starts_exchange = brings_messages and not (answered or thread.foreground)
     if starts_exchange:
         thread.head.agent = await choose_agent(thread.transcript)
     agent = config.agents.get(thread.head.agent)

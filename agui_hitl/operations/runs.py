@@ -115,7 +115,7 @@ class Runs:
                 await worker.storage.changed(busy.thread, left)
 
     def _follower(self, request: RunRequest, reports_failure: bool = True) -> Follower:
-        describe = functools.partial(toolbox.pending_record, agents=self._worker.agents)
+        describe = functools.partial(toolbox.pending_record, agents=self._worker.config.every_agent)
         return Follower(ClientStream(request, describe, reports_failure=reports_failure))
 
     def _throwaway(self, submission: Submission) -> Worker:

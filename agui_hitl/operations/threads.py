@@ -150,7 +150,7 @@ class Threads:
             agent=thread.head.agent,
             name=thread.head.name,
             archived=thread.head.archived,
-            messages=snapshot.messages(thread.transcript),
+            messages=snapshot.of(thread),
             state=thread.state.value,
         )
 
@@ -278,10 +278,10 @@ class Threads:
 
     async def _record(self, thread: Thread, caller: Caller) -> ThreadRecord:
         details = {
-            "messages": snapshot.messages(thread.transcript),
+            "messages": snapshot.of(thread),
             "state": thread.state.value,
             "runs": [{"run_id": run.id, **msgspec.structs.asdict(run)} for run in thread.runs],
-            "approvals": open_approvals(thread, caller, (await self._ready()).agents),
+            "approvals": open_approvals(thread, caller, (await self._ready()).config.every_agent),
         }
         return ThreadRecord.model_validate(summary(thread) | details)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agui_hitl import policy
-from agui_hitl.agent import Agent
+from agui_hitl.agent import Agent, SubagentTool
 from agui_hitl.core.calls import Call
 from agui_hitl.core.errors import Conflict
 from agui_hitl.core.thread import Thread
@@ -60,6 +60,7 @@ class Unkeyed:
             Listed(tool.spec, self._may_ask(tool))
             for name, tool in offer.tools.items()
             if "deny" not in policy.actions_by_name(self._agent.policies, name)
+            and not isinstance(tool, SubagentTool)
         ]
 
     async def parameters_of(self, name: str) -> Mapping[str, Any]:

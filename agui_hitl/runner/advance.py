@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from agui_hitl.agent import SubagentTool
 from agui_hitl.approvals import waiting
-from agui_hitl.core import events, steps
+from agui_hitl.core import events, steps, subagents
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import (
@@ -50,6 +51,8 @@ class AskModel:
     """Get the model's next turn."""
 
     room: Room
+    task: Call | None = None
+    """The call that a sub-agent works on, if the turn is that agent's."""
 
 
 Action = JudgeCall | RunTool | AskModel
@@ -72,13 +75,20 @@ def advance(
     if not cards_fit(thread, config.limits):
         waiting.cancel_pause(thread, "Its card is too large for this thread.", None, now)
     if lease.stop:
-        steps.skip_next_calls(thread, "Not run: the run was stopped first.", now)
-    while isinstance(step := steps.next_step(thread), Call):
-        if judged is None or judged.call_id != step.id:
-            judged = gate.judge_start_at_once(config.agents.get(thread.head.agent), step)
-        if judged is None:
-            return JudgeCall(step)
-        action = _start(thread, step, judged, config, now)
+        steps.stop_calls(thread, now)
+    while True:
+        steps.leave_waits_behind(thread, config.limits.background_calls)
+        if not isinstance(step := steps.next_step(thread), Call):
+            break
+        action: Action | None = None
+        if lease.stop:
+            steps.stop_calls(thread, now)
+        elif step.status == "delegated":
+            action = _ask_subagent(thread, step, config, now)
+        else:
+            if judged is None or judged.call_id != step.id:
+                judged = gate.judge_start_at_once(config.agents_named(thread.agents_of(step)), step)
+            action = _start(thread, step, judged, config, now) if judged else JudgeCall(step)
         if action or lease.until == HANDED_OVER:
             return action
     if step == "pause":
@@ -111,9 +121,45 @@ def _start(
     elif result := gate.why_not_start(thread, call, judged, now):
         gate.audit_verdict(thread, call, judged.ruling)
         steps.skip_call(thread, call, result, now)
+    elif isinstance(judged.tool, SubagentTool):
+        _delegate(thread, call, judged.tool, config, now)
     else:
         steps.start_call(thread, call)
         return RunTool(call, judged.tool, arguments, is_retry)
+    return None
+
+
+def _delegate(
+    thread: Thread, call: Call, tool: SubagentTool, config: WorkerConfig, now: float
+) -> None:
+    depth = config.limits.subagent_depth
+    if config.every_agent.get(call.name) is not tool.agent:
+        problem = "a toolset can offer only an agent that the service or one of its agents lists"
+    elif len(thread.agents_of(call)) > depth:
+        problem = f"a task may be handed down {depth} times at most. Do it yourself, or say so"
+    else:
+        return subagents.begin(thread, call)
+    return steps.skip_call(thread, call, f"Not run: {problem}.", now)
+
+
+def _ask_subagent(thread: Thread, call: Call, config: WorkerConfig, now: float) -> AskModel | None:
+    """Ask for the sub-agent's next turn, or end its call if it may take none."""
+    agents, limits = config.agents_named(subagents.chain(thread, call)), config.limits
+    if not agents and _leave_to_others(thread, now, config.lease_seconds):
+        return None
+    steps.lease_of(thread).blocked_since = None
+    if not agents:
+        why = "The server no longer has it."
+    elif len(thread.subturns.get(call.id, ())) >= agents[-1].max_turns:
+        why = f"It reached its limit of {agents[-1].max_turns} model turns."
+    elif subagents.turns_since_user(thread) >= limits.subagent_turns:
+        why = f"Sub-agents have had their {limits.subagent_turns} model turns for this message."
+    else:
+        try:
+            return AskModel(_room(thread, config), call)
+        except TooLarge as error:
+            why = str(error)
+    subagents.break_off(thread, call, "failed", why)
     return None
 
 
@@ -158,18 +204,26 @@ def _ask_model(thread: Thread, config: WorkerConfig, now: float) -> AskModel | N
     most, options = agents[thread.head.agent].max_turns, thread.setup.options
     if options and options.max_turns:
         most = min(most, options.max_turns)
+    if not steps.owes_reply(thread):
+        # A run that tells of the background tries once, and is not refused for an earlier reply.
+        thread.head.has_news = False
+        most += config.limits.background_calls
     # Counted across pauses, so that expiries or automatic approvals cannot go on for ever.
     if len(steps.turns_since_user(thread)) >= most:
         _say(thread, f"I stopped at the limit of {most} model turns. Send a message to go on.")
         steps.end_run(thread, "stopped", now, "turn_limit")
         return None
-    room = Room(thread, config.limits)
     try:
-        room.check()
+        return AskModel(_room(thread, config))
     except TooLarge as error:
         steps.end_run(thread, "failed", now, error.code, str(error))
         return None
-    return AskModel(room)
+
+
+def _room(thread: Thread, config: WorkerConfig) -> Room:
+    room = Room(thread, config.limits)
+    room.check()
+    return room
 
 
 def _say(thread: Thread, text: str) -> None:

@@ -34,7 +34,7 @@ async def take(
             return
     elif needs_tool and call.kind == "server":
         try:
-            async with Scope(thread, config) as scope:
+            async with Scope(thread, config, call.agents) as scope:
                 edit = await _edit(scope, call, answer, now)
         except ToolUnavailable as error:
             cannot_run = error
@@ -50,7 +50,7 @@ async def repeats(
     same_arguments = jsontext.dumps(answer.edited_args) == call.arguments
     if answer.edited_args is not None and not same_arguments:
         try:
-            async with Scope(thread, config) as scope:
+            async with Scope(thread, config, call.agents) as scope:
                 tool = await toolbox.find_tool(scope, call)
             standing = toolbox.restore_arguments(tool, call.arguments)
             same_arguments = _validated(tool, answer.edited_args).json == standing.json

@@ -33,6 +33,10 @@ _TOOL_DESCRIPTION_CHARS = 300
 _NOW_GATED = "Not run: this call now needs approval. Make it again to ask for that."
 _OTHER_APPROVERS = "Not run: this call now needs other approvers. Make it again to ask them."
 _DISABLED = "The tool is not available now."
+_JOINED = (
+    "This call joined an identical one that was then awaiting approval. It does not run by itself, "
+    "and that call's result stands for both."
+)
 _JUST_DECLINED = "This very call was just declined. Do not repeat it unless the user asks."
 
 
@@ -61,6 +65,7 @@ async def judge_proposal(
     args = None if raw.truncated else jsontext.loads_object(raw.arguments or "{}", exact=True)
     echo = jsontext.plain(raw.echo, "A call's echo") if raw.echo else {}
     call = Call(call_id, name, jsontext.dumps(args or {}), "failed", echo=echo)
+    call.agents = scope.agent_names if len(scope.agent_names) > 1 else ()
     call.sensitive = _hidden_if_refused(scope, offer, name, args or {})
     if name not in offer.tools and name not in offer.client_tools:
         outage = "" if offer.is_complete else " Some tools cannot be reached at the moment."
@@ -88,7 +93,7 @@ async def judge_edit(scope: Scope, tool: AnyTool, arguments: Arguments, now: flo
     """Judge a person's arguments as if the model had proposed them."""
     ruling = await _ruling(scope, tool, arguments)
     if ruling.action == "deny":
-        request = _request(scope.thread, tool, ruling, now)
+        request = _request(scope.thread, scope.agent_names, tool, ruling, now)
     else:
         request = await _worded_request(scope, tool, arguments, ruling, now)
     return Edit(arguments.json, tool.parameters.schema_hash, ruling, request)
@@ -97,7 +102,7 @@ async def judge_edit(scope: Scope, tool: AnyTool, arguments: Arguments, now: flo
 async def judge_start(thread: Thread, config: WorkerConfig, call: Call) -> Judgement | Unrunnable:
     """Judge a call that is about to start, by the rules and the state as they are now."""
     try:
-        async with Scope(thread, config) as scope:
+        async with Scope(thread, config, call.agents) as scope:
             tool = await toolbox.find_tool(scope, call)
             arguments = toolbox.restore_arguments(tool, call.arguments)
             if not await toolbox.is_enabled(scope, tool):
@@ -111,15 +116,15 @@ async def judge_start(thread: Thread, config: WorkerConfig, call: Call) -> Judge
     return Judgement(call.id, tool, ruling)
 
 
-def judge_start_at_once(agent: Agent | None, call: Call) -> Judgement | Unrunnable | None:
+def judge_start_at_once(agents: list[Agent], call: Call) -> Judgement | Unrunnable | None:
     """Do what `judge_start` does, which saves a commit, or return None if that takes waiting."""
     if call.toolset:
         return None
     try:
-        tool = toolbox.own_tool(agent, call)
+        tool = toolbox.own_tool(agents[-1] if agents else None, call)
     except ToolUnavailable as error:
         return Unrunnable(call.id, error)
-    if (agent and agent.policies) or tool.enabled is not True:
+    if any(agent.policies for agent in agents) or tool.enabled is not True:
         return None
     if callable(tool.approval.when) and not _has_met_own_rule(call):
         return None
@@ -134,7 +139,7 @@ def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> 
     if decision is None:
         return _NOW_GATED if ruling.action == "ask" else None
     if decision.grant_id:
-        request = _request(thread, judged.tool, ruling, now)
+        request = _request(thread, thread.agents_of(call), judged.tool, ruling, now)
         return None if grants.covering(thread, call, request) else _NOW_GATED
     # Who is asked may follow from a state that has changed since the yes.
     is_exempt = _has_met_own_rule(call)
@@ -146,7 +151,8 @@ def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> 
 
 def record_proposal(thread: Thread, call: Call, judged: Judgement | None, now: float) -> None:
     """Audit a call that has just been added to its thread, and put it to any approvers."""
-    thread.audit("proposal", call, thread.head.owner, args=call.args)
+    subagent = call.agents[-1] if call.under else None
+    thread.audit("proposal", call, thread.head.owner, args=call.args, agent=subagent)
     if judged:
         audit_verdict(thread, call, judged.ruling)
     if call.approval:
@@ -159,8 +165,10 @@ def audit_verdict(thread: Thread, call: Call, ruling: Ruling) -> None:
     thread.audit("verdict", call, action=ruling.action, reason=ruling.reason)
 
 
-def _request(thread: Thread, tool: AnyTool, ruling: Ruling, now: float) -> ApprovalRequest:
-    return request_for(tool.approval, ruling, thread.head.agent, now, _program(thread))
+def _request(
+    thread: Thread, agents: tuple[str, ...], tool: AnyTool, ruling: Ruling, now: float
+) -> ApprovalRequest:
+    return request_for(tool.approval, ruling, agents[-1], now, _program(thread))
 
 
 def _program(thread: Thread) -> Program | None:
@@ -189,9 +197,12 @@ def _has_met_own_rule(call: Call) -> bool:
 async def judge_valid_call(
     scope: Scope, tool: AnyTool, earlier: EarlierCalls, call: Call, arguments: Arguments
 ) -> Judgement:
-    """Give a new call its validated arguments, and make it ready, waiting or denied."""
+    """Give a new call its validated arguments, and make it ready, waiting, denied or joined."""
     call.kind, call.arguments = tool.kind, arguments.json
     call.schema_hash, call.predicts = tool.parameters.schema_hash, tool.predict
+    if awaited := earlier.awaited(call):
+        call.status, call.result, call.joined = "cancelled", _JOINED, awaited.id
+        return Judgement(call.id, tool, Ruling.of(deny("The same call is already waiting.")))
     if earlier.was_just_declined(call):
         ruling = Ruling.of(deny(_JUST_DECLINED))
     else:
@@ -206,6 +217,8 @@ async def judge_valid_call(
             request.needs_person = request.can_remember
             request.why = f"{warning} {request.why}" if request.why else warning
         call.status, call.approval = "waiting", request
+        if request.background:
+            earlier.note_wait(call)
     return Judgement(call.id, tool, ruling)
 
 
@@ -223,7 +236,7 @@ async def _ruling(scope: Scope, tool: AnyTool, arguments: Arguments) -> Ruling:
 
 async def _policy_verdicts(scope: Scope, tool: AnyTool, arguments: Arguments) -> list[Verdict]:
     verdicts = []
-    for policy in scope.agent.policies if scope.agent else ():
+    for policy in [each for agent in scope.agents for each in agent.policies]:
         proposal = await _proposal(scope, tool, arguments)
         try:
             verdict = await invoke(policy, proposal)
@@ -256,7 +269,7 @@ async def _worded_request(
 ) -> ApprovalRequest:
     """Make a request and word its card. If the wording fails, the card still has the arguments."""
     rules, thread = tool.approval, scope.thread
-    request = _request(thread, tool, ruling, now)
+    request = _request(thread, scope.agent_names, tool, ruling, now)
     request.tool_description = tool.spec.description[:_TOOL_DESCRIPTION_CHARS] or None
     request.description, request.parameters = f"Run {tool.name}", tool.spec.parameters
     request.answer_schema = tool.answer_schema if isinstance(tool, Question) else None

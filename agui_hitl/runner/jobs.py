@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from agui_hitl import telemetry
 from agui_hitl.approvals import waiting
 from agui_hitl.callbacks import is_cancelled
+from agui_hitl.core import steps
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable, UnreadableThread
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress
@@ -19,8 +20,8 @@ _STUCK_SECONDS = 60.0
 
 _BATCH = 50
 _RETRY_FAILED_SECONDS = 30.0
-_EXPIRY_SHARE = 4
-"""Runs that follow an expiry get one in this many of a worker's places. People get the rest."""
+_SWEEP_SHARE = 4
+"""Runs that the sweep starts get one in this many of a worker's places. People get the rest."""
 
 
 class Job(ABC):
@@ -92,7 +93,7 @@ class AuditRetention(Job):
 
 
 class Sweep(Job):
-    """Visits the threads that are due: a lease has lapsed, or a timer or the retention is up.
+    """Visits the threads that are due: for a lease, a timer, the background or the retention.
 
     All workers sweep at the same time, and compare-and-set picks one for each thread. A thread that
     stays due after its visit is postponed on this worker, so that it does not hold up the others.
@@ -105,7 +106,7 @@ class Sweep(Job):
         self._postponed: dict[ThreadAddress, float] = {}
         """When to visit each thread again. Infinity means: once there is a place for its run."""
         self._failing: set[ThreadAddress] = set()
-        self._places = max(1, worker.limits.runs // _EXPIRY_SHARE)
+        self._places = max(1, worker.limits.runs // _SWEEP_SHARE)
 
     @property
     def failing_threads(self) -> int:
@@ -163,15 +164,15 @@ class Sweep(Job):
         elif (removal := storage.removal_time(thread)) and removal <= now:
             waiting.cut(thread, 0, "The thread passed its retention time.", None, now)
             await storage.delete(thread, now)
-        elif not waiting.pass_time(thread, now):
+        elif not (waiting.pass_time(thread, now) or steps.needs_waking(thread)):
             # A timer has fired, or the retention setting has changed since it was scheduled.
             await storage.save(thread, now)
         elif self._places:
-            await self._expire(thread.address)
+            await self._wake(thread.address)
         else:
             self._postpone(thread.address, math.inf)
 
-    async def _expire(self, address: ThreadAddress) -> None:
+    async def _wake(self, address: ThreadAddress) -> None:
         self._places -= 1
         task = None
         try:

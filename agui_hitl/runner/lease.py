@@ -6,6 +6,8 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from agui_hitl.core import steps
 from agui_hitl.core.events import CallArgs, Event, ReasoningContent, TextContent
 from agui_hitl.core.thread import Lease, Thread
@@ -99,11 +101,12 @@ def _coalesce(backlog: list[Event]) -> list[Event]:
         first, *rest = group
         if isinstance(first, _DELTAS):
             deltas = [event.delta for event in (first, *rest) if isinstance(event, _DELTAS)]
-            merged.append(type(first)(first.message_id, "".join(deltas)))
+            merged.append(replace(first, delta="".join(deltas)))
         elif isinstance(first, CallArgs):
             pieces = [event for event in (first, *rest) if isinstance(event, CallArgs)]
             for call_id, of_call in groupby(pieces, lambda piece: piece.tool_call_id):
-                merged.append(CallArgs(call_id, "".join(piece.delta for piece in of_call)))
+                whole = "".join(piece.delta for piece in of_call)
+                merged.append(replace(first, tool_call_id=call_id, delta=whole))
         else:
             merged += (first, *rest)
     return merged

@@ -178,7 +178,7 @@ class Loop:
         return conclude
 
     async def _ask_model(self, action: AskModel) -> Conclusion:
-        turn = ModelTurn(self._thread, self._config, action.room, self._emit)
+        turn = ModelTurn(self._thread, self._config, action, self._emit)
         try:
             async with asyncio.timeout(0 if self._leaving else None) as self._generating:
                 await turn.run()
@@ -188,18 +188,18 @@ class Loop:
                 raise
             if self._generating and self._generating.expired():
                 return turn.store_partial
-            return self._failure(error)
+            return self._failure(turn, error)
         finally:
             self._generating = None
         return turn.store
 
-    def _failure(self, error: BaseException) -> Conclusion:
+    def _failure(self, turn: ModelTurn, error: BaseException) -> Conclusion:
         if not isinstance(error, Error):
             telemetry.log_exception(self._thread, "The model", error)
             error = Error(f"The model raised {type(error).__name__}. See the server's log.")
         telemetry.log(logging.WARNING, self._thread, "The turn failed: %s.", error.code)
         code, message = as_text(error.code), shorten(as_text(error), 10_000)
-        return lambda thread, now: steps.end_run(thread, "failed", now, code, message)
+        return lambda thread, now: turn.store_failure(thread, code, message, now)
 
     def _emit(self, event: Event) -> None:
         self._lease.backlog.append(event)

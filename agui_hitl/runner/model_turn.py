@@ -12,16 +12,17 @@ from agui_hitl import telemetry
 from agui_hitl.agent import no_model
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.callbacks import invoke
-from agui_hitl.core import events, jsontext, steps
+from agui_hitl.core import background, events, jsontext, steps, subagents
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Turn
 from agui_hitl.core.errors import Error, ModelError
 from agui_hitl.core.events import Event
-from agui_hitl.core.limits import LIST_ITEMS, Room
-from agui_hitl.core.thread import Options, Thread
+from agui_hitl.core.limits import LIST_ITEMS, fit_result
+from agui_hitl.core.thread import Options, Setup, Thread
 from agui_hitl.core.values import Usage, shorten, well_formed
 from agui_hitl.models.base import CallDelta, Model, ModelRequest, ReasoningDelta, Reply, TextDelta
 from agui_hitl.runner import gate, overflow, refusals, toolbox
+from agui_hitl.runner.advance import AskModel
 from agui_hitl.runner.call_streams import CallStreams
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement
@@ -33,23 +34,28 @@ class ModelTurn:
     """Gathers a turn in memory, and emits its text as it comes. `store` adds it to the thread."""
 
     def __init__(
-        self, thread: Thread, config: WorkerConfig, room: Room, emit: Callable[[Event], None]
+        self, thread: Thread, config: WorkerConfig, action: AskModel, emit: Callable[[Event], None]
     ) -> None:
         self._thread = thread
         self._config = config
-        self._agent = config.agents[thread.head.agent]
-        self._room = room
-        self._emit = emit
-        self._turn = Turn(thread.new_turn_id())
+        self._room, self._task = action.room, action.task
+        self._agents = subagents.chain(thread, self._task) if self._task else (thread.head.agent,)
+        self._agent = config.every_agent[self._agents[-1]]
+        self._setup = Setup() if self._task else thread.setup
+        self._turn = Turn(thread.new_turn_id(), under=self._task.id if self._task else None)
+        self._emit = (lambda event: emit(self._attributed(event))) if self._task else emit
+        is_report = not (self._task or steps.owes_reply(thread))
+        self._news = [] if self._task else background.told_next(thread, is_report)
+        self._turn.reports = tuple(self._news) if is_report else ()
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._closers: list[Event] = []
         self._judgements: dict[str, Judgement] = {}
         self._usage: Usage | None = None
-        self._calls = CallStreams(self._turn.id, Offer(), False, emit)
+        self._calls = CallStreams(self._turn.id, Offer(), False, self._emit)
 
     async def run(self) -> None:
-        async with Scope(self._thread, self._config) as scope:
+        async with Scope(self._thread, self._config, self._agents) as scope:
             offer = await toolbox.offer(scope, self._agent)
             self._calls = CallStreams(
                 self._turn.id, offer, self._agent.stream_arguments, self._emit
@@ -67,14 +73,16 @@ class ModelTurn:
     async def _take(self, reply: Reply, offer: Offer) -> None:
         if len(reply.calls) > LIST_ITEMS:
             raise _too_large(f"has more than {LIST_ITEMS} calls")
-        calls, earlier = list[Call](), EarlierCalls(self._thread)
-        async with Scope(self._thread, self._config) as scope:
+        calls: list[Call] = []
+        earlier = EarlierCalls(self._thread, self._turn.under, self._turn.reports)
+        async with Scope(self._thread, self._config, self._agents) as scope:
             for raw in reply.calls:
                 if calls:
                     await asyncio.sleep(0)  # A thousand calls must not keep others waiting.
                 call, judged = await gate.judge_proposal(
                     scope, offer, earlier, raw, self._calls.id_for(raw)
                 )
+                call.under = self._turn.under
                 calls.append(call)
                 if judged:
                     self._judgements[call.id] = judged
@@ -86,14 +94,19 @@ class ModelTurn:
     def store(self, thread: Thread, now: float) -> Judgement | None:
         """Add the turn. If it is one call that needs no approval, return that call's judgement."""
         turn = self._finished_turn()
-        thread.append(turn)
-        thread.emit(*self._calls.endings(turn.calls))
-        for call in turn.calls:
-            gate.record_proposal(thread, call, self._judgements.get(call.id), now)
         if self._usage:
             run = steps.current_run(thread)
             run.usage.append(self._usage)
             thread.touch(run)
+        thread.append(turn)
+        thread.emit(*map(self._attributed, self._calls.endings(turn.calls)))
+        for call in turn.calls:
+            gate.record_proposal(thread, call, self._judgements.get(call.id), now)
+        if self._news:
+            background.forget(thread, self._news)
+        if self._task and not turn.calls:
+            answer = fit_result(thread, turn.text, self._config.limits)
+            subagents.finish(thread, self._task_in(thread), answer)
         is_lone_call = len(turn.calls) == 1 and not turn.calls[0].approval
         judged = self._judgements.get(turn.calls[0].id) if is_lone_call else None
         # The tool was enabled when the turn began, which may be long ago.
@@ -102,19 +115,30 @@ class ModelTurn:
     def store_partial(self, thread: Thread, now: float) -> None:
         """Keep the text that the user saw before they stopped the run.
 
-        After a hand-over, or a stop that was taken back, the turn is asked for again instead.
+        After a hand-over, or a stop that was taken back, the turn is asked for again instead. Half
+        of a sub-agent's text would pass for its answer, so that is never kept.
         """
-        if (
-            self._text
-            and steps.lease_of(thread).stop
-            and self._room.takes_turn(self._finished_turn())
-        ):
+        is_kept = self._text and not self._task and steps.lease_of(thread).stop
+        if is_kept and self._room.takes_turn(self._finished_turn()):
             self.store(thread, now)
         if self._calls.dropped:
             # A client that has left still shows these predictions, and will send them back.
             record = Turn(thread.new_turn_id(), calls=self._calls.dropped, cut=True)
             thread.parts.append(record)
             thread.touch(record)
+
+    def store_failure(self, thread: Thread, code: str, message: str, now: float) -> None:
+        """Fail the run. If the turn was a sub-agent's, fail its call, and let the parent go on."""
+        if self._task:
+            subagents.break_off(thread, self._task_in(thread), "failed", message)
+        else:
+            steps.end_run(thread, "failed", now, code, message)
+
+    def _task_in(self, thread: Thread) -> Call:
+        return next(call for call in subagents.at_work(thread) if call.id == self._turn.under)
+
+    def _attributed(self, event: Event) -> Event:
+        return events.attributed(event, self._turn.under)
 
     def _finished_turn(self) -> Turn:
         # A copy, because a commit that meets a conflict is applied again, to a fresh thread.
@@ -125,7 +149,7 @@ class ModelTurn:
 
     async def _ask(self, whole: ModelRequest) -> Reply:
         """Ask the model, and show it less for as long as the history overflows its context."""
-        options = self._thread.setup.options or Options()
+        options = self._setup.options or Options()
         model = self._agent.models.get(options.model or "", self._agent.model)
         if model is None:
             raise no_model(self._agent)
@@ -196,7 +220,7 @@ class ModelTurn:
         self._closers = closers
 
     def _request(self, instructions: str, offer: Offer) -> ModelRequest:
-        thread, agent, setup = self._thread, self._agent, self._thread.setup
+        thread, agent, setup = self._thread, self._agent, self._setup
         sections, options = [instructions], setup.options or Options()
         if agent.extra_instructions and options.instructions:
             sections.append(options.instructions)
@@ -210,11 +234,19 @@ class ModelTurn:
         forced = is_offered and not isinstance(thread.transcript[-1], Turn)
         return ModelRequest(
             instructions="\n\n".join(filter(None, sections)),
-            history=_without_approvals(steps.window(thread.transcript, agent.window)),
+            history=_without_approvals(self._history()),
             tools=offer.specs,
             tool_choice=setup.tool_choice if forced else None,
             streams_calls=self._calls.are_wanted,
         )
+
+    def _history(self) -> list[Entry]:
+        thread, size, reports = self._thread, self._agent.window, self._turn.reports
+        if self._task:
+            return steps.window(subagents.history(thread, self._task), size)
+        if size and reports:
+            size = max(size, background.entries_back_to(thread, reports))
+        return background.with_notices(thread, steps.window(thread.transcript, size), reports)
 
     def _state_section(self) -> str:
         state, keys = self._thread.state.value, self._agent.show_state

@@ -110,7 +110,7 @@ def _redact_call(name: str, call: Call, is_withheld: IsWithheld) -> Call:
     if call.note and is_withheld(f"{name} note"):
         openings = [f"{opening}." for opening in _NOTE_OPENING.findall(call.note)]
         call = _with(call, note="\n".join([*openings, WITHHELD]))
-    if is_withheld(name):
+    if is_withheld(name) and not call.is_open:
         # A front-end call is `done` even if it reported an error.
         status = "failed" if (call.note or "").startswith(_FRONT_END_FAILED) else call.status
         call = _with(call, result=WITHHELD)

@@ -44,7 +44,7 @@ class Reports:
         self._call = call
         self._limits = limits
         self._progress: Any = None
-        self._show = _Paced(lambda: show(events.progress(call.id, call.name, self._progress)))
+        self._show = _Paced(lambda: show(self._event()))
         self._flush = _Paced(flush)
         self._loop = asyncio.get_running_loop()
         self._is_closed = False
@@ -71,7 +71,7 @@ class Reports:
         if is_new and Room(thread, self._limits).takes_result(self._progress):
             call.progress = self._progress
             thread.touch_call(call)
-            thread.emit(events.progress(call.id, call.name, call.progress))
+            thread.emit(self._event())
         if self.state is None or jsontext.same(self.state, thread.state.value):
             return
         if Room(thread, self._limits).takes_state(self.state):
@@ -82,6 +82,10 @@ class Reports:
             thread.set_state(self.state, call.message_id)
         else:
             telemetry.log(logging.WARNING, thread, "%s published too large a state.", call.name)
+
+    def _event(self) -> Event:
+        call = self._call
+        return events.attributed(events.progress(call.id, call.name, self._progress), call.under)
 
     def _hand_over(self, take: Callable[[Any], None], value: Any) -> None:
         with suppress(RuntimeError):  # A sync tool can outlive the event loop.

@@ -16,12 +16,17 @@ class Scope:
 
     A scope covers one step, such as judging a call or running a tool. So nothing that the factory
     has opened is held while the model streams, or while a call waits for a person.
+
+    Args:
+        agents: Names the agent whose step it is, after any above it. By default it is the thread's.
     """
 
-    def __init__(self, thread: Thread, config: WorkerConfig) -> None:
+    def __init__(self, thread: Thread, config: WorkerConfig, agents: tuple[str, ...] = ()) -> None:
         self.thread = thread
-        self.agent = config.agents.get(thread.head.agent)
-        """None if this worker lacks the thread's agent."""
+        self.agent_names = agents or (thread.head.agent,)
+        self.agents = config.agents_named(self.agent_names)
+        self.agent = self.agents[-1] if self.agents else None
+        """None if this worker lacks the agent, or one above it."""
         self._factory = config.deps
         self._open: OpenDeps | None = None
         self._has_failed = False

@@ -95,7 +95,7 @@ class ToolAttempt:
         self._action = action
         self._reports = reports
         self._limits = config.limits
-        self._scope = Scope(thread, config)
+        self._scope = Scope(thread, config, action.call.agents)
         self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
         self._predicted = predictions.of_call(action.call)
         self._context: ToolContext | None = None
@@ -147,7 +147,7 @@ class ToolAttempt:
             values[name] = self._context
         function = functools.partial(tool.function, **values)
         try:
-            self._invocation = Invocation(function, pool=(self._thread.head.agent, tool.name))
+            self._invocation = Invocation(function, pool=(self._scope.agent_names[-1], tool.name))
         except NotStarted as error:
             return self.not_started(str(error))
         if await self._invocation.wait(tool.timeout):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agui_hitl import telemetry
-from agui_hitl.agent import Agent
+from agui_hitl.agent import Agent, SubagentTool
 from agui_hitl.approvals import view
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.callbacks import invoke
@@ -52,9 +52,11 @@ async def offer(scope: Scope, agent: Agent) -> Offer:
                 if tool.name not in found.tools:
                     found.tools[tool.name], found.toolsets[tool.name] = tool, name
     setup = scope.thread.setup
-    found.client_tools = {s.name: s for s in setup.client_tools if s.name not in found.tools}
-    if setup.options and (allowed := setup.options.tools) is not None:
-        found.tools = {name: tool for name, tool in found.tools.items() if name in allowed}
+    # What the client has sent is for the agent that it talks to, and not for a sub-agent.
+    if len(scope.agents) == 1:
+        found.client_tools = {s.name: s for s in setup.client_tools if s.name not in found.tools}
+        if setup.options and (allowed := setup.options.tools) is not None:
+            found.tools = {name: tool for name, tool in found.tools.items() if name in allowed}
     for name, tool in list(found.tools.items()):
         if tool.enabled is not True and not await is_enabled(scope, tool):
             del found.tools[name]
@@ -70,6 +72,9 @@ async def offered(scope: Scope, agent: Agent, name: str) -> tuple[AnyTool, str |
         is_complete &= tools is not None
         tool = next((each for each in tools or () if each.name == name), None)
     if tool and await is_enabled(scope, tool):
+        if isinstance(tool, SubagentTool):
+            message = f"tool: {name} is a sub-agent, which works only within a chat."
+            raise InvalidInput(message, code="unknown_tool")
         return tool, toolset
     if tool or is_complete:
         raise InvalidInput(f"tool: there is no tool named {name[:200]!r}.", code="unknown_tool")
@@ -123,7 +128,7 @@ def restore_arguments(tool: AnyTool, stored: str) -> Arguments:
 
 def pending_record(thread: Thread, call: Call, agents: Mapping[str, Agent]) -> ApprovalRecord:
     """Describe a waiting call of a loaded thread, with any reason why it cannot run here."""
-    return with_problem(view.record(thread, call), agents, thread.head.agent)
+    return with_problem(view.record(thread, call), agents, thread.agents_of(call)[-1])
 
 
 def with_problem(

@@ -166,7 +166,7 @@ class Worker:
     ) -> Entered | None:
         expired = waiting.pass_time(thread, now)
         is_requested = await change(thread, now)
-        if (is_requested or expired) and not thread.is_running:
+        if (is_requested or expired or steps.needs_waking(thread)) and not thread.is_running:
             steps.start_run(thread, run_id or new_id(), self._new_lease(), now)
             return await self._launch(thread, now, listener, judge_first=is_requested)
         is_stored = not thread.changes or await self.storage.save(thread, now)

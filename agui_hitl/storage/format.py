@@ -14,6 +14,7 @@ Each thread says which format it needs, and that is checked at every load:
    structured result: the first release would send parts to clients that throw, and erase the data.
    The same goes for progress, predicted state, the schema of an answer, a thread's name and that it
    is archived, and for a plan, of which that release would run the steps that an app has left out.
+   A call in the background and a sub-agent's work need it too.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -28,7 +29,7 @@ from msgspec import Raw, Struct
 from agui_hitl.approvals import access, plans
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
-from agui_hitl.core.events import ActivitySnapshot, Custom, Logged
+from agui_hitl.core.events import ActivitySnapshot, Custom, Logged, SubagentStarted
 from agui_hitl.core.thread import Head, Part, Run, Thread
 from agui_hitl.core.values import ThreadAddress, new_id
 from agui_hitl.stores.base import Commit, Document
@@ -93,7 +94,9 @@ def next_commit(thread: Thread) -> Commit:
     head, changes, run = thread.head, thread.changes, thread.last_run
     parts = dict(enumerate(thread.parts)) if thread.is_new else _changed_parts(thread)
     needed = max(map(_format_of, parts.values()), default=1)
-    if any(isinstance(event, ActivitySnapshot | Custom) for event in changes.events):
+    if any(
+        isinstance(event, ActivitySnapshot | Custom | SubagentStarted) for event in changes.events
+    ):
         needed = 2
     has_later_head = head.tenant or head.claims or head.keyed or head.name or head.archived
     _raise_format(thread, 2 if has_later_head else needed)
@@ -130,6 +133,8 @@ def _format_of(part: Part) -> int:
         if request and '"steps"' in call.arguments and plans.steps_of(call.args, request.decisions):
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):
+            return 2
+        if call.status == "delegated" or (request and request.background):
             return 2
     return 1
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from agui_hitl import telemetry
 from agui_hitl.approvals.access import LOCAL, Viewer
+from agui_hitl.core import steps
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.errors import NotFound, StoreError, UnreadableThread
 from agui_hitl.core.events import Logged
@@ -206,6 +207,8 @@ class Storage:
     def _due_time(self, thread: Thread) -> float | None:
         if thread.head.lease:
             return thread.head.lease.until
+        if steps.needs_waking(thread):
+            return thread.head.updated_at
         timers = [approval_of(call).due_at for call in thread.pending_approvals]
         return min(filter(None, [*timers, self.removal_time(thread)]), default=None)
 

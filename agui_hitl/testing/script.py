@@ -168,7 +168,7 @@ def _faults(request: ModelRequest) -> Iterator[str]:
         if len({call.id for call in entry.calls}) < len(entry.calls):
             yield f"Two calls of turn {entry.id} share an id."
         for call in entry.calls:
-            if call.is_open:
+            if not call.shows_result:
                 yield f"Call {call.id} ({call.name}) is {call.status}, so it has no result."
             if not is_json_object(call.arguments):
                 yield f"The arguments of call {call.id} ({call.name}) are not a JSON object."

@@ -26,30 +26,48 @@ ADDED = {
     "ApprovalRequest": {"agent": None, "needs_person": False, "votes": [], "rules": []}
     | {"replaced_rules": [], "lacks_own_rule": False, "timers": None, "edited": None}
     | {"discreet_description": None, "note": None, "tool_description": None}
-    | {"answer_schema": None},
+    | {"answer_schema": None, "background": False},
     "Decision": {"by_service": False},
-    "Head": {"tenant": None, "claims": {}, "keyed": None, "name": None, "archived": False},
+    "Head": {"tenant": None, "claims": {}, "keyed": None, "name": None, "archived": False}
+    | {"background": [], "has_news": False},
     "JournalLine": {"update": None, "is_listed": False},
     "Retry": {"tenant": None},
     "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None}
-    | {"progress": None, "predicts": {}},
+    | {"progress": None, "predicts": {}, "background": False, "joined": None}
+    | {"under": None, "agents": []},
+    "Turn": {"under": None, "reports": []},
     "IndexRecord": {"agent": None, "kept_in": None, "discreet_text": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
+} | {
+    f"{family}{phase}": {"subagentRunId": None}
+    for family, phases in [
+        ("Text", "Start Content End"),
+        ("Reasoning", "Start MessageStart Content MessageEnd End"),
+        ("Call", "Start Args End Result"),
+    ]
+    for phase in phases.split()
 }
 """The fields that were added since format 1, with their defaults."""
 
 NEW_STRUCTS = {
-    "ActivitySnapshot": {"messageId": ..., "activityType": ..., "content": ...},
+    "ActivitySnapshot": {"messageId": ..., "activityType": ..., "content": ...}
+    | {"subagentRunId": None},
     "Approvers": {"roles": [], "users": [], "self_approval": True, "quorum": 1},
     "Custom": {"name": ..., "value": ...},
     "Edited": {"by": ..., "revision": ..., "proposed": ...},
     "Keyed": {"digest": ..., "operator_role": ...},
+    "SubagentError": {"subagentRunId": ..., "message": ..., "code": ...},
+    "SubagentFinished": {"subagentRunId": ..., "outcome": ...},
+    "SubagentStarted": {"subagentRunId": ..., "name": ..., "parentToolCallId": ...}
+    | {"parentSubagentRunId": None},
     "Timers": {"remind_at": None, "escalate_at": None, "escalate_to": []},
     "Vote": {"by": ..., "roles": [], "rules": [0], "at": None, "context": None},
 }
 """The same for the structs that were added. `...` marks a required field."""
 
-NEW_EVENTS = {"ActivitySnapshot": "ACTIVITY_SNAPSHOT", "Custom": "CUSTOM"}
+NEW_EVENTS = {"ActivitySnapshot": "ACTIVITY_SNAPSHOT", "Custom": "CUSTOM"} | {
+    f"Subagent{phase}": f"SUBAGENT_{phase.upper()}" for phase in ("Started", "Finished", "Error")
+}
 
 REQUIRED = {
     ApprovalRecord: "id kind status threadId toolCallId toolName args digest description "

@@ -87,6 +87,24 @@ class Run:
                 key = family, event[_OPENERS[family]]
                 assert (key in opened) != (phase == "START"), self.types
                 (opened.discard if phase == "END" else opened.add)(key)
+        self._verify_subagents()
+
+    def _verify_subagents(self):
+        working, started = [], set()
+        for event in self.events:
+            kind, subagent = event["type"], event.get("subagentRunId")
+            if kind == "SUBAGENT_STARTED":
+                assert subagent not in started, self.types
+                assert event.get("parentSubagentRunId") in (None, *working), self.types
+                started.add(subagent)
+                working.append(subagent)
+            elif kind in ("SUBAGENT_FINISHED", "SUBAGENT_ERROR"):
+                working.remove(subagent)
+            elif kind in ("RUN_FINISHED", "RUN_ERROR"):
+                assert not working, self.types
+                started = set()
+            else:
+                assert subagent in (None, *working), event
 
 
 def _check_fields(value):

@@ -1,0 +1,93 @@
+"""A call that a sub-agent works on.
+
+The sub-agent's turns are parts of the same thread, outside its transcript. So one commit stores
+both the sub-agent's answer and the result of the call, and whatever stops, clears or removes a
+thread reaches its sub-agents.
+"""
+
+from collections import Counter
+from itertools import takewhile
+from typing import Literal
+
+from agui_hitl.core import events
+from agui_hitl.core.calls import Call
+from agui_hitl.core.entries import Entry, Message, Turn
+from agui_hitl.core.thread import Part, Thread
+
+
+def begin(thread: Thread, call: Call) -> None:
+    call.move("delegated")
+    thread.audit("execution", call, args=call.args)
+    thread.emit(started_event(call))
+
+
+def finish(thread: Thread, call: Call, answer: str) -> None:
+    thread.emit(events.SubagentFinished(call.id, {"type": "success"}))
+    _end(thread, call, "done", answer or _with_effects(thread, call, "It gave no answer."))
+
+
+def break_off(
+    thread: Thread,
+    call: Call,
+    status: Literal["failed", "cancelled"],
+    why: str,
+    by: str | None = None,
+) -> None:
+    """End a call whose sub-agent has no open call left, and will give no answer."""
+    text = _with_effects(thread, call, f"The sub-agent did not finish. {why}")
+    if thread.is_running:
+        thread.emit(events.SubagentError(call.id, text, status))
+    _end(thread, call, status, text, by)
+
+
+def at_work(thread: Thread) -> list[Call]:
+    """The calls that sub-agents work on, each before those under it."""
+    return [call for call in thread.open_calls if call.status == "delegated"]
+
+
+def chain(thread: Thread, call: Call) -> tuple[str, ...]:
+    """Name the sub-agent that works on a call, after the agents that delegated to it."""
+    return (*thread.agents_of(call), call.name)
+
+
+def history(thread: Thread, call: Call) -> list[Entry]:
+    """All that the sub-agent knows: its task, and its own turns."""
+    return [Message(f"task-{call.id}", call.args["task"]), *thread.subturns.get(call.id, ())]
+
+
+def turns_since_user(thread: Thread) -> int:
+    """How many turns all sub-agents have taken since the user last spoke."""
+
+    def is_later(part: Part) -> bool:
+        return not (isinstance(part, Message) and part.role == "user" and not part.cut)
+
+    recent = takewhile(is_later, reversed(thread.parts))
+    return sum(1 for part in recent if isinstance(part, Turn) and part.under and not part.cut)
+
+
+def started_event(call: Call) -> events.SubagentStarted:
+    return events.SubagentStarted(call.id, call.name, call.id, call.under)
+
+
+def _end(
+    thread: Thread,
+    call: Call,
+    status: Literal["done", "failed", "cancelled"],
+    result: str,
+    by: str | None = None,
+) -> None:
+    # Clients never hold a sub-agent's results, so theirs cannot show who has the latest state.
+    if any(each.message_id == thread.state.changed_by for each in thread.calls_below(call)):
+        thread.state.changed_by = call.message_id
+        thread.touch(thread.state)
+    thread.end_call(call, status, result, by)
+
+
+def _with_effects(thread: Thread, call: Call, text: str) -> str:
+    """Without this, the parent would take it that nothing was done, and have it done again."""
+    started = Counter(
+        f"{each.name} ({each.status})" for each in thread.calls_below(call) if each.has_started
+    )
+    listed = [name if count == 1 else f"{name} {count} times" for name, count in started.items()]
+    effects = f"It had already run: {', '.join(listed)}." if listed else "It had run no tool."
+    return f"{text} {effects}"

@@ -1,0 +1,280 @@
+"""With `background=True` the chat goes on, and the agent says what became of the call."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, tool
+from agui_hitl.testing import ScriptedModel, call
+from agui_hitl.types import Turn
+from tests.support.chat import Chat, reading
+from tests.support.serving import eventually
+
+AWAITS = "awaits approval and has not run"
+
+
+def is_notice(entry):
+    return not isinstance(entry, Turn) and "notice from the system" in entry.text
+
+
+@pytest.fixture
+def bank():
+    """A model that does as it is told, with a payment that waits in the background."""
+    bank = SimpleNamespace(paid=[], may_speak=asyncio.Event(), failures=0, on_notice=None)
+    bank.may_speak.set()
+
+    @tool(approval=Approval(background=True, timeout=3600, remember=True))
+    async def pay(amount: int, ctx: ToolContext) -> str:
+        bank.paid.append(amount)
+        ctx.state["paid"] = sum(bank.paid)
+        return f"paid {amount}"
+
+    @tool(approval=True)
+    async def close() -> str:
+        return "closed"
+
+    async def look() -> str:
+        return "seen"
+
+    async def reply(request):
+        await bank.may_speak.wait()
+        last = request.history[-1]
+        if isinstance(last, Turn):
+            return "Results: " + " ".join(each.status for each in last.calls)
+        if is_notice(last):
+            if bank.failures:
+                bank.failures -= 1
+                return RuntimeError("down")
+            return bank.on_notice or "News: " + last.text.split("ended: ")[1].split(". ")[0]
+        words = [word for word in last.text.split() if word.isdigit() or word in ("close", "look")]
+        calls = [call("pay", amount=int(word)) if word.isdigit() else call(word) for word in words]
+        return calls or "Nothing new."
+
+    bank.tools, bank.model = [pay, close, look], ScriptedModel(reply)
+    bank.agent = Agent(bank.model, tools=bank.tools)
+    return bank
+
+
+@pytest.fixture
+async def chat(serve, bank, dialect):
+    chat = Chat(await serve(bank.agent), dialect)
+    chat.service = chat.http.service
+    return chat
+
+
+async def pending(chat):
+    return (await chat.http.service.threads.get(chat.thread_id)).approvals
+
+
+async def decide(chat, approved=True, **more):
+    approval = (await pending(chat))[0]
+    await chat.http.service.approvals.decide(approval.id, approved=approved, **more)
+
+
+async def told(chat, text="News: "):
+    """Wait for the agent to say this, and reload the chat."""
+
+    async def has_said():
+        thread = await chat.http.service.threads.get(chat.thread_id)
+        return thread.status == "idle" and text in thread.messages[-1].get("content", "")
+
+    await eventually(has_said)
+    await chat.connect()
+    return chat.messages[-1]["content"]
+
+
+async def test_the_chat_goes_on_and_the_real_result_takes_the_place(chat, bank):
+    run = await chat.say("pay 5")
+    assert (run.text, chat.cards, chat.statuses) == ("Results: waiting", [], ["waiting"])
+    [interim] = chat.results
+    assert AWAITS in interim["content"]
+    assert "error" not in interim
+    assert interim["metadata"]["approval"]["status"] == "pending"
+    assert AWAITS in bank.model.requests[-1].history[-1].calls[0].told
+    assert (await chat.say("any news?")).text == "Nothing new."
+    [approval] = await pending(chat)
+    assert approval.background
+    assert bank.paid == []
+
+    await decide(chat)
+    assert await told(chat) == "News: pay (done)"
+    assert [(each["id"], each["content"]) for each in chat.results] == [(interim["id"], "paid 5")]
+    assert [each["role"] for each in chat.messages].count("user") == 2
+    assert bank.paid == [5]
+
+    await chat.say("thanks")
+    assert [is_notice(entry) for entry in bank.model.requests[-1].history].count(True) == 1
+
+
+@pytest.mark.parametrize("end", ["rejected", "cancelled", "expired"])
+async def test_a_no_a_withdrawal_and_an_expiry_are_reported(chat, bank, hours_pass, end):
+    await chat.say("pay 5")
+    if end == "rejected":
+        await decide(chat, False)
+    elif end == "cancelled":
+        await chat.service.approvals.cancel((await pending(chat))[0].id, caller=Caller("local"))
+    else:
+        hours_pass()
+    assert await told(chat) == f"News: pay ({end})"
+    assert (chat.statuses, bank.paid) == ([end], [])
+
+
+async def test_a_model_that_repeats_a_declined_call_asks_nobody(chat, bank):
+    await chat.say("pay 5")
+    await chat.say("any news?")
+    bank.on_notice = call("pay", amount=5)
+    await decide(chat, False)
+    assert await told(chat, "Results") == "Results: rejected"
+    assert await pending(chat) == []
+
+
+async def test_the_same_call_joins_the_one_that_waits(chat, bank):
+    await chat.say("pay 5 5")
+    await chat.say("pay 5 6")
+    first, *_ = chat.results
+    joined = [each["metadata"].get("joined") for each in chat.results]
+    assert joined == [None, first["toolCallId"], first["toolCallId"], None]
+    assert not any("error" in each for each in chat.results)
+    assert [each.args for each in await pending(chat)] == [{"amount": 5}, {"amount": 6}]
+    await decide(chat)
+    await told(chat)
+    assert bank.paid == [5]
+    await chat.say("pay 5")
+    assert len(await pending(chat)) == 2
+
+
+async def test_a_decision_during_a_reply_follows_that_reply(chat, bank):
+    await chat.say("pay 5")
+    bank.may_speak.clear()
+    async with reading(chat, chat.saying("any news?"), "RUN_STARTED") as rest:
+        await eventually(lambda: len(bank.model.requests) == 3)
+        await decide(chat)
+        assert bank.paid == []
+        bank.may_speak.set()
+        run = await rest()
+    assert (run.text, bank.paid) == ("Nothing new.News: pay (done)", [5])
+    assert chat.statuses == ["done"]
+
+
+async def test_a_stop_spares_an_approved_call(chat, bank):
+    await chat.say("pay 5")
+    bank.may_speak.clear()
+    async with reading(chat, chat.saying("any news?"), "RUN_STARTED") as rest:
+        await eventually(lambda: len(bank.model.requests) == 3)
+        await decide(chat)
+        await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
+        assert (await rest()).last["metadata"] == {"reason": "stopped"}
+    bank.may_speak.set()
+    assert await told(chat) == "News: pay (done)"
+    assert bank.paid == [5]
+
+
+async def test_it_runs_during_a_pause_and_is_reported_after_it(chat, bank):
+    await chat.say("pay 5")
+    await chat.say("close")
+    assert [card["toolName"] for card in chat.cards] == ["close"]
+    await decide(chat)
+    await eventually(lambda: bank.paid)
+    run = await chat.approve()
+    assert run.text == "Results: doneNews: pay (done)"
+
+
+async def test_it_holds_up_no_later_call_and_a_grant_runs_it_in_its_turn(chat, bank):
+    await chat.say("pay 5 look")
+    assert chat.statuses == ["waiting", "done"]
+    await decide(chat, remember=True)
+    await told(chat)
+    assert (await chat.say("pay 6")).text == "Results: done"
+    assert "background" not in chat.results[-1]["metadata"]
+
+
+async def test_a_report_that_fails_is_tried_once_and_then_with_the_next_message(chat, bank):
+    await chat.say("pay 5")
+    bank.failures = 1
+    await decide(chat)
+
+    async def has_failed():
+        return (await chat.service.threads.get(chat.thread_id)).status == "failed"
+
+    await eventually(has_failed)
+    assert await (await chat.service._backend.ready()).storage.due(2**40, 9) == []
+    assert (await chat.say("hello")).text == "Nothing new.News: pay (done)"
+    assert bank.paid == [5]
+
+
+async def test_a_regenerate_withdraws_only_the_calls_that_it_cuts(chat, bank):
+    await chat.say("pay 5")
+    [first] = await pending(chat)
+    await chat.say("pay 6")
+    asked = max(at for at, each in enumerate(chat.messages) if each["role"] == "user")
+    [_, cut] = await pending(chat)
+    await chat.send(chat.body(messages=chat.messages[: asked + 1]))
+    [kept, again] = await pending(chat)
+    assert (kept.id, again.args) == (first.id, {"amount": 6})
+    assert (await chat.service.approvals.get(cut.id)).status == "cancelled"
+    assert chat.messages[-1]["content"] == "Results: waiting"
+
+
+@pytest.mark.parametrize("how", ["fork", "replay"])
+async def test_a_copy_has_no_approval_and_says_so(chat, bank, dialect, how):
+    await chat.say("pay 5")
+    copy = Chat(chat.http, dialect)
+    if how == "fork":
+        await chat.service.threads.fork(chat.thread_id, new_thread_id=copy.thread_id)
+        await copy.connect()
+    else:
+        copy.messages = chat.messages
+    assert (await copy.say("any news?")).text == "Nothing new."
+    assert copy.statuses == ["unknown"]
+    assert "will not run here" in copy.results[0]["content"]
+    assert (len(await pending(copy)), len(await pending(chat))) == (0, 1)
+
+
+@pytest.mark.parametrize("how", ["clear", "delete"])
+async def test_clearing_or_deleting_withdraws_it_without_a_word(chat, bank, how):
+    await chat.say("pay 5")
+    await getattr(chat.service.threads, how)(chat.thread_id)
+    assert (await chat.service.approvals.list(status="pending")).items == []
+    assert await (await chat.service._backend.ready()).storage.due(2**40, 9) == []
+    assert (bank.paid, len(bank.model.requests)) == ([], 2)
+
+
+async def test_a_page_with_the_interim_result_cannot_undo_the_tools_state(chat, bank):
+    await chat.say("pay 5", state={"paid": 0})
+    stale = chat.tab()
+    await decide(chat)
+    await told(chat)
+    await stale.say("hello")
+    assert stale.state == {"paid": 5}
+
+
+async def test_it_runs_with_its_own_agents_tool_after_another_has_answered(serve, bank):
+    other = Agent(ScriptedModel(lambda request: "Other."), name="other")
+    chat = Chat(await serve(bank.agent, other))
+    await chat.say("pay 5")
+    await chat.send(chat.saying("hello"), "/agent/other/run")
+    assert (await pending(chat))[0].problem is None
+    await decide(chat)
+    await eventually(lambda: bank.paid == [5])
+
+
+async def test_the_report_gets_past_the_window_and_the_turn_limit(serve, bank):
+    chat = Chat(await serve(Agent(bank.model, tools=bank.tools, window=2, max_turns=2)))
+    await chat.say("pay 5")
+    await chat.say("look")
+    await decide(chat)
+    await told(chat)
+    turns = [entry for entry in bank.model.requests[-1].history if isinstance(entry, Turn)]
+    assert turns[0].calls[0].told == "paid 5"
+
+
+async def test_past_the_limit_a_call_pauses(serve, bank):
+    chat = Chat(await serve(bank.agent, limits=Limits(background_calls=1)))
+    await chat.say("pay 5 6")
+    assert [card["args"] for card in chat.cards] == [{"amount": 6}]
+
+
+async def test_a_keyed_call_waits_as_any_other(chat, bank):
+    made = await chat.service.call("pay", {"amount": 5}, key="k", caller=Caller("bot"))
+    assert (made.status, made.result) == ("pending", None)
