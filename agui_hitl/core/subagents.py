@@ -45,6 +45,13 @@ def at_work(thread: Thread) -> list[Call]:
     return [call for call in thread.open_calls if call.status == "delegated"]
 
 
+def in_transcript(thread: Thread, call: Call) -> Call:
+    """The call itself, or else the task in the transcript that it is a part of."""
+    while call.under and (above := thread.find_call(call.under)):
+        call = above
+    return call
+
+
 def chain(thread: Thread, call: Call) -> tuple[str, ...]:
     """Name the sub-agent that works on a call, after the agents that delegated to it."""
     return (*thread.agents_of(call), call.name)
