@@ -142,16 +142,22 @@ def _print_heading(approval: ApprovalRecord) -> None:
 def _request(approval: ApprovalRecord) -> dict[str, object]:
     if approval.kind == "question":
         choices = {number: one_line(choice) for number, choice in _choices(approval).items()}
-        return {**choices, "answer as JSON": approval.answer_schema}
+        asker = {"agent": _agent(approval)} if approval.parent_tool_call_id else {}
+        return {**asker, **choices, "answer as JSON": approval.answer_schema}
     return {
         "tool": one_line(approval.tool_name),
         "about": approval.tool_description and one_line(approval.tool_description),
-        "agent": approval.agent and one_line(approval.agent),
+        "agent": _agent(approval),
         "arguments": approval.args,
         "why": approval.why,
         "note": approval.note and f"Unchecked, from the program that asks:\n{approval.note}",
         "preview": _preview(approval.preview),
     }
+
+
+def _agent(approval: ApprovalRecord) -> str | None:
+    role = " (a sub-agent)" if approval.parent_tool_call_id else ""
+    return approval.agent and f"{one_line(approval.agent)}{role}"
 
 
 def _edit(approval: ApprovalRecord) -> dict[str, object]:

@@ -48,6 +48,8 @@ class _Chat:
         self._is_paused = False
         self._answered: str | None = None
         """The id of the card that the user answered last."""
+        self._in_background: set[str] = set()
+        """The approvals in the background that have been shown, and were still open."""
 
     def talk(self) -> None:
         """Read and send messages until the input ends."""
@@ -59,8 +61,8 @@ class _Chat:
             if self._is_resumed:
                 self._exchange(None)
             while True:
-                if text := cards.read_line("> "):
-                    self._exchange(text)
+                if (text := cards.read_line("> ")) or self._in_background:
+                    self._exchange(text or None)
         except EOFError:
             click.echo()
         finally:
@@ -100,12 +102,21 @@ class _Chat:
         while True:
             thread = self._remote.thread()
             self._transcript.messages(thread.messages)
-            if thread.approvals:
-                self._answer_next(thread.approvals)
+            if paused_on := [each for each in thread.approvals if not each.background]:
+                self._answer_next(paused_on)
             elif thread.status == "running":
                 self._remote.run([])
             else:
-                return
+                return self._show_background(thread.approvals)
+
+    def _show_background(self, waiting: list[ApprovalRecord]) -> None:
+        for approval in waiting:
+            if approval.id not in self._in_background:
+                click.echo()
+                cards.print_card(approval)
+                note(_standing(approval))
+                note("The chat goes on. An empty line looks for news.")
+        self._in_background = {approval.id for approval in waiting}
 
     def _answer_next(self, waiting: list[ApprovalRecord]) -> None:
         """Answer one waiting approval, or wait for someone who may, and then resume the run.

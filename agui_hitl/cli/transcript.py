@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from agui_hitl.cli.terminal import hanging, one_line
+from agui_hitl.core.calls import INTERIM
 from agui_hitl.core.jsontext import Json, loads_object
 from agui_hitl.core.values import CONFIRM_TOOL, shorten
 
@@ -22,6 +23,8 @@ class Transcript:
         self._shown: set[tuple[str, str]] = set()
         self._open_calls: dict[str, tuple[str, list[str]]] = {}
         self._streaming: str | None = None
+        self._speakers: dict[str | None, str] = {None: "assistant"}
+        """The names of sub-agents, by their `subagentRunId`."""
 
     def skip(self, message_id: str) -> None:
         """Mark a message as printed, because the user has just typed it."""
@@ -29,10 +32,12 @@ class Transcript:
 
     def event(self, event: Json) -> None:
         match event:
+            case {"type": "SUBAGENT_STARTED", "subagentRunId": id, "name": name}:
+                self._speakers[id] = name[: _INDENT - 1]
             case {"type": "TEXT_MESSAGE_START", "messageId": id} if self._is_new("text", id):
                 self.end_line()
                 self._streaming = id
-                click.echo(_label("assistant"), nl=False)
+                click.echo(_label(self._speakers[event.get("subagentRunId")]), nl=False)
             case {"type": "TEXT_MESSAGE_CONTENT", "messageId": id} if id == self._streaming:
                 click.echo(hanging(event["delta"], _INDENT), nl=False)
             case {"type": "TEXT_MESSAGE_END"}:
@@ -75,8 +80,8 @@ class Transcript:
             self._print("call", one_line(f"{name} {arguments}"))
 
     def _result(self, result: Json) -> None:
-        if self._is_new("result", result["toolCallId"]):
-            text = as_text(result["content"])
+        text = as_text(result["content"])
+        if self._is_new("interim" if text in INTERIM.values() else "result", result["toolCallId"]):
             self._print("result", shorten(text, self._result_chars or len(text)))
 
     def _print(self, label: str, text: str) -> None:

@@ -58,6 +58,12 @@ async def buy() -> str:
     return "bought"
 
 
+@tool(approval=Approval(background=True))
+async def lend() -> str:
+    """Lets the chat go on."""
+    return "lent"
+
+
 @tool(approval=Approval(roles=["managers"]))
 async def hire() -> str:
     """Waits for a role that nobody has."""
@@ -89,6 +95,8 @@ async def reply(request):
     last = request.history[-1]
     if isinstance(last, Turn):
         return "Told: " + " and ".join(each.result for each in last.calls)
+    if "notice from the system" in last.content:
+        return "There is news."
     if last.content == "fail":
         raise ModelError("The provider is down.", code="model_unreachable")
     if last.content == "ramble":
@@ -101,9 +109,10 @@ async def reply(request):
     return f"Echo: {last.content}"
 
 
+clerk = Agent(ScriptedModel(reply, keep=0), name="clerk", tools=[refund])
 agent = Agent(
     ScriptedModel(reply, keep=0),
-    tools=[refund, pay, wire, buy, hire, settle, whoami, ship, ask_user],
+    tools=[refund, pay, wire, buy, hire, settle, whoami, ship, lend, ask_user, clerk.as_tool()],
     policy=[two_from_finance, the_owner_too],
 )
 slow = Agent(ScriptedModel(reply, keep=0, delay=0.05), name="slow")

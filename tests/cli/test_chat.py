@@ -1,3 +1,4 @@
+import json
 import re
 from uuid import uuid4
 
@@ -50,6 +51,25 @@ def test_several_cards_a_question_and_a_grant(either):
     chat = either.cli("chat", input="\n".join(lines) + "\n")
     assert re.search("result .*Blue", chat.out)
     assert either.ran(thread_of(chat.err)) == [6, 5]
+
+
+def test_the_chat_goes_on_beside_a_background_approval_and_brings_the_news(either):
+    with Terminal("chat", either.url, env=either.env()) as chat:
+        chat.answer("> ", "lend")
+        shown = chat.answer("looks for news.\n> ", "Well?")
+        chat.expect("Echo: Well?\n> ")
+        either.cli("approvals", "approve", re.search(r"approvals approve (\S+)", shown)[1])
+        chat.type("\n")
+        assert "result     lent" in chat.expect("There is news.\n> ")
+        chat.type("\x04")
+        assert chat.wait() == 0
+
+
+def test_a_sub_agent_speaks_and_asks_under_its_own_name(shop):
+    chat = shop.cli("chat", input=f"clerk {json.dumps({'task': REFUND})}\ny\n")
+    assert re.search(r"agent +clerk \(a sub-agent\)", chat.out)
+    assert "clerk      Told: refunded 5" in chat.out
+    assert shop.ran(thread_of(chat.err)) == [5]
 
 
 def test_a_script_that_misses_a_card_approves_nothing(shop):
