@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from agui_hitl.approvals.rules import Approval, Predicate, check_parameters, names
+from agui_hitl.approvals.sensitive import ALL_TEXTS
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import Options
 from agui_hitl.core.values import NAME
@@ -95,6 +96,7 @@ class Agent:
         *,
         approval: bool | Predicate | Approval = False,
         enabled: bool | Enabled = True,
+        sensitive: bool = False,
     ) -> Tool[..., str]:
         """Offer this agent to another, as a tool of the same name with the one argument `task`.
 
@@ -107,12 +109,15 @@ class Agent:
         Args:
             approval: Whether handing over a task needs approval itself, as for `@tool`.
             enabled: A function of the `RunContext` that says whether the tool exists for a run.
+            sensitive: Keeps the task and the answer out of the audit trail and notifications. That
+                happens anyway if a tool that the agent lists has a sensitive parameter.
         """
         if self.name == "default":
             raise ValueError("Give the agent a name, which becomes the name of the tool.")
         if self.model is None:
             raise ValueError(f"Agent {self.name!r} needs a model to work on a task.")
-        return SubagentTool(self, approval, enabled)
+        sensitive = sensitive or any(tool.sensitive for tool in self.tools.values())
+        return SubagentTool(self, approval, enabled, sensitive)
 
     def _add(self, given: Callable[..., Any] | Toolset) -> None:
         if isinstance(given, Agent):
@@ -132,10 +137,15 @@ class SubagentTool(Tool[..., str]):
     """What `Agent.as_tool` returns. The loop works on its calls, so its function never runs."""
 
     def __init__(
-        self, agent: Agent, approval: bool | Predicate | Approval, enabled: bool | Enabled
+        self,
+        agent: Agent,
+        approval: bool | Predicate | Approval,
+        enabled: bool | Enabled,
+        is_sensitive: bool,
     ) -> None:
         super().__init__(_hand_over, name=agent.name, approval=approval, enabled=enabled)
         self.agent, self._method = agent, None
+        self.sensitive = ("task", ALL_TEXTS) if is_sensitive else ()
         described = agent.description or f"Hand a task to the agent {agent.name}."
         self.spec = replace(self.spec, description=described)
 

@@ -11,6 +11,9 @@ from agui_hitl.core.jsontext import Json
 
 HIDDEN = "[hidden]"
 
+ALL_TEXTS = "*"
+"""Among a call's sensitive names, it hides results and reasons whole, whatever they quote."""
+
 _SHORTEST_QUOTE = 3
 """A shorter value would be found in any text, and hiding it there would point to it."""
 
@@ -21,6 +24,8 @@ def hide_in_args(args: Mapping[str, Any], names: Collection[str]) -> Json:
 
 def hide_in_text(text: str, call: Call) -> str:
     """Hide the values wherever a result or a reason quotes them, as text or as JSON."""
+    if ALL_TEXTS in call.sensitive:
+        return HIDDEN
     request, versions = call.approval, [call.arguments]
     if request and request.edited:
         versions.append(request.edited.proposed)
