@@ -167,7 +167,7 @@ class ApprovalRecord(Schema):
     escalated: bool = False
     """Whether it has waited so long that further roles may decide."""
     sensitive: list[str] = []
-    """The arguments that the audit trail and notifications show as `[hidden]`."""
+    """The arguments that the audit trail and notifications show as `[hidden]`. `*`: the result."""
     thread_deleted: bool = False
     """Whether its thread has gone, so that it is only kept for its approvers' history."""
     note: str | None = None
@@ -181,7 +181,7 @@ class ApprovalRecord(Schema):
     tenant: Tenant = None
     """The tenant of the requester. Absent if they have none."""
     background: bool = False
-    """Whether the tool lets the chat go on while the call waits."""
+    """Whether the chat has gone on without the call, as opposed to pausing on its card."""
     parent_tool_call_id: Annotated[str | None, Field(exclude_if=lambda id: id is None)] = None
     """If `agent` asks as a sub-agent, the call that it works on. Absent otherwise."""
 

@@ -17,7 +17,7 @@ from agui_hitl.approvals.schemas import (
     RuleRecord,
     VoteRecord,
 )
-from agui_hitl.core import jsontext
+from agui_hitl.core import jsontext, subagents
 from agui_hitl.core.calls import Call, approval_of, digest_of, text_of
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import AuditEvent, Thread
@@ -114,7 +114,7 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
         agent=request.agent,
         tool_description=request.tool_description,
         answer_schema=request.answer_schema,
-        background=request.background,
+        background=subagents.in_transcript(thread, call).background,
         parent_tool_call_id=call.under,
         tenant=thread.head.tenant,
     )

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
-from agui_hitl.agent import Agent, as_model
+from agui_hitl.agent import Agent, SubagentTool, as_model
 from agui_hitl.agui import snapshot
 from agui_hitl.agui.request import Pause
 from agui_hitl.callbacks import invoke
@@ -121,6 +121,9 @@ def describe(agent: Agent, pause: Pause) -> AgentRecord:
         },
         "custom": {"models": list(agent.models), "extraInstructions": agent.extra_instructions},
     }
+    if subagents := [each.agent for each in agent.tools.values() if isinstance(each, SubagentTool)]:
+        named = [{"name": each.name, "description": each.description} for each in subagents]
+        capabilities["multiAgent"] = {"supported": True, "delegation": True, "subagents": named}
     return AgentRecord(
         name=agent.name, description=agent.description, tools=tools, capabilities=capabilities
     )

@@ -8,6 +8,7 @@ from typing import get_args
 from agui_hitl.agui import snapshot
 from agui_hitl.approvals.access import LOCAL, Viewer
 from agui_hitl.approvals.schemas import ApprovalEvent, ApprovalFilter, ApprovalRecord, ApprovalSort
+from agui_hitl.core import subagents
 from agui_hitl.core.calls import OPEN
 from agui_hitl.core.entries import Entry, Turn, is_user
 from agui_hitl.core.errors import (
@@ -118,6 +119,7 @@ class ApprovalReader:
         thread = await (await self._ready()).storage.load(thread_of(record))
         if thread is None or (call := thread.find_approval(approval_id)) is None:
             raise missing()
+        call = subagents.in_transcript(thread, call)
         spoken: list[Entry] = []
         for entry in thread.transcript:
             if isinstance(entry, Turn):

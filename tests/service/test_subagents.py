@@ -1,14 +1,17 @@
 """A sub-agent works under its parent's call, and what it asks surfaces in the parent's chat."""
 
 import asyncio
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from ag_ui.core import AgentCapabilities
 
 from agui_hitl import Agent, Approval, Caller, Limits, Service, Toolset, ask_user, policy, tool
 from agui_hitl.errors import InvalidInput
+from agui_hitl.models import Reply
 from agui_hitl.testing import ScriptedModel, call
-from agui_hitl.types import Turn
+from agui_hitl.types import Turn, Usage
 from tests.support.chat import Chat, calls_in, reading
 from tests.support.serving import eventually
 
@@ -303,6 +306,56 @@ async def test_handing_over_can_need_approval_itself(serve):
     assert billing.model.requests == []
     await chat.approve()
     assert said(chat) == "support: billing is here."
+
+
+async def test_an_approver_reads_the_chat_that_led_to_the_task(chat):
+    await chat.say("billing ledger refund 5")
+    [approval] = await pending(chat)
+    spoken = await chat.service.approvals.conversation(approval.id)
+    assert (spoken[0]["content"], approval.background) == ("billing ledger refund 5", False)
+
+
+async def test_the_agents_list_names_it(chat):
+    [described] = (await chat.http.get("/agents")).json()["items"]
+    capabilities = AgentCapabilities.model_validate(described["capabilities"])
+    assert [each.name for each in capabilities.multi_agent.subagents] == ["billing"]
+
+
+async def test_its_usage_counts_for_the_run(serve):
+    class Metered(ScriptedModel):
+        async def stream(self, request):
+            async for event in super().stream(request):
+                yield replace(event, usage=Usage(model="small")) if type(event) is Reply else event
+
+    billing = Agent(Metered("Hello."), name="billing")
+    chat = Chat(await serve(Agent(follows("support"), tools=[billing.as_tool()])), "interrupt")
+    run = await chat.say("billing hello")
+    assert "small" in [each.get("model") for each in run.last["usage"]]
+
+
+async def test_a_sensitive_value_stays_out_of_the_records_of_the_tasks_above_it(serve):
+    @tool(sensitive=["amount"])
+    async def refund(amount: int) -> str:
+        return f"refunded {amount}"
+
+    ledger = Agent(follows("ledger"), name="ledger", tools=[refund])
+    billing = Agent(follows("billing"), name="billing", tools=[ledger.as_tool()])
+    chat = Chat(await serve(Agent(follows("support"), tools=[billing.as_tool(approval=True)])))
+    await chat.say("billing ledger refund 987654321")
+    await chat.approve()
+    entries = (await chat.http.service.audit.list()).items
+    assert [each.type for each in entries].count("outcome") == 3
+    assert ("987654321" in said(chat), "987654321" in str(entries)) == (True, False)
+
+
+async def test_erasing_the_requester_reaches_its_work_and_the_background(chat):
+    for task in ("billing ledger wire 987654321", "billing refund 987654321"):
+        async for _ in chat.service.run(task, thread_id=chat.thread_id, caller=Caller("leaver")):
+            pass
+    assert [each.background for each in await pending(chat)] == [True, False]
+    await chat.service.erase("leaver")
+    assert (await chat.service.approvals.list(status="pending")).items == []
+    assert "987654321" not in str((await chat.service.audit.list()).items)
 
 
 async def test_a_program_cannot_call_it(chat):
