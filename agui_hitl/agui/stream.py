@@ -195,7 +195,11 @@ class ClientStream:
         self.outbox.close()
 
     def _admits(self, event: events.Attributed) -> bool:
-        return event.subagent_run_id is None or self._subagents.admits(event.subagent_run_id)
+        if event.subagent_run_id is None:
+            return True
+        # Clients keep reasoning that a snapshot lacks, so a sub-agent's would stay in the chat.
+        is_reasoning = isinstance(event, events.ReasoningStart)
+        return not is_reasoning and self._subagents.admits(event.subagent_run_id)
 
     def _pass_subagents_result(self, result: events.CallResult) -> None:
         """The agent's own results are read off the thread instead."""

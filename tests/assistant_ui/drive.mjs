@@ -80,6 +80,6 @@ for await (const line of createInterface({ input: process.stdin })) {
   do await tick();
   while (!errors.length && (runs === before || runtime.thread.getState().isRunning));
   const parts = messages().flatMap(({ content }) => content);
-  const shown = parts.map((part) => (part.type === "tool-call" ? [part.toolName, part.result ?? null] : part.text));
+  const shown = parts.map((part) => (part.type === "tool-call" ? [part.toolName, part.result ?? null] : (part.text ?? part.name)));
   console.log(JSON.stringify({ shown, interrupts: interrupts().length, errors: errors.splice(0) }));
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from agui_hitl import Agent, Service, tool
+from agui_hitl import Agent, Approval, Service, tool
 from agui_hitl.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call, think
 from tests.support.serving import serving
@@ -39,6 +39,10 @@ class Page:
         self.ran.append(to.city)
         return "shipped"
 
+    @tool(approval=Approval(background=True))
+    async def lend(self) -> str:
+        return "lent"
+
     async def do(self, command, argument=None, errors=()):
         """Returns the texts and calls that the chat shows once the run has ended."""
         self.node.stdin.write(json.dumps([command, argument]).encode() + b"\n")
@@ -55,7 +59,9 @@ async def page_with(*replies):
     assert (HERE / "node_modules").exists(), f"Run `npm ci` in {HERE}."
     page = Page()
     page.model = ScriptedModel(*replies)
-    service = Service(Agent(page.model, tools=[page.pay, page.ship]), store="memory://")
+    billing = Agent(page.model, name="billing", tools=[page.pay])
+    tools = [page.pay, page.ship, page.lend, billing.as_tool()]
+    page.service = service = Service(Agent(page.model, tools=tools), store="memory://")
     async with serving(service) as http:
         page.node = await asyncio.create_subprocess_exec(
             *("node", HERE / "drive.mjs", str(http.base_url), "thread"),
@@ -127,3 +133,25 @@ async def test_an_edited_message_has_a_new_id_and_so_is_added():
     async with page_with("One.", "Two.") as page:
         await page.do("say", "1")
         assert await page.do("edit", [0, "2"]) == ["1", "One.", "2", "Two."]
+
+
+async def test_a_sub_agents_approval_is_answered():
+    task = call("billing", task="Pay.")
+    async with page_with(task, ["Paying.", PAY], "Paid.", "Done.", "Welcome.") as page:
+        await page.do("say", "Go.")
+        assert (page.interrupts, page.ran) == (1, [])
+        await page.do("answer", {"approved": True})
+        shown = await page.do("say", "Thanks.")
+        task = [["billing", "Paid."], "agui-activity/subagent_work"]
+        assert (shown, page.ran) == (["Go.", *task, "Done.", "Thanks.", "Welcome."], [5])
+
+
+async def test_the_next_message_brings_the_result_of_a_background_call():
+    async with page_with(call("lend"), "Asked.", "It is lent.", "Welcome.") as page:
+        _, lent, _ = await page.do("say", "Lend.")
+        assert ("awaits approval" in lent[1], page.interrupts) == (True, 0)
+        [approval] = (await page.service.approvals.list()).items
+        await page.service.approvals.decide(approval.id, approved=True)
+        await page.service.approvals.wait(approval.id)
+        shown = await page.do("say", "Thanks.")
+        assert shown == ["Lend.", ["lend", "lent"], "Asked.", "It is lent.", "Thanks.", "Welcome."]

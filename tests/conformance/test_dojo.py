@@ -24,8 +24,8 @@ def client():
 
 @pytest.fixture
 def drive(monkeypatch, client):
-    async def drive(agent, reply, **page):
-        with StrictProvider(reply, "Done.", "Welcome.") as provider:
+    async def drive(agent, *replies, **page):
+        with StrictProvider(*replies, "Done.", "Welcome.") as provider:
             monkeypatch.setenv("OPENAI_BASE_URL", provider.base_url)
             monkeypatch.setenv("OPENAI_API_KEY", "test")
             exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], program := {})
@@ -114,3 +114,22 @@ async def test_an_interrupt_with_a_structured_answer(drive):
     reply = call("schedule_meeting", question="When?")
     *_, last = await drive("scheduler", reply, answer={"chosen_time": "10:00"})
     assert json.loads(result(last)) == {"chosen_time": "10:00"}
+
+
+@pytest.mark.parametrize("client", [OLDEST, "client-0.0.59", "client-1.0.2", NEWEST])
+async def test_a_sub_agent_works_and_asks(drive, client):
+    asks = call("get_weather", location="Oslo"), call("ask_user", question="Which?")
+    replies = call("hotels", task="Find one."), [think("Hmm."), "Let me see.", *asks], "Booked."
+    first, second, last = await drive("travel", *replies, answer={"answer": "The inn."})
+    started = [[each["name"] for each in of(run, "SUBAGENT_STARTED")] for run in (first, second)]
+    assert started == [["hotels"] if client.startswith("client-1") else []] * 2
+    assert "The inn." in drive.asked[2]
+    said = [each.get("content") for each in last["messages"] if each["role"] != "activity"]
+    assert said == ["Go.", None, "Booked.", "Done.", "Thanks.", "Welcome."]
+
+
+@old_and_new
+async def test_the_chat_goes_on_while_a_call_waits(drive):
+    _, last = await drive("buyer", call("buy", item="a desk"))
+    assert "awaits approval" in result(last)
+    assert last["messages"][-1]["content"] == "Welcome."
