@@ -43,7 +43,7 @@ def test_a_legal_move(start, end):
     call = plain(start, attempt="token")
     call.move(end, "result")
     assert (call.status, call.result) == (end, "result")
-    assert call.is_open == (end in ("ready", "running"))
+    assert call.is_open == (end in ("ready", "running", "delegated"))
     # A worker that reports late is known by the attempt.
     assert call.attempt == ("token" if end == "unknown" else None)
 
