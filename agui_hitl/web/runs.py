@@ -1,5 +1,6 @@
 """The AG-UI endpoint, and the routes that CopilotKit expects of a runtime."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from ag_ui.core import RunAgentInput
@@ -45,6 +46,8 @@ def add_routes(router: APIRouter, backend: Backend, guard: Guard) -> None:
     async def rejoin(run: RunRequest, caller: Caller, agent: str) -> Response:
         runs = await backend.runs()
         runs.check_agent(agent)
+        # This route is CopilotKit's, which marks only its runs as its own.
+        run = replace(run, from_copilotkit=True)
         with guard.opening_stream():
             return EventStream(RunSource(await runs.connect(run, caller)), guard)
 

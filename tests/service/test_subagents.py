@@ -237,9 +237,11 @@ async def test_a_reload_joins_it_at_work(chat, shop, serve):
         body, path = other.body(messages=[]), "/agent/default/connect"
         async with reading(other, body, "subagent_work", path) as others_rest:
             shop.may_go_on.set()
-            await others_rest()
+            joined = await others_rest()
         await rest()
     assert other.messages == chat.messages
+    theirs = {each["type"] for each in joined.events if "subagentRunId" in each}
+    assert theirs <= {"SUBAGENT_STARTED", "SUBAGENT_FINISHED"}
 
 
 @pytest.mark.parametrize("how", ["clear", "delete", "regenerate"])
