@@ -55,6 +55,9 @@ export interface Approval {
   editedBy?: string;
   escalated?: boolean;
   expiresAt?: string;
+  /** If a sub-agent asks, the call that handed it its task. `agent` is then its name. */
+  parentToolCallId?: string;
+  agent?: string;
 }
 
 export type Answer =
@@ -84,6 +87,14 @@ export interface ApprovalRequest {
   answer: (answer: Answer) => void;
 }
 
+/** A call or a question that waits while the chat goes on. */
+export interface BackgroundRequest extends ApprovalRequest {
+  /** The call in the chat's messages that waits: `toolCallId`, or the task that it is part of. */
+  chatCallId: string;
+  /** Takes the request back, which the person in the chat may do even if others decide it. */
+  withdraw: (reason?: string) => void;
+}
+
 export interface UnsentMessage {
   id: string;
   text: string;
@@ -95,6 +106,8 @@ export interface UnsentMessage {
 
 export interface ApprovalsState {
   requests: ApprovalRequest[];
+  /** These do not pause the agent, and so do not count for `isWaiting`. */
+  background: BackgroundRequest[];
   /** Whether the agent is paused for a person. */
   isWaiting: boolean;
   /** Why the last run failed. If the thread could not be loaded, `retry` reloads the page. */

@@ -3,7 +3,7 @@ import type { ApprovalRecord, Reply } from "./api.js";
 import type { Asked } from "./dialects.js";
 import { type Failure, IN_DOUBT, NOT_RECORDED, NOT_SENT } from "./wording.js";
 
-/** One request, from the run that brought it until the next run ends. */
+/** One request, from the run that brought it until the next run ends, or for its whole wait. */
 export class Card {
   /** `taken` means that the service has the answer, and its run is in progress. */
   status: ApprovalRequest["status"] | "taken" = "open";

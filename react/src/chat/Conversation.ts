@@ -1,27 +1,38 @@
 import { hasLongNumber, hasRounded } from "../json.js";
 import type { Answer, Approval, ApprovalsState } from "../types.js";
-import type { Api } from "./api.js";
+import type { Api, ApprovalRecord, Reply } from "./api.js";
+import { Background } from "./Background.js";
 import { Card } from "./Card.js";
-import { type Agent, type Core, type Message, resultOf, textOf } from "./copilotkit.js";
+import { type Agent, type Core, type Message, textOf } from "./copilotkit.js";
 import { type Asked, envelope, withoutAnswers } from "./dialects.js";
 import { Outbox } from "./Outbox.js";
+import { reread } from "./reread.js";
 import { type Failure, UNREACHABLE } from "./wording.js";
+import { hasResult } from "./work.js";
 
 /** How a stream ended. With neither field it was left, as when another run replaces it. */
 export interface Ending {
   /** All that the thread waits for, if the service has said so. */
   asked?: Asked[];
   failure?: Failure;
+  isStopped?: boolean;
+}
+
+interface OwnRun {
+  answers: Message[];
+  card?: Card;
+  onlyReads?: boolean;
 }
 
 /** What the page knows of one thread beyond its messages, and what the person can do there. */
 export class Conversation {
   readonly threadId: string;
   readonly outbox: Outbox;
+  readonly background: Background;
   private cards: Card[] = [];
   private error?: { message: string; needsReload: boolean };
   /** The run that this class has started, from the click on. */
-  private own?: { answers: Message[]; card?: Card };
+  private own?: OwnRun;
   private streams = 0;
 
   constructor(
@@ -32,18 +43,19 @@ export class Conversation {
   ) {
     this.threadId = agent.threadId;
     this.outbox = new Outbox(`agui-hitl unsent ${agent.agentId} ${this.threadId}`);
+    this.background = new Background(agent, api);
   }
 
-  get hasOpenCards() {
-    return this.shownCards.some(({ status }) => status === "open");
+  get needsWatching() {
+    return this.background.isOpen || this.shownCards.some(({ status }) => status === "open");
   }
 
   describe(): ApprovalsState {
-    const requests = this.shownCards.flatMap((card) => {
-      const { approval, status, decision, asked } = card;
-      if (status === "taken") return [];
-      const answer = (given: Answer) => void this.answer(card, approval, given);
-      return [{ approval, status, decision, toolCallId: asked.toolCallId, answer }];
+    const requests = this.shownCards.flatMap((card) => this.requestFor(card) ?? []);
+    const background = this.background.cards.flatMap(({ card, chatCallId }) => {
+      const request = this.requestFor(card);
+      const withdraw = (reason?: string) => void this.withdraw(card, reason);
+      return request ? [{ ...request, chatCallId, withdraw }] : [];
     });
     const unsent = this.outbox.messages.flatMap((message) => {
       const { id, content } = message;
@@ -55,7 +67,14 @@ export class Conversation {
       return [{ id, text: textOf(content), isQueued, send, discard }];
     });
     const error = this.error && { ...this.error, retry: () => this.retry() };
-    return { requests, isWaiting: requests.length > 0, error, unsent };
+    return { requests, background, isWaiting: requests.length > 0, error, unsent };
+  }
+
+  private requestFor(card: Card) {
+    const { approval, status, decision, asked } = card;
+    if (status === "taken") return;
+    const answer = (given: Answer) => void this.answer(card, approval, given);
+    return { approval, status, decision, toolCallId: asked.toolCallId, answer };
   }
 
   /**
@@ -72,15 +91,16 @@ export class Conversation {
     if (this.own?.card?.status === "sending") this.own.card.status = "taken";
   }
 
-  ended({ asked, failure }: Ending) {
-    const answered = this.own?.card;
+  ended({ asked, failure, isStopped }: Ending) {
+    const { card: answered, onlyReads } = this.own ?? {};
     // The card itself reports an answer that brought no run.
     if (failure && answered?.status !== "sending") this.fail(this.wordsFor(failure));
     if (asked) answered?.reopen();
     else answered?.lose(failure);
     if (asked) this.cards = asked.map((each) => this.cardFor(each, answered));
     this.own = undefined;
-    if (asked?.length === 0 && !failure) void this.explainSilence();
+    this.background.streamEnded(isStopped);
+    if (asked?.length === 0 && !failure) void this.explainSilence(onlyReads);
     if (this.error?.needsReload !== true) void this.check();
   }
 
@@ -96,10 +116,13 @@ export class Conversation {
     return `Your message ${outcome}. ${problem}`;
   }
 
-  /** A stream that only reads the thread reports no failure. The sign of one is a missing reply. */
-  private async explainSilence() {
+  /**
+   * A stream that only reads the thread reports no failure. The sign of one is a missing reply, but
+   * a report of the background that is missing leaves no sign.
+   */
+  private async explainSilence(expectsReport = false) {
     const last = this.agent.messages.findLast(({ role }) => role !== "activity");
-    if (last?.role !== "user" && last?.role !== "tool") return;
+    if (!expectsReport && last?.role !== "user" && last?.role !== "tool") return;
     const { streams } = this;
     const reply = await this.api.thread(this.threadId);
     const run = reply.problem === undefined ? reply.body.runs.at(-1) : undefined;
@@ -114,11 +137,12 @@ export class Conversation {
   async check() {
     const open = this.shownCards.filter(({ status }) => status === "open");
     const read = (card: Card) => card.update(this.api.approval(card.approval.id));
-    const replies = await Promise.all(open.map(read));
+    const replies = await Promise.all([...open.map(read), this.background.read()]);
     this.changed();
     const isDue = (card: Card) => card.status === "decided" && !card.isFollowedUp;
     if (this.cards.some(isDue)) void this.run();
-    return replies.every(({ problem }) => problem === undefined);
+    else void this.followBackground();
+    return replies.flat().every(({ problem }) => problem === undefined);
   }
 
   private get isBusy() {
@@ -126,7 +150,7 @@ export class Conversation {
   }
 
   private get shownCards() {
-    return this.cards.filter(({ asked }) => !resultOf(this.agent.messages, asked.toolCallId));
+    return this.cards.filter(({ asked }) => !hasResult(this.agent.messages, asked.toolCallId));
   }
 
   /** A card that is asked again unchanged is kept, since it may have an answer on its way. */
@@ -145,10 +169,21 @@ export class Conversation {
     // A run carries the page's state and context, and so comes first. But only one can be open,
     // it answers the revision that it was asked, and CopilotKit writes its numbers.
     const isAsAsked = (seen.revision ?? 0) === (card.asked.approval.revision ?? 0);
-    if (!this.isBusy && isAsAsked && !hasLongNumber(answer)) return this.run([card, answer]);
+    const fitsRun = this.cards.includes(card) && isAsAsked && !hasLongNumber(answer);
+    if (fitsRun && !this.isBusy) return this.run([card, answer]);
+    await this.settle(card, this.api.decide(seen, answer));
+  }
 
+  private async withdraw(card: Card, reason?: string) {
+    if (card.status !== "open") return;
+    card.send();
+    await this.settle(card, this.api.cancel(card.approval.id, reason));
+  }
+
+  /** Sees an answer through that has gone to the approvals API. */
+  private async settle(card: Card, request: Promise<Reply<ApprovalRecord>>) {
     this.changed();
-    const reply = await card.update(this.api.decide(seen, answer));
+    const reply = await card.update(request);
     // After someone's edit the card shows that edit, which says more than the refusal does.
     if (reply.problem === undefined || reply.code === "arguments_changed") card.reopen();
     else card.lose(reply);
@@ -158,7 +193,8 @@ export class Conversation {
 
   /** Starts a run, which also joins one that the service has started after a decision. */
   private async run(given?: [Card, Answer]) {
-    const isDeleted = this.cards.some(({ status }) => status === "gone");
+    const cards = [...this.cards, ...this.background.cards.map(({ card }) => card)];
+    const isDeleted = cards.some(({ status }) => status === "gone");
     // A run would store a deleted thread again.
     if (this.isBusy || isDeleted || this.agent.threadId !== this.threadId) {
       given?.[0].reopen();
@@ -173,9 +209,20 @@ export class Conversation {
 
     const { resume, messages } = envelope(answers);
     const own = { answers: messages, card: given?.[0] };
+    await this.start(own, () => this.core.runAgent({ agent: this.agent, resume }));
+  }
+
+  /** Fetches what came of a call in the background. A stream that is open brings that itself. */
+  private async followBackground() {
+    const isFree = !this.isBusy && !this.error?.needsReload && !this.outbox.hasQueued;
+    if (!isFree || this.agent.threadId !== this.threadId || !this.background.takeTurn()) return;
+    await this.start({ answers: [], onlyReads: true }, () => reread(this.core, this.agent));
+  }
+
+  private async start(own: OwnRun, request: () => Promise<unknown>) {
     this.own = own;
     this.changed();
-    await this.core.runAgent({ agent: this.agent, resume }).catch(() => {});
+    await request().catch(() => {});
     // CopilotKit gives up before any stream if, for example, it cannot get the headers.
     if (this.own === own && !this.agent.isRunning) {
       this.ended({ failure: { problem: UNREACHABLE } });

@@ -17,6 +17,11 @@ export class Outbox {
     }
   }
 
+  /** Whether CopilotKit is about to start a run of its own. */
+  get hasQueued() {
+    return this.messages.some(({ id }) => this.queued.has(id));
+  }
+
   add(message: Message) {
     const text = textOf(message.content);
     const twin = this.messages.find(

@@ -97,8 +97,13 @@ export class Session {
 
   private readonly changed = () => {
     const { conversation } = this;
-    if (this.users > 0 && conversation.hasOpenCards) {
-      this.unwatch ??= watch(this.api, conversation.threadId, () => conversation.check());
+    if (this.users > 0 && conversation.needsWatching) {
+      this.unwatch ??= watch(
+        this.api,
+        conversation.threadId,
+        () => conversation.check(),
+        () => conversation.background.isBehind,
+      );
     } else {
       this.unwatch?.();
       this.unwatch = undefined;
@@ -208,6 +213,7 @@ export class Session {
         const stream = streamOf(params);
         if (!stream) return;
         const interrupts = params.outcome === "interrupt" ? params.interrupts : [];
+        stream.isStopped = params.event.metadata?.reason === "stopped";
         stream.asked = [...askedInMessages(params.messages), ...askedInInterrupts(interrupts)];
       },
       onRunErrorEvent: (params) => {
@@ -233,8 +239,9 @@ export class Session {
       onMessagesChanged: ({ agent }) => {
         if (agent !== this.agent) return;
         // With nothing to show, the state stays as it is, and most messages are pieces of text.
-        const { requests, unsent, error } = this.state;
-        if (requests.length || unsent.length || error) this.changed();
+        const { requests, background, unsent, error } = this.state;
+        const isShown = requests.length || background.length || unsent.length || error;
+        if (isShown || this.conversation.background.isOpen) this.changed();
         else for (const listener of this.listeners) listener();
       },
     };

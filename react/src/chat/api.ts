@@ -8,7 +8,8 @@ export interface Overrides {
   headers?: Record<string, string>;
 }
 
-export type ApprovalRecord = Approval & Decision & { originalArgs?: unknown; votes: Vote[] };
+export type ApprovalRecord = Approval &
+  Decision & { toolCallId: string; originalArgs?: unknown; votes: Vote[] };
 type Vote = { by: string };
 type Thread = { runs: { status: string; error?: string }[] };
 
@@ -35,6 +36,10 @@ export class Api {
   decide({ id, revision = 0 }: Approval, answer: Answer) {
     const path = `/approvals/${encodeURIComponent(id)}/decision`;
     return this.json<ApprovalRecord>(path, { ...answer, revision });
+  }
+
+  cancel(id: string, reason?: string) {
+    return this.json<ApprovalRecord>(`/approvals/${encodeURIComponent(id)}/cancel`, { reason });
   }
 
   thread(threadId: string) {

@@ -10,9 +10,15 @@ const SLOW_POLL_MS = 15_000;
  * Calls `check` whenever one of the thread's approvals may have changed, until it is stopped.
  *
  * A browser allows six connections to a host, over all its tabs. So only the tab that holds a lock
- * keeps a stream open. The others poll, as does a tab whose stream is down.
+ * keeps a stream open. The others poll, as does a tab whose stream is down, and
+ * one that `isBehind`, since it waits for something that the stream does not report.
  */
-export function watch(api: Api, threadId: string, check: () => Promise<boolean>): () => void {
+export function watch(
+  api: Api,
+  threadId: string,
+  check: () => Promise<boolean>,
+  isBehind: () => boolean,
+): () => void {
   const stopping = new AbortController();
   const { signal } = stopping;
   let isStreaming = false;
@@ -42,7 +48,7 @@ export function watch(api: Api, threadId: string, check: () => Promise<boolean>)
     let isWell = true;
     while (!signal.aborted) {
       await pause(isWell && !document.hidden ? POLL_MS : SLOW_POLL_MS, signal);
-      if (!isStreaming && !signal.aborted) isWell = await check();
+      if ((!isStreaming || isBehind()) && !signal.aborted) isWell = await check();
     }
   }
 

@@ -2,10 +2,11 @@ import { type MouseEvent, type SyntheticEvent, useState } from "react";
 
 import { hasRounded, same, showValue } from "../json.js";
 import type { Answer, Approval } from "../types.js";
+import { Asker } from "./Asker.js";
 import { changes, type Seen, useDraft } from "./drafts.js";
 import { Field } from "./Field.js";
 import { Plan, stepsOf } from "./Plan.js";
-import { standing, takesSeveral, turn } from "./people.js";
+import { meanwhile, standing, takesSeveral, turn } from "./people.js";
 import { fieldSchema } from "./schemas.js";
 import { Problem, Visible } from "./Visible.js";
 
@@ -14,14 +15,16 @@ interface Props {
   /** The approval's address in the inbox. */
   inbox: string;
   onAnswer: (answer: Answer) => void;
+  /** Given for a call in the background, which no new message takes back. */
+  onWithdraw?: (reason?: string) => void;
 }
 
 /** What will happen, in words and as a form, with Approve and Reject. It fits any tool. */
-export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
+export function ApprovalCard({ approval, inbox, onAnswer, onWithdraw }: Props) {
   const { args, decisions, parameters, canDecide, hasVoted } = approval;
   const { draft = args, setDraft, outdated, review } = useDraft(approval);
   const [remember, setRemember] = useState(false);
-  const [isRejecting, setIsRejecting] = useState(false);
+  const [refusal, setRefusal] = useState<"Reject" | "Withdraw">();
   const [reason, setReason] = useState("");
 
   const steps = stepsOf(approval);
@@ -31,9 +34,7 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
   const mayApprove = canDecide && isExact && decisions.includes("approve");
   const isApprover = canDecide || hasVoted;
   const mayEdit = isApprover && isExact && decisions.includes("edit");
-  // Whoever may not decide their own request can still take it back.
-  const mayReject = !isApprover || decisions.includes("reject");
-  const rejectLabel = isApprover ? "Reject" : "Withdraw";
+  const mayReject = isApprover && decisions.includes("reject");
 
   function approve({ currentTarget, detail }: MouseEvent<HTMLButtonElement>) {
     // The second click of a double click was aimed at whatever was on screen before.
@@ -44,7 +45,9 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
   // Enter in a field submits the form, so submitting never approves.
   function submit(event: SyntheticEvent) {
     event.preventDefault();
-    if (isRejecting) onAnswer({ approved: false, ...(reason.trim() && { reason: reason.trim() }) });
+    const why = reason.trim() || undefined;
+    if (refusal === "Withdraw" && onWithdraw) onWithdraw(why);
+    else if (refusal) onAnswer({ approved: false, ...(why && { reason: why }) });
   }
 
   return (
@@ -54,6 +57,7 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
           <Visible text={turn(approval)} />
         </span>
         {approval.escalated && <span className="hitl-badge">Escalated</span>}
+        <Asker {...approval} />
         <code>{approval.toolName}</code>
       </header>
       <div className="hitl-title" data-stale={isEdited}>
@@ -73,7 +77,7 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
       <fieldset
         key={String(isExact)}
         className="hitl-fields"
-        disabled={!mayEdit || isRejecting || !!outdated}
+        disabled={!mayEdit || !!refusal || !!outdated}
       >
         {Object.keys(args).map((name) => {
           const onChange = (value: unknown) => setDraft({ ...draft, [name]: value });
@@ -90,6 +94,17 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
         </small>
       )}
 
+      {onWithdraw && (
+        <div className="hitl-meanwhile">
+          <small>{meanwhile(approval)}</small>
+          {isApprover && !refusal && (
+            <button type="button" className="hitl-skip" onClick={() => setRefusal("Withdraw")}>
+              Withdraw…
+            </button>
+          )}
+        </div>
+      )}
+
       {!isExact && (
         <p className="hitl-notice" role="status">
           The digits of a long number have not loaded yet.{" "}
@@ -103,7 +118,7 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
       ) : (
         <Problem text={approval.problem} />
       )}
-      {isRejecting && (
+      {refusal && (
         <label className="hitl-field">
           <span>Tell the agent why (optional)</span>
           {/* biome-ignore lint/a11y/noAutofocus: the person has just asked for this field. */}
@@ -118,13 +133,13 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
             Review the new values
           </button>
         </footer>
-      ) : isRejecting ? (
+      ) : refusal ? (
         <footer key="reject">
-          <button type="button" onClick={() => setIsRejecting(false)}>
+          <button type="button" onClick={() => setRefusal(undefined)}>
             Back
           </button>
           <button type="submit" className="hitl-danger">
-            {rejectLabel}
+            {refusal}
           </button>
         </footer>
       ) : (
@@ -135,9 +150,15 @@ export function ApprovalCard({ approval, inbox, onAnswer }: Props) {
               Don’t ask again in this chat
             </label>
           )}
+          {/* Whoever may not decide their own request can still take it back. */}
+          {!isApprover && (
+            <button type="button" onClick={() => setRefusal("Withdraw")}>
+              Withdraw…
+            </button>
+          )}
           {mayReject && (
-            <button type="button" onClick={() => setIsRejecting(true)}>
-              {rejectLabel}…
+            <button type="button" onClick={() => setRefusal("Reject")}>
+              Reject…
             </button>
           )}
           {(mayApprove || (mayEdit && (canDecide || isEdited))) && (

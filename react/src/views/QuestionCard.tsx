@@ -1,6 +1,7 @@
 import type { MouseEvent, SyntheticEvent } from "react";
 
 import type { Answer, Approval, Args, Schema } from "../types.js";
+import { Asker } from "./Asker.js";
 import { useDraft } from "./drafts.js";
 import { Field } from "./Field.js";
 import { fieldSchema } from "./schemas.js";
@@ -32,6 +33,7 @@ export function QuestionCard({ approval, onAnswer }: Props) {
     <form className="hitl-card" aria-label={question} tabIndex={-1} onSubmit={submit}>
       <header>
         <span className="hitl-badge hitl-question">Question</span>
+        <Asker {...approval} />
       </header>
       <h2>
         <Visible text={question} />

@@ -28,6 +28,13 @@ export function standing({ roles, users, signedBy, missing }: Rule): string {
     .join(" ");
 }
 
+/** What a card says of a wait that does not pause the chat. */
+export function meanwhile({ expiresAt }: Approval): string {
+  const style = { dateStyle: "medium", timeStyle: "short" } as const;
+  const until = expiresAt && ` until ${new Date(expiresAt).toLocaleString([], style)}`;
+  return `This waits${until || " for a decision"}. The chat can go on meanwhile.`;
+}
+
 /** For example "Approved with changes by finance-lead, 14:05". */
 export function verdict({ status, edited, decidedBy, decidedAt, signedBy }: Decision): string {
   const signers = signedBy && allOf(signedBy);

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "react";
 
 import { same } from "../json.js";
-import type { ApprovalRequest } from "../types.js";
+import type { ApprovalsState } from "../types.js";
 
 /** Long enough to see that the cards have moved, and to hold back a click. */
 const SETTLE_MS = 750;
@@ -10,8 +10,10 @@ const SETTLE_MS = 750;
  * Whether a card has just closed. The chat sticks to its end, so another card's Approve then
  * slides to the very spot at which the person may have been about to click.
  */
-export function useHasShifted(requests: ApprovalRequest[]) {
-  const places = requests.map(({ approval, status }) => `${approval.id} ${status}`);
+export function useHasShifted({ requests, background }: ApprovalsState) {
+  const places = [...background, ...requests].map(
+    ({ approval, status }) => `${approval.id} ${status}`,
+  );
   const [last, setLast] = useState({ places, shifts: 0 });
   const [settled, setSettled] = useState(0);
   if (!same(places, last.places)) {
