@@ -65,7 +65,9 @@ class Office:
         self._browser, self._store, self._stack = browser, store, stack
         self._replies = []
 
-    async def start(self, auth=None, policy=(), other_agents=(), store=None, **rules):
+    async def start(
+        self, auth=None, policy=(), other_agents=(), store=None, sub_agent=None, **rules
+    ):
         async def refund(order: str, amount: Annotated[float, Field(gt=0)]) -> str:
             self.ran.append((order, amount))
             if order == "slow":
@@ -103,6 +105,8 @@ class Office:
             ask_user,
             ask_user.with_schema(Booking, name="book"),
         ]
+        if sub_agent:
+            tools.append(Agent(ScriptedModel(reply), tools=tools, name=sub_agent).as_tool())
         self.agent = agent = Agent(ScriptedModel(reply), tools=tools, policy=policy)
         others = [Agent(ScriptedModel(reply), tools=tools, name=name) for name in other_agents]
         self.service = Service(agent, *others, store=store or self._store, auth=auth)
@@ -121,6 +125,11 @@ class Office:
             pass
         of_thread = {name: how[name] for name in ("thread_id", "caller") if name in how}
         return (await self.service.approvals.list(**of_thread)).items[0]
+
+    async def delegate(self, sub_agent, *reply):
+        """The newest approval after a sub-agent has been given a task, and has given this reply."""
+        self._replies.append(reply)
+        return await self.propose(call(sub_agent, task="See to it."))
 
     async def refund(self, order="A-1", amount=120, **how):
         return await self.propose(call("refund", order=order, amount=amount), **how)

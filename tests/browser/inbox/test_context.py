@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from agui_hitl.testing import call
 from tests.browser.axe import is_accessible
 from tests.browser.inbox import tools
-from tests.browser.inbox.office import LEAD, REQUESTER, alerts, button, field, shows
+from tests.browser.inbox.office import LEAD, REQUESTER, alerts, button, field, rows, shows
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -31,6 +31,17 @@ async def test_a_keyed_call_shows_its_note_and_no_conversation(office):
     )
     await is_read_by(page, "Reason", "^The program that made the call")
     await is_accessible(page)
+
+
+async def test_a_sub_agents_request_names_it_and_shows_the_chat(office):
+    await office.start(sub_agent="billing")
+    await office.delegate("billing", call("refund", order="A-1", amount=5))
+    page = await office.open()
+    await expect(rows(page).get_by_title("Sub-agent")).to_have_text("billing")
+    await shows(page, "Sub-agent billing")
+    await shows(page, "Please do it.")
+    await button(page, "Approve").click()
+    await shows(page, "Refunded 5 on A-1")
 
 
 async def test_each_reason_says_who_reads_it_and_a_common_one_can_be_edited(office):

@@ -2,16 +2,18 @@
 
 import { h } from "./dom.js";
 import { tally } from "./signatures.js";
-import { decider, decisionBadge, outcomeBadge, waitingBadges } from "./status.js";
+import { agentKind, decider, decisionBadge, outcomeBadge, waitingBadges } from "./status.js";
 import { prose } from "./text.js";
 import { countdown, shortMoment } from "./time.js";
 
 const line = (left, right) => h("span.line", left, " ", right);
 const title = (...text) => h("span.title", text);
 
-/** The agent is named only where there are several. */
-const agentOf = ({ agent }, namesAgent) =>
-  namesAgent && agent && [h("span.agent", { title: "Agent" }, prose(agent)), " "];
+/** The agent is named only where there are several, as there are if a sub-agent asks. */
+function agentOf(record, namesAgent) {
+  const isNamed = record.agent && (namesAgent || record.parentToolCallId);
+  return isNamed && [h("span.agent", { title: agentKind(record) }, prose(record.agent)), " "];
+}
 
 export function origin(record, namesAgent) {
   return h(

@@ -25,6 +25,8 @@ const OUTCOMES = {
 /** Whether a program made the call under a key, with no chat. No chat may have such an id. */
 export const isKeyed = ({ threadId }) => /^keyed-call-[0-9a-f]{48}$/.test(threadId);
 
+export const agentKind = ({ parentToolCallId }) => (parentToolCallId ? "Sub-agent" : "Agent");
+
 const badge = ([text, tone]) => h(`span.badge.${tone}`, text);
 
 export const decisionText = (record) => DECISIONS[record.status][0];

@@ -5,6 +5,7 @@ import { action, argumentsView } from "./forms.js";
 import { linkTo } from "./queue.js";
 import { signaturesView, standingView } from "./signatures.js";
 import {
+  agentKind,
   decider,
   decisionBadge,
   decisionText,
@@ -22,7 +23,7 @@ export function byline(record) {
     decisionBadge(record),
     waitingBadges(record),
     h("span", "Requested by ", h("strong", prose(record.requestedBy))),
-    record.agent && h("span", "Agent ", h("strong", prose(record.agent))),
+    record.agent && h("span", agentKind(record), " ", h("strong", prose(record.agent))),
     moment(record.requestedAt),
     isPending && record.expiresAt && countdown(record.expiresAt),
   ];
