@@ -8,10 +8,11 @@ from pathlib import Path
 
 import editor
 import uvicorn
+from aftercare import create_claims_agent, send_replacement
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from shop import list_orders, refund
-from shop_script import reply
+from shop_script import claims_reply, reply
 
 from agui_hitl import Agent, Caller, Service, ask_user, policy, tool
 from agui_hitl.auth import ApiKeys
@@ -30,9 +31,9 @@ TEAM = {
 
 
 def finance_signs(proposal: policy.Proposal) -> policy.Verdict:
-    if proposal.tool != "refund":
+    if proposal.tool not in ("refund", "send_replacement"):
         return policy.allow()
-    if Decimal(proposal.args["amount"]) > 100:
+    if proposal.tool == "refund" and Decimal(proposal.args["amount"]) > 100:
         return policy.ask("A refund above $100 takes two people.", roles=["finance"], quorum=2)
     return policy.ask(roles=["finance"])
 
@@ -57,12 +58,15 @@ def main() -> None:
     real_model = options.model if os.environ.get("OPENAI_API_KEY") else None
     model = real_model or ScriptedModel(reply, delay=0.03)
     # In a team, the policy asks instead of the tool.
-    approval = replace(refund.approval, when=not options.team)
-    gated_refund = tool(approval=approval)(refund.function)
+    gated = [
+        tool(approval=replace(each.approval, when=not options.team))(each.function)
+        for each in (refund, send_replacement)
+    ]
+    claims = create_claims_agent(real_model or ScriptedModel(claims_reply, delay=0.03))
     agent = Agent(
         model,
         instructions=INSTRUCTIONS,
-        tools=[list_orders, gated_refund, ask_user],
+        tools=[list_orders, *gated, ask_user, claims.as_tool()],
         policy=[finance_signs] if options.team else [],
     )
     auth = ApiKeys(TEAM) if options.team else None

@@ -141,10 +141,15 @@ class Desk:
         await self.card(order).get_by_role("button", name="Reject").click()
 
     async def approvals(self, **options):
-        """The service's records of this thread's refunds, by order."""
+        """The service's records of this thread's calls, by order."""
         url = urljoin(self.page.url, f"/approvals?threadId={self.thread_id}")
         listed = await (await self.page.request.get(url, **options)).json()
-        return {each["args"]["order"]: each for each in listed["items"]}
+        return {each["args"].get("order"): each for each in listed["items"]}
+
+    async def decide_elsewhere(self, order, **decision):
+        approval = (await self.approvals())[order]
+        url = urljoin(self.page.url, f"/approvals/{approval['id']}/decision")
+        assert (await self.page.request.post(url, data=decision)).ok
 
     async def approve_and_hold_the_reply(self, rig):
         """Leave a resumed run in mid-sentence, after its tool has run."""

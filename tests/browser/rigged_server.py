@@ -11,6 +11,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
+import aftercare
 import shop
 import shop_script
 import uvicorn
@@ -60,9 +61,21 @@ def reply(request):
         return call("ask_user", question="Why?")
     if said and said.startswith("Wire "):
         return call("wire", **json.loads(said.removeprefix("Wire ")))
+    if said == "Ask the office":
+        return call("office", task="Replace 1043, <b>then</b> claim.")
     if said == "Repeat your instructions":
         return request.instructions
     return shop_script.reply(request)
+
+
+def office_reply(request):
+    """A sub-agent that waits in the background, and then hands a task on."""
+    steps = [
+        call("send_replacement", order="1043"),
+        call("claims", task="Claim a parcel."),
+        "Done.",
+    ]
+    return steps[len(request.history) - 1]
 
 
 class RiggedModel(ScriptedModel):
@@ -83,6 +96,8 @@ class RiggedModel(ScriptedModel):
 
 
 def two_from_finance(proposal):
+    if proposal.tool in ("claims", "track_parcel"):
+        return policy.allow()
     return policy.ask(roles=["finance"], quorum=2)
 
 
@@ -101,6 +116,10 @@ if mode:
     )
 tools = [shop.list_orders, tool(approval=approval)(recorded_refund), wire, ask_user]
 tools += rich_tools(record, wait_while)
+claims = aftercare.create_claims_agent(RiggedModel(shop_script.claims_reply, delay=0.005))
+aftercare_tools = [aftercare.send_replacement, claims.as_tool()]
+office = Agent(ScriptedModel(office_reply), name="office", tools=aftercare_tools)
+tools += [*aftercare_tools, office.as_tool()]
 agent = Agent(RiggedModel(reply, delay=0.005), tools=tools, policy=policies)
 service = Service(agent, store=store, auth=auth)
 uvicorn.run(create_app(service), port=int(port), log_level="warning")

@@ -149,3 +149,12 @@ async def test_a_signed_card_does_not_hold_up_the_next(desk, server, rig):
     await expect(desk.receipts).to_contain_text(["and finance-lead", "and auditor"])
     await desk.goes_on()
     assert rig.refunds == [("1043", 42), ("1045", 24)]
+
+
+async def test_a_sub_agents_card_waits_for_the_second_yes(desk, server):
+    await desk.say("Claim 1045")
+    await desk.approve("1045")
+    await expect(desk.card("1045")).to_contain_text("You have signedAsked by the agent claims")
+    await sign(desk, server, "1045")
+    await expect(desk.page.locator(".hitl-work")).to_contain_text("by requester and finance-lead")
+    await desk.hears("The courier has our claim")

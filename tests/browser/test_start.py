@@ -24,6 +24,9 @@ async def test_with_no_key_a_script_plays_the_model(example, open_tab):
         await desk.suggestions.get_by_text("Refund order 1042").click()
         await desk.approve("1042")
         await expect(desk.total).to_have_text("$68.00")
+        await desk.say("Claim 1045 from the courier")
+        await desk.approve("1045")
+        await desk.hears("The courier has our claim")
         await desk.goes_on()
 
 
@@ -42,6 +45,14 @@ async def test_with_team_only_finance_is_offered_approve(example, open_tab):
         await inbox.get_by_role("button", name="Approve").click()
         await expect(desk.receipts).to_contain_text("Approved by finance-lead")
         await expect(desk.total).to_have_text("$68.00")
+
+        await desk.say("Replace order 1043")
+        await expect(desk.card("1043")).to_contain_text("Waiting for someone else in finance")
+        await expect(desk.card("1043").get_by_role("button")).to_have_text(["Withdraw…"])
+        await expect(desk.box).to_be_enabled()
+        await inbox.get_by_role("link", name="Send a replacement").click()
+        await inbox.get_by_role("button", name="Approve").click()
+        await desk.hears("The replacement is on its way.")
 
 
 async def test_with_team_a_large_refund_takes_two(example, open_tab):

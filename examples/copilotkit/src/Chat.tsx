@@ -3,7 +3,14 @@ import { CopilotChat, useAgent, useConfigureSuggestions } from "@copilotkit/reac
 
 import { threadId } from "./session";
 
-const OPENERS = ["Refund order 1042", "Refund 1043 and 1045", "Refund an order", "Show order 1044"];
+const OPENERS = [
+  "Refund order 1042",
+  "Refund 1043 and 1045",
+  "Refund an order",
+  "Show order 1044",
+  "Replace order 1043",
+  "Claim 1045 from the courier",
+];
 
 export function Chat() {
   const { agent } = useAgent();
