@@ -154,16 +154,28 @@ def take_state(thread: Thread, submission: Submission, predicted: Collection[str
     changed_by = thread.state.changed_by
     if changed_by and not _has_real_result(submission, changed_by):
         held = set(submission.message_ids)
-        still_shown = any(
-            call.message_id == changed_by and not holds_result(submission, call)
-            for entry in thread.transcript
-            if isinstance(entry, Turn)
-            for call in entry.calls
-        )
         # A client that sends no history at all cannot be judged, and is believed.
-        if still_shown and any(entry.id in held for entry in thread.transcript):
+        is_judged = any(entry.id in held for entry in thread.transcript)
+        if is_judged and _has_missed(thread, submission, changed_by):
             return False
     return thread.set_state(without(submission.state, predicted, thread.state.value))
+
+
+def _has_missed(thread: Thread, submission: Submission, changed_by: str) -> bool:
+    """Whether the thread still has the change, and nothing shows that the client has seen it."""
+    answered = {answer.approval_id for answer in submission.answers}
+    has_later_card = False
+    for turn in (turn for turn in thread.turns() if not turn.cut):
+        if turn.id == changed_by:
+            said = (entry.text for entry in submission.entries if isinstance(entry, Turn))
+            has_call = any(call.id in submission.results for call in turn.calls)
+            return not (has_call or turn.text in said)
+        for call in turn.calls:
+            if call.message_id == changed_by:
+                # No client holds a sub-agent's result.
+                return not (has_later_card if call.under else holds_result(submission, call))
+        has_later_card |= any(c.approval and c.approval.id in answered for c in turn.calls)
+    return False
 
 
 def _has_real_result(submission: Submission, message_id: str) -> bool:

@@ -34,7 +34,9 @@ class EarlierCalls:
         self._hidden: dict[str, _HiddenCalls] = {}
         self._awaited: dict[tuple[str, str | None, str], Call] = {}
         for call in thread.open_among(thread.background):
-            self.note_wait(call)
+            # One that is merely held up by a sub-agent's earlier call waits for nobody's yes.
+            if call.approval or call.status == "delegated":
+                self.note_wait(call)
 
     def note_wait(self, call: Call) -> None:
         """Let later calls join one that is in the background, or is about to be."""

@@ -72,6 +72,15 @@ def turns_since_user(thread: Thread) -> int:
     return sum(1 for part in recent if isinstance(part, Turn) and part.under and not part.cut)
 
 
+def date_state(thread: Thread, turn: Turn) -> None:
+    """Let a new turn of the transcript stand for a change of state by a task that still waits."""
+    below = (each for call in thread.background for each in thread.calls_below(call))
+    is_shown = turn.text or turn.calls
+    if is_shown and any(each.message_id == thread.state.changed_by for each in below):
+        thread.state.changed_by = turn.id
+        thread.touch(thread.state)
+
+
 def started_event(call: Call) -> events.SubagentStarted:
     return events.SubagentStarted(call.id, call.name, call.id, call.under)
 

@@ -67,7 +67,10 @@ class State(Struct, tag="state", omit_defaults=True, forbid_unknown_fields=True)
 
     value: Any = {}
     changed_by: str | None = None
-    """The result of the last tool that changed it. A client that lacks it has a stale state."""
+    """The result of the last tool that changed it. A client that lacks it has a stale state.
+
+    For a sub-agent's tool, it becomes the first message since then that clients do get.
+    """
 
 
 class Run(Struct, tag="run", omit_defaults=True, forbid_unknown_fields=True, gc=False):

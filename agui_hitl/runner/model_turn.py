@@ -102,6 +102,8 @@ class ModelTurn:
         thread.emit(*map(self._attributed, self._calls.endings(turn.calls)))
         for call in turn.calls:
             gate.record_proposal(thread, call, self._judgements.get(call.id), now)
+        if not self._task:
+            subagents.date_state(thread, turn)
         if self._news:
             background.forget(thread, self._news)
         if self._task and not turn.calls:
