@@ -29,4 +29,6 @@ TOOLS = [
     _payment("pay", approval=True),
     _payment("pay_idempotently", approval=True, idempotent=True),
     _payment("pay_promptly", approval=Approval(timeout=float(os.environ.get("EXPIRY", 1)))),
+    _payment("pay_later", approval=Approval(background=True)),
+    _payment("pay_soon", approval=Approval(background=True, timeout=2)),
 ]
