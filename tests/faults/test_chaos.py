@@ -16,6 +16,7 @@ async def test_a_short_chaos_run_breaks_no_promise(ledger, store):
     assert violations(lines) == [], report(lines)
     counted = totals(lines)
     assert counted["Work"]["approvals"] >= 60
+    assert all(counted["Waiting elsewhere"].values()), report(lines)
     assert set(counted["Answers sent"]) == {"confirm_changes", "interrupt", "REST"}
     assert set(counted["Faults"]) >= {
         "kill -9",
@@ -38,13 +39,29 @@ RAN = line("ran", tool="pay", key="key")
 RETRY = RAN | {"tool": "pay_idempotently"}
 RETURNED = line("returned")
 TOLD = line("acknowledged", status="approved")
-FINAL = line("final", thread="T", status="approved", outcome="done")
+FINAL = line("final", thread="T", agent="default", background=False)
+FINAL |= {"status": "approved", "outcome": "done"}
 REJECTED = FINAL | {"status": "rejected", "outcome": "rejected"}
 CANCELLED = FINAL | {"outcome": "cancelled"}
 CUT_OFF = CANCELLED | {"result": "Not run: the server lost its store just before the start."}
 UNKNOWN = FINAL | {"outcome": "unknown"}
+STOPPED = {"kind": "stopped", "thread": "T"}
+IN_TASK = line("proposed", place="task-1/0")
+OTHER = {"order": "B"}
+
+
+def shown(tool="pay_later", status="done", background=True, reported=True, **fields):
+    call = {"tool": tool, "status": status, "background": background, "reported": reported}
+    thread = {"thread": "T", "running": False, "code": None, "probed": False}
+    return {"kind": "shown", "calls": [call], **thread, **fields}
+
 
 HONEST = [
+    [shown(), shown("billing"), shown("billing", "failed", background=False, reported=False)],
+    [shown(reported=False, code="model_rate_limit"), shown(probed=True)],
+    [STOPPED, shown(reported=False, code="stopped")],
+    [IN_TASK, IN_TASK | OTHER, NO, REJECTED],
+    [YES, TOLD, STOPPED, CANCELLED | {"background": True, "agent": "billing"}],
     [YES, NO, TOLD, RAN, RETURNED, FINAL, {"kind": "probed", "thread": "T", "answered": True}],
     [YES, NO, REJECTED],
     [YES, TOLD, RAN, UNKNOWN],
@@ -52,7 +69,7 @@ HONEST = [
     [YES, RAN, TOLD | {"outcome": "unknown"}, RETURNED, FINAL],
     [YES, TOLD | {"outcome": "unknown"}, CUT_OFF],
     [YES, RETRY, RETRY, RETURNED, FINAL],
-    [YES, TOLD, {"kind": "stopped", "thread": "T"}, CANCELLED],
+    [YES, TOLD, STOPPED, CANCELLED],
 ]
 DOCTORED = [
     ("ran twice", [YES, RAN, RAN, RETURNED, FINAL]),
@@ -69,10 +86,22 @@ DOCTORED = [
     ("false outcome", [YES, FINAL]),
     ("false outcome", [YES, RAN, CUT_OFF]),
     ("false outcome", [YES, RAN, RETURNED, TOLD | {"outcome": "done"}, UNKNOWN]),
-    ("false outcome", [YES, RAN, {"kind": "stopped", "thread": "T"}, CANCELLED]),
+    ("false outcome", [YES, RAN, STOPPED, CANCELLED]),
     ("invalid history", [{"kind": "refused", "why": "A call has no result."}]),
     ("stuck thread", [{"kind": "probed", "thread": "T", "answered": False}]),
     ("stuck thread", [YES, TOLD, FINAL | {"outcome": "ready"}]),
+    ("stuck thread", [shown(running=True)]),
+    ("stuck thread", [shown("pay", None, background=False)]),
+    ("asked twice", [NO, REJECTED, REJECTED]),
+    ("asked twice", [IN_TASK, IN_TASK | OTHER, REJECTED, REJECTED | OTHER]),
+    ("acknowledged decision lost", [YES, TOLD, STOPPED, CANCELLED | {"background": True}]),
+    ("stuck parent", [shown("billing", None, background=False)]),
+    ("stuck parent", [STOPPED, shown("billing", "delegated")]),
+    ("interim result left", [shown(status="waiting")]),
+    ("interim result left", [STOPPED, shown(status="ready", code="model_error")]),
+    ("report never came", [shown(reported=False)]),
+    ("report never came", [shown("billing", reported=False, code="stopped")]),
+    ("report never came", [shown(reported=False, code="model_error", probed=True)]),
     ("broken response", [{"kind": "broken", "why": "500"}]),
 ]
 

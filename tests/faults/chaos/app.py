@@ -4,4 +4,6 @@ from agui_hitl import Agent, Service
 from agui_hitl.models import OpenAIModel
 from tests.faults.tools import TOOLS
 
-service = Service(Agent(OpenAIModel("gpt-4.1", stall_timeout=2), tools=TOOLS))
+model = OpenAIModel("gpt-4.1", stall_timeout=2)
+billing = Agent(model, name="billing", tools=TOOLS)
+service = Service(Agent(model, tools=[*TOOLS, billing.as_tool()]))

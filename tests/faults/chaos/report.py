@@ -16,6 +16,11 @@ def totals(lines):
         for order, outcome in count("final", lambda line: (line["order"], line["outcome"]))
         if outcome == "unknown"
     )
+    finals = [line for line in lines if line["kind"] == "final"]
+    shown = [line for line in lines if line["kind"] == "shown" and not line["probed"]]
+    calls = [call for line in shown for call in line["calls"]]
+    left_behind = [call for call in calls if call["background"]]
+    tasks = [call for call in calls if call["tool"] == "billing"]
     broken = Counter(violation.promise for violation in violations(lines))
     return {
         "Work": {
@@ -23,6 +28,15 @@ def totals(lines):
             "approvals": len(count("final", lambda line: line["order"])),
             "calls that ran": len(runs),
             "retries": runs.total() - len(runs),
+        },
+        "Waiting elsewhere": {
+            "approvals that allow the background": sum(line["background"] for line in finals),
+            "approvals of the sub-agent": sum(line["agent"] == "billing" for line in finals),
+            "calls that joined another": sum(line["joined"] for line in shown),
+            "calls in the background": len(left_behind),
+            "of those, reported unprompted": sum(call["reported"] for call in left_behind),
+            "tasks": len(tasks),
+            "tasks in the background": sum(call["background"] for call in tasks),
         },
         "Answers sent": count("answered", lambda line: line["by"]),
         "Faults": count("fault", lambda line: line["name"]),

@@ -2,16 +2,20 @@
 
 import asyncio
 import itertools
+import time
 import traceback
 from random import Random
 
 from agui_hitl.testing import StrictProvider
+from tests.faults.chaos.checker import of_thread
 from tests.faults.chaos.conversation import Conversation
 from tests.faults.chaos.fleet import running_fleet
 from tests.faults.chaos.script import Script
 
 CLIENTS = 16
 STUCK_SECONDS = 180
+SETTLING_SECONDS = 60
+"""How long the sweep gets, in the calm, to finish what the last decisions have begun."""
 
 
 async def run(ledger, approvals, seed, store):
@@ -21,8 +25,10 @@ async def run(ledger, approvals, seed, store):
         async with running_fleet(ledger, provider.base_url, store) as fleet:
             conversations = await _storm(fleet, ledger, approvals, seed)
             script.faulty = False
+            await _write_accounts(conversations, ledger, probed=False)
             await _write_finals(fleet.workers[0], ledger)
             await _probe(conversations, ledger)
+            await _write_accounts(conversations, ledger, probed=True)
             for worker in fleet.workers:
                 if "Traceback" in worker.log:
                     ledger.write("broken", why=worker.log)
@@ -56,6 +62,22 @@ async def _storm(fleet, ledger, approvals, seed):
     return conversations
 
 
+async def _write_accounts(conversations, ledger, probed):
+    """Reading a thread does not wake it, so whatever is left to do is up to the sweep."""
+    deadline = time.monotonic() + SETTLING_SECONDS
+    stopped = {line["thread"] for line in ledger.read("stopped")}
+
+    async def write(conversation):
+        while True:
+            account = await conversation.account() | {"probed": probed}
+            if not any(of_thread(account, stopped)) or time.monotonic() > deadline:
+                return ledger.write("shown", **account)
+            await asyncio.sleep(0.2)
+
+    for conversation in conversations:
+        await _attempt(conversation, write(conversation), ledger)
+
+
 async def _write_finals(worker, ledger):
     cursor = {}
     while True:
@@ -64,6 +86,8 @@ async def _write_finals(worker, ledger):
             ledger.write(
                 "final",
                 thread=record["threadId"],
+                agent=record["agent"],
+                background=record.get("background", False),
                 order=record["args"]["order"],
                 amount=record["args"]["amount"],
                 status=record["status"],
