@@ -234,9 +234,11 @@ class Machine(TwoTabs):
         self.say(tab, ["pay"], None, "other")
         both = self.tabs[tab], self.tabs[tab].tab()
         asked = [i for i, each in enumerate(both[0].messages) if each.get("role") == "user"]
-        for chat in (both[index] for index in tabs if asked):
+        for turn, chat in enumerate(both[index] for index in tabs if asked):
             self.send(chat, chat.body(messages=chat.messages[: asked[-1] + 1]), None, "other")
-            self.check_that_no_prediction_is_stored(chat, before)
+            # Without ids, nothing ties a later request to the cut call. docs/live.md says so.
+            if turn == 0 or self.ids == "own":
+                self.check_that_no_prediction_is_stored(chat, before)
 
     @rule(tab=TAB, agent=AGENT, release=RELEASES, revokes=st.booleans(), again=st.booleans())
     def grant_and_pay_once_more(self, tab, agent, release, revokes, again):
