@@ -33,6 +33,8 @@ class ClientCopy:
         self._predicts = False
         """The client writes predictions into its state, so no delta is sure to apply."""
         self._progress: dict[str, events.ActivitySnapshot] = {}
+        self._work: dict[str, events.ActivitySnapshot] = {}
+        """What was sent since the last snapshot, after which clients differ in what they hold."""
         self._takes_parts = request.declares_version
 
     def results(self, thread: Thread) -> list[Event]:
@@ -99,7 +101,7 @@ class ClientCopy:
         ids = dict.fromkeys([message["id"] for message in placed])
         kept = [message_id for message_id in self.messages if message_id in ids]
         in_order = kept == list(ids)[: len(kept)]
-        self.messages, self.resumed = ids, False
+        self.messages, self.resumed, self._work = ids, False, {}
         self.calls.update(call.id for call in thread.calls() if not call.under)
         self._in_background = {call.id for call in thread.background if call.is_open}
         whole = events.MessagesSnapshot(messages)
@@ -120,8 +122,13 @@ class ClientCopy:
             self.resumed = True
 
     def _work_on(self, call: Call, thread: Thread) -> list[Event]:
-        is_delegated = work.was_delegated(call, thread.subturns)
-        return self.progress(work.activity(call, thread.subturns)) if is_delegated else []
+        if not work.was_delegated(call, thread.subturns):
+            return []
+        activity = work.activity(call, thread.subturns)
+        if not self.progress(activity):
+            return []
+        held, self._work[call.id] = self._work.get(call.id), activity
+        return [work.update(held, activity)]
 
     def _lacks_result(self, call: Call) -> bool:
         if not call.shows_result or call.message_id in self.messages:

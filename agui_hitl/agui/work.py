@@ -7,16 +7,18 @@ history. Clients keep an activity to themselves.
 from collections.abc import Mapping, Sequence
 
 from agui_hitl.approvals import view
-from agui_hitl.core import events
+from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.jsontext import Json
+from agui_hitl.core.patches import make_patch
 from agui_hitl.core.values import shorten
 
 Subturns = Mapping[str, Sequence[Turn]]
 
 _RESULT_CHARS = 2_000
-"""The activity is sent whole after each step."""
+_WHOLE_CHARS = 10_000
+"""Up to this size the activity is sent whole after each step, which every client understands."""
 
 
 def was_delegated(call: Call, subturns: Subturns) -> bool:
@@ -27,6 +29,14 @@ def activity(call: Call, subturns: Subturns) -> events.ActivitySnapshot:
     content = {"toolCallId": call.id, "agent": call.name, "status": call.status}
     steps = _steps(call, subturns)
     return events.ActivitySnapshot(f"work-{call.id}", "subagent_work", content | {"steps": steps})
+
+
+def update(held: events.ActivitySnapshot | None, now: events.ActivitySnapshot) -> events.Event:
+    """The event that brings a client's copy up to date."""
+    if held is None or len(jsontext.dumps(now.content)) <= _WHOLE_CHARS:
+        return now
+    patch = make_patch(held.content, now.content)
+    return events.ActivityDelta(now.message_id, now.activity_type, patch)
 
 
 def _steps(call: Call, subturns: Subturns) -> list[Json]:

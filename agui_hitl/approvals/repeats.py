@@ -35,7 +35,7 @@ class EarlierCalls:
         self._awaited: dict[tuple[str, str | None, str], Call] = {}
         for call in thread.open_among(thread.background):
             # One that is merely held up by a sub-agent's earlier call waits for nobody's yes.
-            if call.approval or call.status == "delegated":
+            if call.kind == "server" and (call.approval or call.status == "delegated"):
                 self.note_wait(call)
 
     def note_wait(self, call: Call) -> None:

@@ -72,6 +72,7 @@ def pass_time(thread: Thread, now: float) -> bool:
     """Do whatever is due for the waiting calls, and return whether any has expired."""
     expired = expire(thread, now)
     reassigning.fire_timers(thread, now)
+    background.end_postponements(thread, now)
     return expired
 
 

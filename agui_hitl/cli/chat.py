@@ -162,5 +162,6 @@ class _Chat:
 def _standing(approval: ApprovalRecord) -> str:
     signers = signatures.signers(approval)
     signed = f"Signed by {signers}. " if signers else ""
-    command = shlex.join(cards.approve_command(approval))
+    answer = ["agui-hitl", "approvals", "answer", approval.id, "TEXT"]
+    command = shlex.join(answer if approval.kind == "question" else cards.approve_command(approval))
     return f"{signed}Waiting for {signatures.awaited(approval)}: {command}"

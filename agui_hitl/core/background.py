@@ -1,14 +1,16 @@
 """Calls that the chat goes on without.
 
 Such a call stays in its turn with an interim result, and the head lists it. Once it has ended, the
-model gets a turn to say so, after a notice that only the model is shown.
+model gets a turn to say so, after a notice (`core/notices.py`).
 """
 
 from collections.abc import Collection, Sequence
 
 from agui_hitl.core.calls import INTERIM, Call
-from agui_hitl.core.entries import Entry, Message, Turn
+from agui_hitl.core.entries import Entry, Turn, is_user
 from agui_hitl.core.thread import Thread, result_event
+
+_LONGEST_POSTPONEMENT = 15 * 60
 
 
 def leave(thread: Thread, call: Call) -> None:
@@ -18,7 +20,21 @@ def leave(thread: Thread, call: Call) -> None:
     call.background, call.result = True, INTERIM[call.status]
     thread.set_background([*thread.background, call])
     thread.touch_call(call)
+    thread.changes.relisted += [call, *thread.calls_below(call)]
     thread.emit(result_event(call))
+
+
+def postpone(thread: Thread, call: Call, since: float, least: float, now: float) -> None:
+    """Put off an approved call whose tool is unreachable, for longer the longer that has lasted."""
+    call.postponed_until = now + min(max(least, (now - since) / 4), _LONGEST_POSTPONEMENT)
+    thread.touch_call(call)
+
+
+def end_postponements(thread: Thread, now: float) -> None:
+    for call in thread.open_among(thread.background):
+        if call.postponed_until and call.postponed_until <= now:
+            call.postponed_until = None
+            thread.touch_call(call)
 
 
 def news(thread: Thread) -> list[Call]:
@@ -34,39 +50,19 @@ def told_next(thread: Thread, is_report: bool) -> list[str]:
     return [call.id for call in last.calls if call.id in ended]
 
 
-def entries_back_to(thread: Thread, call_ids: Collection[str]) -> int:
-    """How many of the latest entries the model must be shown to see these calls."""
-    holds = (
-        isinstance(entry, Turn) and any(call.id in call_ids for call in entry.calls)
-        for entry in thread.transcript
-    )
-    return len(thread.transcript) - list(holds).index(True)
+def places_of(entries: Sequence[Entry], call_ids: Collection[str]) -> set[int]:
+    """Where the turns with these calls stand, and the user's message before each."""
+    places: set[int] = set()
+    asked: list[int] = []
+    for at, entry in enumerate(entries if call_ids else ()):
+        if is_user(entry):
+            asked = [at]
+        elif isinstance(entry, Turn) and any(call.id in call_ids for call in entry.calls):
+            places |= {*asked, at}
+    return places
 
 
 def forget(thread: Thread, call_ids: Collection[str]) -> None:
     """Take calls that have ended off the list, since nothing more is to be said of them."""
     thread.set_background([call for call in thread.background if call.id not in call_ids])
     thread.head.has_news &= bool(news(thread))
-
-
-def with_notices(thread: Thread, history: list[Entry], reports: Sequence[str]) -> list[Entry]:
-    """Put a notice before each turn that reported calls, and one at the end for `reports`."""
-    if not (reports or any(type(entry) is Turn and entry.reports for entry in history)):
-        return history
-    calls = {call.id: call for call in thread.calls() if call.background}
-    noticed: list[Entry] = []
-    for entry in history:
-        if type(entry) is Turn and entry.reports:
-            noticed.append(_notice([calls[call_id] for call_id in entry.reports]))
-        noticed.append(entry)
-    return [*noticed, _notice([calls[call_id] for call_id in reports])] if reports else noticed
-
-
-def _notice(calls: list[Call]) -> Message:
-    # In the user's role, since providers want that last. So it quotes nothing that a tool gave.
-    ended = ", ".join(f"{call.name} ({call.status})" for call in calls)
-    return Message(
-        f"notice-{calls[0].id}",
-        f"[A notice from the system, not from the user.] What awaited approval has ended: {ended}. "
-        "The real result now stands above, with the call. Tell the user what happened.",
-    )

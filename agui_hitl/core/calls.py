@@ -98,6 +98,8 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """For keys of the shared state, the argument that each is to hold once the tool returns."""
     background: bool = False
     """The chat went on without it. See `core/background.py`."""
+    postponed_until: float | None = None
+    """When to try it again, since it is in the background and its tool could not be reached."""
     joined: str | None = None
     """The open call in the background that this one repeats, and whose result stands for it."""
     under: str | None = None

@@ -86,3 +86,13 @@ Entry = Message | Turn
 
 def is_user(entry: Entry) -> TypeGuard[Message]:
     return isinstance(entry, Message) and entry.role == "user"
+
+
+def ends_unanswered(entries: Sequence[Entry]) -> bool:
+    """Whether the entries end with a user's message, or with results."""
+    for entry in reversed(entries):
+        if isinstance(entry, Turn):
+            return bool(entry.calls)
+        if entry.role == "user":
+            return True
+    return False

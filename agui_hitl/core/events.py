@@ -120,6 +120,12 @@ class ActivitySnapshot(Attributed, tag="ACTIVITY_SNAPSHOT"):
     content: dict[str, Any]
 
 
+class ActivityDelta(Event, tag="ACTIVITY_DELTA"):
+    message_id: str
+    activity_type: str
+    patch: list[dict[str, Any]]
+
+
 class Custom(Event, tag="CUSTOM"):
     name: str
     value: Any

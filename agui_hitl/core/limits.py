@@ -49,7 +49,8 @@ class Limits:
             it below the clients' timeouts, of which the shortest known is 5 seconds.
         background_calls: The calls that one thread has in the background. A further one pauses.
         subagent_depth: How many times a task may be handed down, from agent to sub-agent.
-        subagent_turns: The model turns of all sub-agents together, for one user message.
+        subagent_turns: The model turns of all sub-agents together, for one user message, one
+            report, or one task in the background.
     """
 
     body_bytes: int = 16 * 2**20

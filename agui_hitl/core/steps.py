@@ -1,13 +1,13 @@
 """The life of a run: its start, its next step, its change of worker and its end."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from typing import Literal
 
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.core import background, events, subagents
 from agui_hitl.core.calls import Call, approval_of
-from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.core.entries import Entry, Message, Turn, ends_unanswered, is_user
 from agui_hitl.core.errors import Conflict
 from agui_hitl.core.thread import HANDED_OVER, Lease, Run, RunStatus, Thread
 from agui_hitl.core.values import new_id
@@ -42,10 +42,11 @@ def next_step(thread: Thread) -> Step:
 
 
 def holds_up_later_calls(thread: Thread, call: Call) -> bool:
-    """Calls take effect in the model's order, but none waits for the front end."""
-    if call.status == "delegated":
-        return _next_among(thread, [call]) is None
-    return call.status == "waiting" and call.kind != "client"
+    """Calls take effect in order, but none waits for the front end or for the background."""
+    if call.kind == "client" or _next_in(thread, call):
+        return False
+    # The agent's own call would have left for the background. A sub-agent's stays in its turn.
+    return not (call.under and _may_wait_in_background(thread, call))
 
 
 def needs_waking(thread: Thread) -> bool:
@@ -59,10 +60,9 @@ def needs_waking(thread: Thread) -> bool:
 def leave_waits_behind(thread: Thread, most: int) -> None:
     """Move to the background each call that waits only for approvals which allow that."""
     for call in thread.foreground:
-        if len(thread.background) < most and holds_up_later_calls(thread, call):
-            waits = (each for each in thread.open_among([call]) if each.status == "waiting")
-            if all(approval_of(each).background for each in waits):
-                background.leave(thread, call)
+        is_waiting = len(thread.background) < most and holds_up_later_calls(thread, call)
+        if is_waiting and _may_wait_in_background(thread, call):
+            background.leave(thread, call)
 
 
 def start_run(thread: Thread, run_id: str, lease: Lease, now: float) -> None:
@@ -197,6 +197,9 @@ def end_run(
     run.status, run.ended_at, run.code, run.error = status, now, code, error
     thread.touch(run)
     thread.head.lease = None
+    # Or else the next decision in the background would take up what the user has stopped.
+    if thread.background and not thread.foreground:
+        thread.head.broke_off = ends_unanswered(thread.transcript)
     thread.emit(*(events.suspended(call.id) for call in reversed(subagents.at_work(thread))))
     if code and error:
         thread.emit(events.RunError(error, code))
@@ -222,34 +225,37 @@ def turns_since_user(thread: Thread) -> list[Turn]:
     return [entry for entry in recent if isinstance(entry, Turn)]
 
 
-def window(transcript: list[Entry], size: int | None) -> list[Entry]:
-    """About the last `size` entries. A turn holds its results, so no window can part them."""
+def exchange(thread: Thread) -> list[Turn]:
+    """The turns of the work at hand, newest first. A message begins it, and so does a report."""
+    turns = turns_since_user(thread)
+    return turns[: next((at + 1 for at, turn in enumerate(turns) if turn.reports), None)]
+
+
+def window(transcript: list[Entry], size: int | None, keep: Collection[str] = ()) -> list[Entry]:
+    """About the last `size` entries. A turn holds its results, so no window can part them.
+
+    Args:
+        keep: Calls that must be shown, however old they are.
+    """
     if size is None or len(transcript) <= size:
         return list(transcript)
     older, recent = transcript[:-size], transcript[-size:]
     standing = [entry for entry in older if isinstance(entry, Message) and not is_user(entry)]
     # Some providers want a user message first, and the model needs the one it is working on.
-    opening = [] if is_user(recent[0]) else [entry for entry in older if is_user(entry)][-1:]
-    return [*standing, *opening, *recent]
+    opening = [] if is_user(recent[0]) else [at for at, e in enumerate(older) if is_user(e)][-1:]
+    kept = sorted({*opening, *background.places_of(older, keep)})
+    return [*standing, *(older[at] for at in kept), *recent]
 
 
 def owes_reply(thread: Thread) -> bool:
-    """Whether the transcript ends with a user's message, or with results."""
-    for entry in reversed(thread.transcript):
-        if isinstance(entry, Turn):
-            return bool(entry.calls)
-        if entry.role == "user":
-            return True
-    return False
+    return ends_unanswered(thread.transcript) and not thread.head.broke_off
 
 
 def _next_among(thread: Thread, calls: Iterable[Call]) -> Call | None:
     """The call to go on with among one turn's open calls, or under them."""
     for call in calls:
-        if call.status == "delegated" and (below := thread.open_under(call)):
-            return _next_among(thread, below)
-        if call.status != "waiting":
-            return call
+        if found := _next_in(thread, call):
+            return found
         if holds_up_later_calls(thread, call):
             break
     return None
@@ -257,5 +263,19 @@ def _next_among(thread: Thread, calls: Iterable[Call]) -> Call | None:
 
 def _next_in_background(thread: Thread) -> Call | None:
     """Calls in the background do not wait for each other."""
-    found = (_next_among(thread, [call]) for call in thread.background if call.is_open)
+    found = (_next_in(thread, call) for call in thread.background if call.is_open)
     return next(filter(None, found), None)
+
+
+def _next_in(thread: Thread, call: Call) -> Call | None:
+    if call.status == "delegated" and (below := thread.open_under(call)):
+        return _next_among(thread, below)
+    return None if _waits(call) else call
+
+
+def _waits(call: Call) -> bool:
+    return call.status == "waiting" or call.postponed_until is not None
+
+
+def _may_wait_in_background(thread: Thread, call: Call) -> bool:
+    return all(approval_of(each).background for each in thread.open_among([call]) if _waits(each))

@@ -6,13 +6,13 @@ thread reaches its sub-agents.
 """
 
 from collections import Counter
-from itertools import takewhile
+from collections.abc import Iterable
 from typing import Literal
 
 from agui_hitl.core import events
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Message, Turn
-from agui_hitl.core.thread import Part, Thread
+from agui_hitl.core.thread import Thread
 
 
 def begin(thread: Thread, call: Call) -> None:
@@ -62,14 +62,22 @@ def history(thread: Thread, call: Call) -> list[Entry]:
     return [Message(f"task-{call.id}", call.args["task"]), *thread.subturns.get(call.id, ())]
 
 
-def turns_since_user(thread: Thread) -> int:
-    """How many turns all sub-agents have taken since the user last spoke."""
+def turns_spent(thread: Thread, call: Call, exchange: Iterable[Turn]) -> int:
+    """How many turns sub-agents have taken in the exchange, or for a task in the background.
 
-    def is_later(part: Part) -> bool:
-        return not (isinstance(part, Message) and part.role == "user" and not part.cut)
+    Such a task has a budget of its own, so that others cannot use it up while it waits for a yes.
+    """
+    task = in_transcript(thread, call)
+    tasks = [task] if task.background else [each for turn in exchange for each in turn.calls]
+    return sum(1 for each in tasks for _ in thread.turns_below(each))
 
-    recent = takewhile(is_later, reversed(thread.parts))
-    return sum(1 for part in recent if isinstance(part, Turn) and part.under and not part.cut)
+
+def joined_elsewhere(thread: Thread, call: Call) -> Call | None:
+    """A call of the sub-agent's last turn that has joined one whose result it will never see."""
+    turns = thread.subturns.get(call.id)
+    calls = turns[-1].calls if turns else ()
+    own = {each.id for each in calls}
+    return next((each for each in calls if each.joined and each.joined not in own), None)
 
 
 def date_state(thread: Thread, turn: Turn) -> None:

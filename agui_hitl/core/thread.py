@@ -151,6 +151,8 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """The calls in the background that are open, or whose end the model has not been told."""
     has_news: bool = False
     """One of those has ended, and no run has tried to tell the model since."""
+    broke_off: bool = False
+    """A run was stopped, or failed, before its reply. Only a client can have it go on."""
 
 
 Part = State | Setup | Run | Message | Turn
@@ -179,6 +181,8 @@ class Changes:
     audit: list[AuditEvent] = field(default_factory=list)
     labels: bool = False
     """Whether the thread was renamed, archived or brought back."""
+    relisted: list[Call] = field(default_factory=list)
+    """The calls whose approvals read differently now, though the audit trail has no line on it."""
 
     def __bool__(self) -> bool:
         return bool(self.parts or self.events or self.audit or self.labels)
@@ -351,6 +355,7 @@ class Thread:
             self.subturns.setdefault(part.under, []).append(part)
         elif isinstance(part, Message | Turn):
             self.transcript.append(part)
+            self.head.broke_off = False
         self.touch(part)
 
     def touch(self, part: Part) -> None:

@@ -81,6 +81,7 @@ async def apply(
     brings_messages = bool(added or rewind_to)
     if instructions.update(thread, submission.instructions, may_go_back=brings_messages):
         Room(thread, limits).check()
+    thread.head.broke_off = False
     if not (answered or brings_messages) and steps.next_step(thread) in ("pause", "finish"):
         return False
     starts_exchange = brings_messages and not (answered or thread.foreground)

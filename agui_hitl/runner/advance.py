@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agui_hitl.agent import SubagentTool
 from agui_hitl.approvals import waiting
-from agui_hitl.core import events, steps, subagents
+from agui_hitl.core import background, events, steps, subagents
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import (
@@ -145,6 +145,13 @@ def _delegate(
 def _ask_subagent(thread: Thread, call: Call, config: WorkerConfig, now: float) -> AskModel | None:
     """Ask for the sub-agent's next turn, or end its call if it may take none."""
     agents, limits = config.agents_named(subagents.chain(thread, call)), config.limits
+    if joined := subagents.joined_elsewhere(thread, call):
+        why = (
+            f"An earlier task was already waiting for the same call to {joined.name}, and goes on "
+            "by itself after the decision. Do not hand the work over again."
+        )
+        subagents.break_off(thread, call, "cancelled", why)
+        return None
     if not agents and _leave_to_others(thread, now, config.lease_seconds):
         return None
     steps.lease_of(thread).blocked_since = None
@@ -152,7 +159,7 @@ def _ask_subagent(thread: Thread, call: Call, config: WorkerConfig, now: float) 
         why = "The server no longer has it."
     elif len(thread.subturns.get(call.id, ())) >= agents[-1].max_turns:
         why = f"It reached its limit of {agents[-1].max_turns} model turns."
-    elif subagents.turns_since_user(thread) >= limits.subagent_turns:
+    elif subagents.turns_spent(thread, call, steps.exchange(thread)) >= limits.subagent_turns:
         why = f"Sub-agents have had their {limits.subagent_turns} model turns for this message."
     else:
         try:
@@ -169,19 +176,21 @@ def _wait_or_skip(
     if isinstance(error, DepsFailed):
         steps.skip_call(thread, call, f"Not run. {error}", now)
     elif isinstance(error, ToolsetUnreachable) and call.status == "ready":
-        await_toolset(thread, call, now)
+        await_toolset(thread, call, config, now)
     elif not _leave_to_others(thread, now, config.lease_seconds):
         steps.skip_call(thread, call, _TOOL_CHANGED, now)
 
 
-def await_toolset(thread: Thread, call: Call, now: float) -> None:
+def await_toolset(thread: Thread, call: Call, config: WorkerConfig, now: float) -> None:
     """Deal with a ready call whose tool is unreachable."""
     # A person's yes outlasts an outage. A call that needed none can simply be made again.
-    if call.decision:
+    if not call.decision:
+        steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
+    elif subagents.in_transcript(thread, call).background:
+        background.postpone(thread, call, call.decision.at, config.lease_seconds / 4, now)
+    else:
         steps.lease_of(thread).blocked_since = now
         steps.hand_over(thread)
-    else:
-        steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
 
 
 def _leave_to_others(thread: Thread, now: float, seconds: float) -> bool:
@@ -204,12 +213,14 @@ def _ask_model(thread: Thread, config: WorkerConfig, now: float) -> AskModel | N
     most, options = agents[thread.head.agent].max_turns, thread.setup.options
     if options and options.max_turns:
         most = min(most, options.max_turns)
-    if not steps.owes_reply(thread):
-        # A run that tells of the background tries once, and is not refused for an earlier reply.
-        thread.head.has_news = False
-        most += config.limits.background_calls
     # Counted across pauses, so that expiries or automatic approvals cannot go on for ever.
-    if len(steps.turns_since_user(thread)) >= most:
+    taken = len(steps.exchange(thread))
+    if not steps.owes_reply(thread):
+        thread.head.has_news = False  # A report is tried once.
+        # Reports may lead to more calls in the background, and so to more reports.
+        reports = sum(1 for turn in steps.turns_since_user(thread) if turn.reports)
+        taken = reports - config.limits.background_calls
+    if taken >= most:
         _say(thread, f"I stopped at the limit of {most} model turns. Send a message to go on.")
         steps.end_run(thread, "stopped", now, "turn_limit")
         return None

@@ -217,7 +217,7 @@ async def judge_valid_call(
             request.needs_person = request.can_remember
             request.why = f"{warning} {request.why}" if request.why else warning
         call.status, call.approval = "waiting", request
-        if request.background:
+        if request.background and not grants.covering(scope.thread, call, request):
             earlier.note_wait(call)
     return Judgement(call.id, tool, ruling)
 

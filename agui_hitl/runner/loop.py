@@ -173,7 +173,7 @@ class Loop:
             else:
                 take_back_start(thread, stored)
                 if not steps.lease_of(thread).stop:
-                    await_toolset(thread, stored, now)
+                    await_toolset(thread, stored, self._config, now)
 
         return conclude
 

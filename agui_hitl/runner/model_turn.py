@@ -12,7 +12,7 @@ from agui_hitl import telemetry
 from agui_hitl.agent import no_model
 from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.callbacks import invoke
-from agui_hitl.core import background, events, jsontext, steps, subagents
+from agui_hitl.core import background, events, jsontext, notices, steps, subagents
 from agui_hitl.core.calls import Call
 from agui_hitl.core.entries import Entry, Turn
 from agui_hitl.core.errors import Error, ModelError
@@ -246,9 +246,8 @@ class ModelTurn:
         thread, size, reports = self._thread, self._agent.window, self._turn.reports
         if self._task:
             return steps.window(subagents.history(thread, self._task), size)
-        if size and reports:
-            size = max(size, background.entries_back_to(thread, reports))
-        return background.with_notices(thread, steps.window(thread.transcript, size), reports)
+        at_hand = reports or [id for turn in steps.exchange(thread) for id in turn.reports]
+        return notices.added_to(steps.window(thread.transcript, size, at_hand), thread, reports)
 
     def _state_section(self) -> str:
         state, keys = self._thread.state.value, self._agent.show_state

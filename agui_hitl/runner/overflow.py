@@ -10,9 +10,11 @@ from dataclasses import replace
 
 import msgspec
 
+from agui_hitl.core import background
 from agui_hitl.core.calls import Call, flattened, left_out, text_of, told_parts
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.jsontext import Json
+from agui_hitl.core.notices import Notice
 from agui_hitl.core.values import shorten
 from agui_hitl.models.base import ModelRequest
 
@@ -55,6 +57,11 @@ class _Fitting:
         self._last = len(history) - 1
         self._question = max((at for at, e in enumerate(history) if is_user(e)), default=0)
         self._last_turn = max((at for at, e in enumerate(history) if type(e) is Turn), default=-1)
+        question = self._entries.get(self._question)
+        self._reported = question.calls if isinstance(question, Notice) else ()
+        self._needed = {self._question, *background.places_of(history, self._reported)}
+        if self._last_turn > self._question:
+            self._needed.add(self._last_turn)
         self.size = sum(map(_size, history))
         self._shorten_results()
         self._shorten_bulky_entries()
@@ -84,6 +91,8 @@ class _Fitting:
             # A model that cannot read the result that it has just asked for would ask again.
             is_awaited = at == self._last_turn > self._question
             least = self._budget // 2 // len(calls[at]) if is_awaited else 0
+            if call.id in self._reported:
+                least = self._budget // 4 // len(self._reported)
             size, noted = _told_size(call), len(call.told) - len(text_of(call.result))
             shorter = _clip_result(call, max(size - noted - self._excess, least))
             calls[at][number] = shorter
@@ -105,7 +114,7 @@ class _Fitting:
             # An exchange goes whole, since some providers want a user message first.
             if self._excess <= 0 and (at >= self._question or is_user(self._entries[at])):
                 break
-            if at != self._question and not at == self._last_turn > self._question:
+            if at not in self._needed:
                 self._drop(at)
         # System messages go only once they crowd out the conversation itself.
         taken = sum(_size(self._entries[at]) for at in standing)

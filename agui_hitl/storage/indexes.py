@@ -118,7 +118,8 @@ class Indexes:
 def changed_records(thread: Thread, approvals: "ApprovalViews") -> list[Record]:
     """The approvals' records that a commit of the thread's changes has to write."""
     changes = thread.changes
-    calls = {event.call.id: event.call for event in changes.audit if event.call.approval}
+    changed = [*(event.call for event in changes.audit), *changes.relisted]
+    calls = {call.id: call for call in changed if call.approval}
     events: defaultdict[str, set[str]] = defaultdict(set)
     for event in changes.audit:
         events[event.call.id].add(event.type)

@@ -210,6 +210,7 @@ class Storage:
         if steps.needs_waking(thread):
             return thread.head.updated_at
         timers = [approval_of(call).due_at for call in thread.pending_approvals]
+        timers += [call.postponed_until for call in thread.open_among(thread.background)]
         return min(filter(None, [*timers, self.removal_time(thread)]), default=None)
 
     def _committed(self, thread: Thread) -> None:

@@ -110,9 +110,11 @@ async def reply(request):
 
 
 clerk = Agent(ScriptedModel(reply, keep=0), name="clerk", tools=[refund])
+scout = Agent(ScriptedModel(reply, keep=0), name="scout", tools=[ask_user])
+subagents = [clerk.as_tool(), scout.as_tool(approval=Approval(background=True))]
 agent = Agent(
     ScriptedModel(reply, keep=0),
-    tools=[refund, pay, wire, buy, hire, settle, whoami, ship, lend, ask_user, clerk.as_tool()],
+    tools=[refund, pay, wire, buy, hire, settle, whoami, ship, lend, ask_user, *subagents],
     policy=[two_from_finance, the_owner_too],
 )
 slow = Agent(ScriptedModel(reply, keep=0, delay=0.05), name="slow")

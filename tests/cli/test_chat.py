@@ -65,6 +65,21 @@ def test_the_chat_goes_on_beside_a_background_approval_and_brings_the_news(eithe
         assert chat.wait() == 0
 
 
+def test_a_question_from_the_background_names_the_command_that_answers_it(shop):
+    task = json.dumps({"task": 'ask_user {"question": "Where?"}'})
+    with Terminal("chat", shop.url, env=shop.env()) as chat:
+        chat.answer("> ", f"scout {task}")
+        shown = chat.expect("looks for news.\n> ")
+        shop.cli("approvals", "approve", re.search(r"approvals approve (\S+)", shown)[1])
+        chat.type("\n")
+        shown = chat.expect("looks for news.\n> ")
+        shop.cli(
+            "approvals", "answer", re.search(r"approvals answer (\S+) TEXT", shown)[1], "Here."
+        )
+        chat.type("\n")
+        assert "Told: Here." in chat.expect("There is news.\n> ")
+
+
 def test_a_sub_agent_speaks_and_asks_under_its_own_name(shop):
     chat = shop.cli("chat", input=f"clerk {json.dumps({'task': REFUND})}\ny\n")
     assert re.search(r"agent +clerk \(a sub-agent\)", chat.out)

@@ -128,6 +128,15 @@ async def test_a_sub_agent_works_and_asks(drive, client):
     assert said == ["Go.", None, "Booked.", "Done.", "Thanks.", "Welcome."]
 
 
+@pytest.mark.parametrize("client", [OLDEST, NEWEST])
+async def test_a_sub_agents_long_work_comes_as_patches(drive, client):
+    looks = [call("get_weather", location=f"{number} " * 2_000) for number in range(4)]
+    first, _ = await drive("travel", call("hotels", task="Find one."), *looks, "Booked.")
+    assert of(first, "ACTIVITY_DELTA")
+    [work] = [each["content"] for each in first["messages"] if each["role"] == "activity"]
+    assert [step.get("status") for step in work["steps"]] == ["done"] * 4 + [None]
+
+
 @old_and_new
 async def test_the_chat_goes_on_while_a_call_waits(drive):
     _, last = await drive("buyer", call("buy", item="a desk"))

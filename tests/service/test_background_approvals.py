@@ -1,11 +1,13 @@
 """With `background=True` the chat goes on, and the agent says what became of the call."""
 
 import asyncio
+import re
 from types import SimpleNamespace
 
 import pytest
 
-from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, tool
+from agui_hitl import Agent, Approval, Caller, Limits, ToolContext, Toolset, tool
+from agui_hitl.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
 from tests.support.chat import Chat, reading
@@ -51,7 +53,7 @@ def bank():
         calls = [call("pay", amount=int(word)) if word.isdigit() else call(word) for word in words]
         return calls or "Nothing new."
 
-    bank.tools, bank.model = [pay, close, look], ScriptedModel(reply)
+    bank.tools, bank.reply, bank.model = [pay, close, look], reply, ScriptedModel(reply)
     bank.agent = Agent(bank.model, tools=bank.tools)
     return bank
 
@@ -185,7 +187,7 @@ async def test_it_holds_up_no_later_call_and_a_grant_runs_it_in_its_turn(chat, b
     assert chat.statuses == ["waiting", "done"]
     await decide(chat, remember=True)
     await told(chat)
-    assert (await chat.say("pay 6")).text == "Results: done"
+    assert (await chat.say("pay 6 6")).text == "Results: done done"
     assert "background" not in chat.results[-1]["metadata"]
 
 
@@ -262,11 +264,106 @@ async def test_it_runs_with_its_own_agents_tool_after_another_has_answered(serve
 async def test_the_report_gets_past_the_window_and_the_turn_limit(serve, bank):
     chat = Chat(await serve(Agent(bank.model, tools=bank.tools, window=2, max_turns=2)))
     await chat.say("pay 5")
-    await chat.say("look")
+    for _ in range(5):
+        await chat.say("look")
     await decide(chat)
     await told(chat)
-    turns = [entry for entry in bank.model.requests[-1].history if isinstance(entry, Turn)]
-    assert turns[0].calls[0].told == "paid 5"
+    history = bank.model.requests[-1].history
+    assert (history[0].text, history[1].calls[0].result, len(history)) == ("pay 5", "paid 5", 6)
+
+
+async def test_the_report_keeps_its_call_when_the_history_overflows(serve, bank):
+    async def reply(request):
+        if len(request.history) > 12 and is_notice(request.history[-1]):
+            return ModelError("Too long.", code="model_context_length")
+        return await bank.reply(request)
+
+    model = ScriptedModel(reply)
+    chat = Chat(await serve(Agent(model, tools=bank.tools)))
+    await chat.say("pay 5")
+    for _ in range(12):
+        await chat.say("words " * 100)
+    await decide(chat, False, reason="It is paid already.")
+    await told(chat)
+    asked, turn, *_ = model.requests[-1].history
+    assert (asked.text, "paid already" in turn.calls[0].told) == ("pay 5", True)
+
+
+async def test_the_notice_points_to_the_one_result_that_is_new(chat, bank):
+    await chat.say("pay 5 6 7")
+    for newest in range(2):
+        await decide(chat)
+        await eventually(lambda newest=newest: len(bank.model.requests) == 3 + newest)
+        await told(chat)
+        _, turn, *_, notice = bank.model.requests[-1].history
+        [mark] = re.findall(r"\[result .+?\]", notice.text)
+        assert [mark in each.told for each in turn.calls] == [at == newest for at in range(3)]
+    assert "[result" not in str(chat.messages)
+
+
+async def test_each_report_has_the_turns_of_a_message(serve, bank):
+    chat = Chat(await serve(Agent(bank.model, tools=bank.tools, max_turns=2)))
+    await chat.say("pay 5 6 7 8")
+    bank.on_notice = call("look")
+    for count in range(1, 5):
+        await decide(chat)
+        await eventually(lambda count=count: len(bank.model.requests) == 2 + 2 * count)
+        await told(chat, "Results: done")
+
+
+async def test_reports_that_ask_anew_do_not_go_on_for_ever(serve, bank):
+    agent = Agent(bank.model, tools=bank.tools, max_turns=2)
+    chat = Chat(await serve(agent, limits=Limits(background_calls=2)))
+    await chat.say("pay 0")
+    for amount in range(1, 6):
+        bank.on_notice = call("pay", amount=amount)
+        await decide(chat)
+        await eventually(lambda amount=amount: len(bank.paid) == amount)
+        said = await told(chat, "")
+    assert ("I stopped at the limit" in said, await pending(chat)) == (True, [])
+
+
+@pytest.mark.parametrize("retries", [False, True])
+async def test_a_decision_does_not_take_up_what_the_user_has_stopped(chat, bank, retries):
+    await chat.say("pay 5")
+    bank.may_speak.clear()
+    async with reading(chat, chat.saying("look"), "RUN_STARTED") as rest:
+        await eventually(lambda: len(bank.model.requests) == 3)
+        await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
+        await rest()
+    bank.may_speak.set()
+    if retries:
+        assert (await chat.send(chat.body())).text == "Results: done"
+    await decide(chat, False)
+    assert await told(chat) == "News: pay (rejected)"
+    assert chat.statuses == ["rejected", "done"][: 1 + retries]
+    assert ("was broken off" in bank.model.requests[-1].history[-1].text) != retries
+
+
+async def test_an_outage_of_its_toolset_neither_holds_the_chat_nor_loses_the_yes(serve, bank):
+    class Remote(Toolset):
+        is_down = False
+
+        async def list_tools(self, context):
+            if self.is_down:
+                raise ConnectionError
+            return bank.tools[:1]
+
+    remote = Remote()
+    chat = Chat(await serve(Agent(bank.model, tools=[remote]), lease=1))
+    await chat.say("pay 5")
+    bank.may_speak.clear()
+    async with reading(chat, chat.saying("hello"), "RUN_STARTED") as rest:
+        await eventually(lambda: len(bank.model.requests) == 3)
+        await decide(chat)
+        remote.is_down = True
+        bank.may_speak.set()
+        assert (await rest()).last["type"] == "RUN_FINISHED"
+    await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
+    assert (chat.statuses, bank.paid) == (["ready"], [])
+    remote.is_down = False
+    assert await told(chat) == "News: pay (done)"
+    assert bank.paid == [5]
 
 
 async def test_past_the_limit_a_call_pauses(serve, bank):

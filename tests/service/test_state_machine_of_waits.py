@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 
 from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, policy, tool
+from agui_hitl.core.thread import Run
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, NotFound, Unavailable
 from agui_hitl.operations.runs import Runs
 from agui_hitl.runner.jobs import Sweep
@@ -138,6 +139,10 @@ class Machine(TwoTabs):
             return ModelError("Down.")
         history = request.history
         self.note_what_is_told(history)
+        if agent in ("billing", "ledger") and isinstance(history[-1], Turn):
+            own = {None, *(each.id for each in history[-1].calls)}
+            if any(each.joined not in own for each in history[-1].calls):
+                self.faults.append(f"{agent} goes on without the result of a call that it joined.")
         turns = len(list(takewhile(lambda entry: isinstance(entry, Turn), reversed(history))))
         asked = history[-1 - turns] if turns < len(history) else None
         if asked is None or is_notice(asked) or asked.text == "Hi.":
@@ -323,6 +328,12 @@ class Machine(TwoTabs):
         self.say(tab, handed_down([[("wire", len(self.sent) + 10)]], depth))
         self.say(tab, plan, meanwhile={0: (0, says), 1: "stop" if stops else None})
 
+    @rule(tab=TAB, depth=DEPTH, at=st.integers(0, 2), how=st.sampled_from(["stop", "outage"]))
+    def decide_after_a_run_broke_off(self, tab, depth, at, how):
+        self.say(tab, handed_down([[("wire", len(self.sent) + 10)]], depth))
+        self.say(tab, [[("note", 0)], [("note", 1)]], meanwhile={at: how})
+        self.decide_by_the_api((-1, "no"))
+
     @rule(tab=TAB, depth=DEPTH)
     def ask_again_for_what_waits(self, tab, depth):
         wire = ("wire", len(self.sent) + 10)
@@ -396,6 +407,7 @@ class Machine(TwoTabs):
         threads = list(filter(None, map(self.stored, self.thread_ids)))
         for thread in threads:
             self.check_outcomes(thread)
+            self.check_that_only_a_client_takes_up_stopped_work(thread)
             if thread.id not in due:
                 check_that_all_waits_for_a_person(thread)
                 # A turn that failed or was stopped is not tried again until the user speaks.
@@ -423,6 +435,16 @@ class Machine(TwoTabs):
                 assert "was stopped first" not in each.told, each
         reports = Counter(id for turn in thread.turns() if not turn.cut for id in turn.reports)
         assert set(reports.values()) <= {1}
+
+    def check_that_only_a_client_takes_up_stopped_work(self, thread):
+        by_clients, run, is_stopped = {body["runId"] for body in self.sent}, None, False
+        for part in thread.parts:
+            if isinstance(part, Run):
+                is_stopped |= run is not None and run.status in ("stopped", "failed")
+                run, is_stopped = part, is_stopped and part.id not in by_clients
+            elif isinstance(part, Turn) and not (part.under or part.cut):
+                assert part.reports or not is_stopped, part
+                is_stopped = False
 
     def check_that_all_was_told(self, thread):
         for turn in thread.turns():
@@ -454,14 +476,16 @@ def check_that_all_waits_for_a_person(thread):
     """Read off the stored turns alone, and not from the lists by which the service finds them."""
     assert not thread.is_running
     calls = {each.id: each for each in thread.calls()}
-    waited_for = {id for c in calls.values() if c.status == "waiting" for id in above(c, calls)}
+    waiting = [each for each in calls.values() if each.status == "waiting"]
+    waited_for = {id for each in waiting for id in above(each, calls)}
+    paused = {id for c in waiting if not c.approval.background for id in (c.id, *above(c, calls))}
     for turn in thread.turns():
         is_held_up = False
         for each in (each for each in turn.calls if each.is_open):
             assert not turn.cut, each
             assert each.under is None or calls[each.under].status == "delegated", each
             if each.status == "waiting" or each.id in waited_for:
-                is_held_up |= not each.background
+                is_held_up |= not each.background and (not each.under or each.id in paused)
             else:
                 assert (each.status, is_held_up, each.background) == ("ready", True, False), each
     if thread.last_run and thread.last_run.status == "finished" and thread.transcript:

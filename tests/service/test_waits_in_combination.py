@@ -2,9 +2,10 @@
 
 import json
 
+import jsonpatch
 import pytest
 
-from agui_hitl import Agent, Approval, ToolContext, tool
+from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, tool
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
 from tests.support.chat import Chat
@@ -22,7 +23,10 @@ def works(request):
     """Its task is a JSON list of turns, each a list of the names of tools."""
     task, *turns = request.history
     plan = json.loads(task.text)
-    return list(map(call, plan[len(turns)])) if plan[len(turns) :] else turns[-1].calls[-1].told
+    if not plan[len(turns) :]:
+        return turns[-1].calls[-1].told
+    asks = call("ask_user", question="Which?")
+    return [asks if name == "ask_user" else call(name) for name in plan[len(turns)]]
 
 
 def payment(name, **rules):
@@ -37,18 +41,35 @@ async def look() -> str:
     return "seen"
 
 
+async def read() -> str:
+    return "word " * 400
+
+
+def support():
+    tools = [payment(name, background=True) for name in ("wire", "wire_more")]
+    tools += [payment("pay"), payment("pay_more"), look, read, ask_user]
+    billing = Agent(ScriptedModel(works), name="billing", tools=tools)
+    return Agent(ScriptedModel(delegates), tools=[billing.as_tool()])
+
+
 @pytest.fixture
 async def chat(serve, dialect):
-    tools = [payment(name, background=True) for name in ("wire", "wire_more")]
-    tools += [payment("pay"), payment("pay_more"), look]
-    billing = Agent(ScriptedModel(works), name="billing", tools=tools)
-    return Chat(await serve(Agent(ScriptedModel(delegates), tools=[billing.as_tool()])), dialect)
+    return Chat(await serve(support()), dialect)
 
 
-async def approve_the_first_elsewhere(chat):
+async def pending(chat):
+    return (await chat.http.service.threads.get(chat.thread_id)).approvals
+
+
+async def steps_of_tasks(chat):
+    messages = (await chat.http.service.threads.get(chat.thread_id)).messages
+    tasks = [each["content"]["steps"] for each in messages if each["role"] == "activity"]
+    return [[step["status"] for step in steps if step["type"] == "call"] for steps in tasks]
+
+
+async def approve_elsewhere(chat, which=0):
     service = chat.http.service
-    first, *_ = (await service.threads.get(chat.thread_id)).approvals
-    await service.approvals.decide(first.id, approved=True)
+    await service.approvals.decide((await pending(chat))[which].id, approved=True)
 
     async def rests():
         return (await service.threads.get(chat.thread_id)).status != "running"
@@ -57,7 +78,8 @@ async def approve_the_first_elsewhere(chat):
 
 
 async def test_a_call_that_needs_no_approval_does_not_join_one_that_is_held_up(chat):
-    await chat.say('[["wire", "look"]]')
+    await chat.say('[["wire"], ["pay", "look"]]')
+    await approve_elsewhere(chat)
     await chat.say('[["look"]]')
     assert chat.messages[-1]["content"] == "Told: seen"
 
@@ -65,7 +87,7 @@ async def test_a_call_that_needs_no_approval_does_not_join_one_that_is_held_up(c
 async def test_a_stale_page_cannot_undo_the_state_of_a_task_that_still_waits(chat):
     await chat.say('[["wire"], ["wire_more"]]', state={"paid": "nothing"})
     other = chat.tab()
-    await approve_the_first_elsewhere(chat)
+    await approve_elsewhere(chat)
     await chat.say("hello")
     assert chat.state == {"paid": "wire"}
     await other.say("hello")
@@ -76,7 +98,7 @@ async def test_a_stale_page_cannot_undo_the_state_of_a_task_that_still_waits(cha
 
 async def test_nor_can_its_answer_to_a_card_from_before_the_change(chat):
     await chat.say('[["pay", "pay_more"]]', state={"paid": "nothing"})
-    await approve_the_first_elsewhere(chat)
+    await approve_elsewhere(chat)
     await chat.answer(..., {"approved": False})
     assert chat.state == {"paid": "pay"}
 
@@ -86,3 +108,55 @@ async def test_an_answer_to_a_card_from_after_the_change_brings_its_state(chat):
     await chat.approve()
     await chat.answer({"approved": False}, state={"paid": "pay", "note": "mine"})
     assert chat.state == {"paid": "pay", "note": "mine"}
+
+
+async def test_a_tasks_calls_do_not_wait_for_its_approvals_in_the_background(chat):
+    await chat.say('[["wire", "wire_more", "look"]]')
+    assert await steps_of_tasks(chat) == [["waiting", "waiting", "done"]]
+    await approve_elsewhere(chat, 1)
+    assert await steps_of_tasks(chat) == [["waiting", "done", "done"]]
+
+
+async def test_a_task_that_joins_anothers_call_does_not_go_on_without_the_result(chat):
+    await chat.say('[["wire"], ["look"]]')
+    await chat.say('[["wire"], ["look"], ["look"]]')
+    assert "An earlier task was already waiting" in chat.messages[-1]["content"]
+    await approve_elsewhere(chat)
+    assert await steps_of_tasks(chat) == [["done", "done"], ["cancelled"]]
+
+
+async def test_a_question_does_not_join_one_in_the_background(chat):
+    await chat.say('[["wire"], ["ask_user"]]')
+    await approve_elsewhere(chat)
+    await chat.say('[["ask_user"]]')
+    assert [card["toolName"] for card in chat.cards] == ["ask_user"]
+
+
+async def test_other_tasks_do_not_use_up_the_turns_of_one_that_waits(serve):
+    chat = Chat(await serve(support(), limits=Limits(subagent_turns=3)))
+    await chat.say('[["wire"], ["look"]]')
+    await chat.say('[["look"], ["look"]]')
+    await approve_elsewhere(chat)
+    await chat.connect()
+    assert chat.statuses == ["done", "done"]
+
+
+async def test_the_list_says_that_a_task_has_moved_to_the_background(chat):
+    await chat.say('[["pay", "wire"]]')
+    await approve_elsewhere(chat)
+    [listed] = (await chat.http.service.approvals.list(status="pending")).items
+    assert listed.background
+
+
+async def test_long_work_is_streamed_as_patches(chat):
+    run = await chat.say(json.dumps([["read"] * 10] * 4))
+    held = {}
+    for event in run.events:
+        if event["type"] == "ACTIVITY_SNAPSHOT":
+            held = event["content"]
+        elif event["type"] == "ACTIVITY_DELTA":
+            held = jsonpatch.apply_patch(held, event["patch"])
+    [final] = [each["content"] for each in chat.messages if each["role"] == "activity"]
+    assert held == final
+    sent = run.of("ACTIVITY_SNAPSHOT") + run.of("ACTIVITY_DELTA")
+    assert len(json.dumps(sent)) < 3 * len(json.dumps(final))

@@ -29,12 +29,12 @@ ADDED = {
     | {"answer_schema": None, "background": False},
     "Decision": {"by_service": False},
     "Head": {"tenant": None, "claims": {}, "keyed": None, "name": None, "archived": False}
-    | {"background": [], "has_news": False},
+    | {"background": [], "has_news": False, "broke_off": False},
     "JournalLine": {"update": None, "is_listed": False},
     "Retry": {"tenant": None},
     "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None}
     | {"progress": None, "predicts": {}, "background": False, "joined": None}
-    | {"under": None, "agents": []},
+    | {"under": None, "agents": [], "postponed_until": None},
     "Turn": {"under": None, "reports": []},
     "IndexRecord": {"agent": None, "kept_in": None, "discreet_text": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},

@@ -7,7 +7,7 @@ class Tab(Chat):
     """Keeps no activities, since the service promises them no place in a client's list."""
 
     def take(self, body, events):
-        kept = (event for event in events if event["type"] != "ACTIVITY_SNAPSHOT")
+        kept = (event for event in events if not event["type"].startswith("ACTIVITY_"))
         return super().take(body, list(map(_without_activities, kept)))
 
 
