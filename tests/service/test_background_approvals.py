@@ -159,17 +159,18 @@ async def test_a_decision_during_a_reply_follows_that_reply(chat, bank):
     assert chat.statuses == ["done"]
 
 
-async def test_a_stop_spares_an_approved_call(chat, bank):
+@pytest.mark.parametrize(("end", "paid"), [("done", [5]), ("rejected", [])])
+async def test_a_stop_spares_a_decided_call_and_its_report(chat, bank, end, paid):
     await chat.say("pay 5")
     bank.may_speak.clear()
     async with reading(chat, chat.saying("any news?"), "RUN_STARTED") as rest:
         await eventually(lambda: len(bank.model.requests) == 3)
-        await decide(chat)
+        await decide(chat, end == "done")
         await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
         assert (await rest()).last["metadata"] == {"reason": "stopped"}
     bank.may_speak.set()
-    assert await told(chat) == "News: pay (done)"
-    assert bank.paid == [5]
+    assert await told(chat) == f"News: pay ({end})"
+    assert bank.paid == paid
 
 
 async def test_it_runs_during_a_pause_and_is_reported_after_it(chat, bank):
