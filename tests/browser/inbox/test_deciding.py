@@ -97,6 +97,18 @@ async def test_an_approved_call_says_that_it_waits_for_an_earlier_one(office):
     await shows(page, "Refunded 1 on slow")
 
 
+async def test_an_approved_call_in_the_background_blames_no_earlier_one(office):
+    await office.start(background=True)
+    slow = await office.refund("slow", thread_id="t1")
+    record = await office.refund(thread_id="t1")
+    await office.service.approvals.decide(slow.id, approved=True)
+    page = await office.open(f"#pending/{record.id}")
+    await button(page, "Approve").click()
+    await shows(page, "Not started yet")
+    office.slow_refund_may_end.set()
+    await shows(page, "Refunded 120 on A-1")
+
+
 @pytest.mark.parametrize("choices", [None, ["Card", "Credit note"]])
 async def test_a_question_is_answered(office, choices):
     await office.start()

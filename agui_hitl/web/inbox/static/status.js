@@ -47,5 +47,9 @@ export const waitingBadges = (record) =>
   ];
 
 /** Only a call that was let through has an outcome apart from its decision. */
-export const outcomeBadge = (record) =>
-  ["approved", "allowed"].includes(record.status) && badge(OUTCOMES[record.outcome.status]);
+export function outcomeBadge({ status, outcome, background }) {
+  if (!["approved", "allowed"].includes(status)) return false;
+  // A call in the background has left the model's order, and mostly waits for a reply to end.
+  const isUnstarted = background && outcome.status === "ready";
+  return badge(isUnstarted ? ["Not started yet", "plain"] : OUTCOMES[outcome.status]);
+}
