@@ -90,7 +90,7 @@ class Rig:
         (self._directory / switch).unlink(missing_ok=True)
 
     def reset(self):
-        for switch in ("hold_tool", "hold_reply", "hold_end", "fail_reply"):
+        for switch in ("hold_tool", "hold_reply", "hold_end", "fail_reply", "fail_once"):
             self.off(switch)
         (self._directory / "ledger").write_text("")
 

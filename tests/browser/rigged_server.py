@@ -34,6 +34,13 @@ async def wait_while(switch):
         await asyncio.sleep(0.02)
 
 
+def take(switch):
+    """Whether the switch was on. It is off afterwards."""
+    was_on = (switches / switch).exists()
+    (switches / switch).unlink(missing_ok=True)
+    return was_on
+
+
 def record(*execution):
     with (switches / "ledger").open("a") as ledger:
         print(json.dumps(execution), file=ledger)
@@ -91,7 +98,8 @@ class RiggedModel(ScriptedModel):
                 count += 1
                 if count == 3:
                     await wait_while("hold_reply")
-                    if (switches / "fail_reply").exists():
+                    is_chat = request.tool_choice != "copilotkitSuggest"
+                    if (switches / "fail_reply").exists() or (is_chat and take("fail_once")):
                         raise ModelError("The provider is down.")
 
 

@@ -21,7 +21,7 @@ async def test_the_chat_goes_on_and_hears_of_each_decision(desk):
     await expect(desk.card("1043")).to_contain_text("This waits until")
     await expect(desk.card("1043")).not_to_be_focused()
     await desk.say("Replace 1043 and 1045")
-    await expect(desk.receipts).to_contain_text("Joined the same call")
+    await expect(desk.receipts.filter(has_text="Joined the same call")).to_be_visible()
     await desk.say("Any news?")
     await desk.hears(HELP)
     await desk.page.reload()
@@ -99,4 +99,34 @@ async def test_the_report_comes_after_a_stop_and_after_a_failure(desk, rig):
     rig.off("fail_reply")
     await desk.retry()
     await desk.hears(SENT)
+    await desk.goes_on()
+
+
+async def reject_during_a_reply(desk, rig):
+    await ask(desk)
+    rig.on("hold_reply")
+    await desk.say("Any news?")
+    await expect(desk.replies.last).to_have_text("I am a")
+    await desk.decide_elsewhere("1043", approved=False)
+
+
+@one_hook
+async def test_the_report_comes_after_a_stop_on_a_page_that_never_saw_the_call_wait(desk, rig):
+    await reject_during_a_reply(desk, rig)
+    await desk.page.reload()
+    await expect(desk.replies.last).to_have_text("I am a")
+    await desk.stop()
+    await expect(desk.replies.last).to_have_text("The replacement will")
+    rig.off("hold_reply")
+    await desk.hears(NOT_SENT)
+    await desk.goes_on()
+
+
+@one_hook
+async def test_the_report_comes_after_another_reply_has_failed(desk, rig):
+    await reject_during_a_reply(desk, rig)
+    rig.on("fail_once")
+    rig.off("hold_reply")
+    await desk.hears(NOT_SENT)
+    await expect(desk.page.get_by_text(HELP)).to_have_count(0)
     await desk.goes_on()

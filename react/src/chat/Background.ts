@@ -1,7 +1,8 @@
 import type { Api } from "./api.js";
 import { Card } from "./Card.js";
+import type { Ending } from "./Conversation.js";
 import type { Agent } from "./copilotkit.js";
-import { backgroundCalls } from "./work.js";
+import { backgroundCalls, lateResults } from "./work.js";
 
 const FIRST_WAIT_MS = 1_500;
 const LONGEST_WAIT_MS = 60_000;
@@ -13,8 +14,8 @@ const LONGEST_WAIT_MS = 60_000;
 export class Background {
   private readonly known = new Map<string, Card>();
   private readonly gone = new Set<string>();
-  /** Whether the last stream left calls open, and so the next may have news of them. */
-  private wasOpen = false;
+  /** The late results that the chat held when the last stream ended. */
+  private seen = new Set<string>();
   private mayMissReport = false;
   private wait = FIRST_WAIT_MS;
   private notBefore = 0;
@@ -66,14 +67,17 @@ export class Background {
     if (fresh.length === 0 && Date.now() < this.notBefore) return false;
     for (const card of fresh) card.isFollowedUp = true;
     this.wait = fresh.length ? FIRST_WAIT_MS : Math.min(this.wait * 2, LONGEST_WAIT_MS);
-    this.mayMissReport = false;
     return true;
   }
 
-  /** A stop spares the background, whose report then comes in a run of its own. */
-  streamEnded(isStopped = false) {
-    this.mayMissReport = isStopped && this.wasOpen;
-    this.wasOpen = backgroundCalls(this.agent.messages).length > 0;
+  /** If a run that brings a late result is cut short, the report comes in a run of its own. */
+  streamEnded({ asked, failure, isStopped = false }: Ending, onlyRead = false) {
+    const results = lateResults(this.agent.messages);
+    const hasNews = results.some((id) => !this.seen.has(id));
+    this.seen = new Set(results);
+    if (asked) this.mayMissReport = isStopped && hasNews;
+    // A read follows the report itself, which the service tries only once.
+    else if (failure && !onlyRead) this.mayMissReport ||= hasNews;
     if (isStopped || !this.isBehind) this.wait = FIRST_WAIT_MS;
     this.notBefore = Date.now() + this.wait;
   }

@@ -91,7 +91,8 @@ export class Conversation {
     if (this.own?.card?.status === "sending") this.own.card.status = "taken";
   }
 
-  ended({ asked, failure, isStopped }: Ending) {
+  ended(ending: Ending) {
+    const { asked, failure } = ending;
     const { card: answered, onlyReads } = this.own ?? {};
     // The card itself reports an answer that brought no run.
     if (failure && answered?.status !== "sending") this.fail(this.wordsFor(failure));
@@ -99,7 +100,7 @@ export class Conversation {
     else answered?.lose(failure);
     if (asked) this.cards = asked.map((each) => this.cardFor(each, answered));
     this.own = undefined;
-    this.background.streamEnded(isStopped);
+    this.background.streamEnded(ending, onlyReads);
     if (asked?.length === 0 && !failure) void this.explainSilence(onlyReads);
     if (this.error?.needsReload !== true) void this.check();
   }

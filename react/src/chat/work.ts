@@ -56,6 +56,12 @@ export const hasResult = (messages: readonly Message[], toolCallId: string) =>
       : callsAmong(workIn(each)?.steps).some((call) => call.id === toolCallId && !isOpen(call)),
   );
 
+/** The ids of the results that have taken the place of an interim one. */
+export const lateResults = (messages: readonly Message[]) =>
+  messages
+    .filter((each) => each.role === "tool" && standingOf(each).background)
+    .flatMap((result) => (isOpen(standingOf(result)) ? [] : [result.id]));
+
 export function backgroundCalls(messages: readonly Message[]): BackgroundCall[] {
   return messages.flatMap((result) => {
     const standing = standingOf(result);
