@@ -26,7 +26,7 @@ async def test_the_chat_goes_on_and_hears_of_each_decision(desk):
     await desk.hears(HELP)
     await desk.page.reload()
     await expect(desk.cards).to_have_count(2)
-    await expect(desk.page.get_by_text("2 requests above wait for your answer.")).to_be_visible()
+    await expect(desk.page.get_by_text("2 earlier requests wait for your answer.")).to_be_visible()
 
     draft = await desk.card("1045").get_by_label("order").element_handle()
     await draft.fill("1044")
@@ -130,3 +130,17 @@ async def test_the_report_comes_after_another_reply_has_failed(desk, rig):
     await desk.hears(NOT_SENT)
     await expect(desk.page.get_by_text(HELP)).to_have_count(0)
     await desk.goes_on()
+
+
+@one_hook
+async def test_the_reminder_leads_to_a_card_that_the_chat_has_left_behind(desk):
+    await ask(desk)
+    for _ in range(4):
+        await desk.say("Any news?")
+    await ask(desk, "1045")
+    await expect(desk.page.get_by_text("An earlier request waits")).to_be_in_viewport()
+    await expect(desk.card("1043")).not_to_be_in_viewport()
+    await is_accessible(desk.page)
+    await desk.page.get_by_role("button", name="Show it").press("Enter")
+    await expect(desk.card("1043")).to_be_focused()
+    await expect(desk.card("1043")).to_be_in_viewport(ratio=1)

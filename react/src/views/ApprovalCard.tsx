@@ -51,7 +51,13 @@ export function ApprovalCard({ approval, inbox, onAnswer, onWithdraw }: Props) {
   }
 
   return (
-    <form className="hitl-card" aria-label={approval.description} tabIndex={-1} onSubmit={submit}>
+    <form
+      className="hitl-card"
+      data-approval={approval.id}
+      aria-label={approval.description}
+      tabIndex={-1}
+      onSubmit={submit}
+    >
       <header>
         <span className="hitl-badge">
           <Visible text={turn(approval)} />

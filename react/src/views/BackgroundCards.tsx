@@ -2,6 +2,7 @@ import { callsIn } from "../chat/copilotkit.js";
 import type { BackgroundRequest } from "../types.js";
 import { useSession, useStateOf, useViewsOf } from "../useApprovals.js";
 import { useGuidedFocus } from "./focus.js";
+import { Reminder } from "./Reminder.js";
 import { Request } from "./Request.js";
 import { useHasShifted } from "./shift.js";
 
@@ -36,16 +37,12 @@ export function BackgroundAtEnd() {
   };
   const lastSaid = agent.messages.findLastIndex(({ role }) => role === "user");
   const earlier = new Set(callsIn(agent.messages.slice(0, lastSaid)).map(({ id }) => id));
-  const { length: count } = background
+  const leftBehind = background
     .filter(({ status, approval }) => status === "open" && approval.canDecide)
     .filter((request) => hasPlace(request) && earlier.has(request.chatCallId));
   return (
     <>
-      {count > 0 && !isWaiting && (
-        <p className="hitl-working" role="status">
-          {count === 1 ? "A request above waits" : `${count} requests above wait`} for your answer.
-        </p>
-      )}
+      {!isWaiting && <Reminder requests={leftBehind} />}
       <BackgroundCards requests={background.filter((request) => !hasPlace(request))} />
     </>
   );

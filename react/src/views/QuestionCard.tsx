@@ -30,7 +30,13 @@ export function QuestionCard({ approval, onAnswer }: Props) {
   const answering = (answer: Answer) => (click: MouseEvent) => click.detail > 1 || onAnswer(answer);
 
   return (
-    <form className="hitl-card" aria-label={question} tabIndex={-1} onSubmit={submit}>
+    <form
+      className="hitl-card"
+      data-approval={approval.id}
+      aria-label={question}
+      tabIndex={-1}
+      onSubmit={submit}
+    >
       <header>
         <span className="hitl-badge hitl-question">Question</span>
         <Asker {...approval} />
