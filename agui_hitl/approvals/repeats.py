@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from agui_hitl.core import jsontext, steps
-from agui_hitl.core.calls import Call, digest_of
+from agui_hitl.core.calls import Call, approval_of, digest_of
 from agui_hitl.core.entries import Message, Turn
 from agui_hitl.core.thread import Thread
 
@@ -36,6 +36,10 @@ class EarlierCalls:
         for call in thread.open_among(thread.background):
             # One that is merely held up by a sub-agent's earlier call waits for nobody's yes.
             if call.kind == "server" and (call.approval or call.status == "delegated"):
+                self.note_wait(call)
+        # A task is still in the foreground while other tasks of the same sub-agent's turn go on.
+        for call in thread.cards:
+            if approval_of(call).background:
                 self.note_wait(call)
 
     def note_wait(self, call: Call) -> None:

@@ -72,7 +72,8 @@ def pass_time(thread: Thread, now: float) -> bool:
     """Do whatever is due for the waiting calls, and return whether any has expired."""
     expired = expire(thread, now)
     reassigning.fire_timers(thread, now)
-    background.end_postponements(thread, now)
+    if not thread.is_running:  # Tools that hang must not keep a run from its reply.
+        background.end_postponements(thread, now)
     return expired
 
 
@@ -88,9 +89,28 @@ def expire(thread: Thread, now: float) -> bool:
     return bool(overdue)
 
 
+def cancel(thread: Thread, call: Call, reason: str | None, by: str | None, now: float) -> None:
+    """End a call that is not running, and any under it."""
+    if call.status == "waiting":
+        close(thread, call, Decision("cancelled", now, by, reason))
+    elif call.status == "delegated":
+        for each in thread.open_under(call):
+            cancel(thread, each, reason, by, now)
+        subagents.break_off(thread, call, "cancelled", reason or "It was cancelled.", by)
+    else:
+        thread.end_call(call, "cancelled", _cancelled(reason), by)
+
+
 def cancel_pause(thread: Thread, reason: str, by: str | None, now: float) -> None:
     """Cancel the calls that the chat is paused on, and those that they held up."""
     _cancel_waits(thread, thread.foreground, reason, by, now)
+
+
+def stop_tasks(thread: Thread, now: float) -> None:
+    """Cancel the tasks of a stopped run that would otherwise go on in the background."""
+    for call in thread.foreground:
+        if call.status == "delegated" and steps.can_be_left_behind(thread, call):
+            cancel(thread, call, "The run was stopped.", None, now)
 
 
 def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> None:
@@ -102,7 +122,7 @@ def cut(thread: Thread, keep: int, reason: str, by: str | None, now: float) -> N
     calls = [call for entry in entries if isinstance(entry, Turn) for call in entry.calls]
     for call in [*thread.foreground, *calls]:
         if call.is_open:
-            _cancel(thread, call, reason, by, now)
+            cancel(thread, call, reason, by, now)
     background.forget(thread, {call.id for call in calls})
     entries += [turn for call in calls for turn in thread.turns_below(call)]
     for entry in entries:
@@ -132,21 +152,9 @@ def _cancel_waits(
     for call in calls:
         is_held_up |= steps.holds_up_later_calls(thread, call)
         if is_held_up or call.status == "waiting":
-            _cancel(thread, call, reason, by, now)
+            cancel(thread, call, reason, by, now)
         elif call.status == "delegated":
             _cancel_waits(thread, thread.open_under(call), reason, by, now)
-
-
-def _cancel(thread: Thread, call: Call, reason: str, by: str | None, now: float) -> None:
-    """End a call that is not running, and any under it."""
-    if call.status == "waiting":
-        close(thread, call, Decision("cancelled", now, by, reason))
-    elif call.status == "delegated":
-        for each in thread.open_under(call):
-            _cancel(thread, each, reason, by, now)
-        subagents.break_off(thread, call, "cancelled", reason, by)
-    else:
-        thread.end_call(call, "cancelled", _cancelled(reason), by)
 
 
 def _approve_by_grant(thread: Thread, call: Call, now: float) -> bool:

@@ -25,9 +25,13 @@ def leave(thread: Thread, call: Call) -> None:
 
 
 def postpone(thread: Thread, call: Call, since: float, least: float, now: float) -> None:
-    """Put off an approved call whose tool is unreachable, for longer the longer that has lasted."""
-    call.postponed_until = now + min(max(least, (now - since) / 4), _LONGEST_POSTPONEMENT)
-    thread.touch_call(call)
+    """Put off the approved calls of an unreachable toolset, the longer the more time has passed."""
+    until = now + min(max(least, (now - since) / 4), _LONGEST_POSTPONEMENT)
+    for each in thread.open_among(thread.background):
+        is_alike = (each.toolset, each.agents) == (call.toolset, call.agents)
+        if is_alike and each.status == "ready" and each.decision:
+            each.postponed_until = until
+            thread.touch_call(each)
 
 
 def end_postponements(thread: Thread, now: float) -> None:

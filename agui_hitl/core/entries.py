@@ -73,6 +73,8 @@ class Turn(Struct, tag="turn", omit_defaults=True, forbid_unknown_fields=True, g
     """The call whose sub-agent took this turn, which is then no part of the transcript."""
     reports: tuple[str, ...] = ()
     """The calls that had ended in the background, and for whose sake the model was asked."""
+    follows_a_break: bool = False
+    """It is a report, and the run before it was stopped or failed."""
 
     @property
     def reasoning_message_id(self) -> str:
@@ -86,13 +88,3 @@ Entry = Message | Turn
 
 def is_user(entry: Entry) -> TypeGuard[Message]:
     return isinstance(entry, Message) and entry.role == "user"
-
-
-def ends_unanswered(entries: Sequence[Entry]) -> bool:
-    """Whether the entries end with a user's message, or with results."""
-    for entry in reversed(entries):
-        if isinstance(entry, Turn):
-            return bool(entry.calls)
-        if entry.role == "user":
-            return True
-    return False

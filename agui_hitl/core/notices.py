@@ -5,39 +5,33 @@ tool wrote, and points to each result by a mark. Only the model is shown notices
 """
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import msgspec
 
 from agui_hitl.core.calls import Call
-from agui_hitl.core.entries import Entry, Message, Turn, ends_unanswered
+from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.thread import Thread
 
 _BROKEN_OFF = " The work before this notice was broken off. Leave it, unless the user asks again."
 
 
 class Notice(Message):
-    calls: tuple[str, ...] = ()
+    call_ids: tuple[str, ...] = ()
 
 
-def added_to(history: list[Entry], thread: Thread, reports: Sequence[str]) -> list[Entry]:
-    """Put a notice before each turn that reported calls, and one at the end for `reports`."""
-    reported = {*reports, *(id for each in history if type(each) is Turn for id in each.reports)}
+def added_to(history: list[Entry], thread: Thread, coming: Turn) -> list[Entry]:
+    """Put a notice before each turn that reports calls, the coming one included."""
+    reported = {id for each in (*history, coming) if type(each) is Turn for id in each.reports}
     if not reported:
         return history
     calls = {call.id: call for call in thread.calls() if call.id in reported}
-    places = {entry.id: at for at, entry in enumerate(thread.transcript)}
-
-    def notice(call_ids: Sequence[str], place: int | None) -> Notice:
-        follows_a_break = ends_unanswered(thread.transcript[:place])
-        return _notice([calls[call_id] for call_id in call_ids], follows_a_break)
-
     noticed: list[Entry] = []
-    for entry in history:
+    for entry in (*history, coming):
         if type(entry) is Turn and entry.reports:
-            noticed.append(notice(entry.reports, places[entry.id]))
+            noticed.append(_notice([calls[id] for id in entry.reports], entry.follows_a_break))
         noticed.append(_with_marks(entry, reported))
-    return [*noticed, notice(reports, None)] if reports else noticed
+    return noticed[:-1]
 
 
 def _notice(calls: list[Call], follows_a_break: bool) -> Notice:
@@ -47,7 +41,7 @@ def _notice(calls: list[Call], follows_a_break: bool) -> Notice:
         f"The real result now stands above, with the call, marked {', '.join(map(_mark, calls))}. "
         f"Tell the user what happened.{_BROKEN_OFF if follows_a_break else ''}"
     )
-    return Notice(f"notice-{calls[0].id}", text, calls=tuple(call.id for call in calls))
+    return Notice(f"notice-{calls[0].id}", text, call_ids=tuple(call.id for call in calls))
 
 
 def _with_marks(entry: Entry, reported: Collection[str]) -> Entry:

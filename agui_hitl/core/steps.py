@@ -7,7 +7,7 @@ from typing import Literal
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.core import background, events, subagents
 from agui_hitl.core.calls import Call, approval_of
-from agui_hitl.core.entries import Entry, Message, Turn, ends_unanswered, is_user
+from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import Conflict
 from agui_hitl.core.thread import HANDED_OVER, Lease, Run, RunStatus, Thread
 from agui_hitl.core.values import new_id
@@ -60,9 +60,12 @@ def needs_waking(thread: Thread) -> bool:
 def leave_waits_behind(thread: Thread, most: int) -> None:
     """Move to the background each call that waits only for approvals which allow that."""
     for call in thread.foreground:
-        is_waiting = len(thread.background) < most and holds_up_later_calls(thread, call)
-        if is_waiting and _may_wait_in_background(thread, call):
+        if len(thread.background) < most and can_be_left_behind(thread, call):
             background.leave(thread, call)
+
+
+def can_be_left_behind(thread: Thread, call: Call) -> bool:
+    return holds_up_later_calls(thread, call) and _may_wait_in_background(thread, call)
 
 
 def start_run(thread: Thread, run_id: str, lease: Lease, now: float) -> None:
@@ -199,7 +202,7 @@ def end_run(
     thread.head.lease = None
     # Or else the next decision in the background would take up what the user has stopped.
     if thread.background and not thread.foreground:
-        thread.head.broke_off = ends_unanswered(thread.transcript)
+        thread.head.broke_off |= status in ("stopped", "failed")
     thread.emit(*(events.suspended(call.id) for call in reversed(subagents.at_work(thread))))
     if code and error:
         thread.emit(events.RunError(error, code))
@@ -248,7 +251,13 @@ def window(transcript: list[Entry], size: int | None, keep: Collection[str] = ()
 
 
 def owes_reply(thread: Thread) -> bool:
-    return ends_unanswered(thread.transcript) and not thread.head.broke_off
+    """Whether the transcript ends with a user's message, or with results, and work goes on."""
+    for entry in () if thread.head.broke_off else reversed(thread.transcript):
+        if isinstance(entry, Turn):
+            return bool(entry.calls)
+        if entry.role == "user":
+            return True
+    return False
 
 
 def _next_among(thread: Thread, calls: Iterable[Call]) -> Call | None:

@@ -73,9 +73,10 @@ def turns_spent(thread: Thread, call: Call, exchange: Iterable[Turn]) -> int:
 
 
 def joined_elsewhere(thread: Thread, call: Call) -> Call | None:
-    """A call of the sub-agent's last turn that has joined one whose result it will never see."""
+    """A call in or below the sub-agent's last turn that has joined one outside of that turn."""
     turns = thread.subturns.get(call.id)
-    calls = turns[-1].calls if turns else ()
+    calls = list(turns[-1].calls) if turns else []
+    calls += [below for each in calls for below in thread.calls_below(each)]
     own = {each.id for each in calls}
     return next((each for each in calls if each.joined and each.joined not in own), None)
 

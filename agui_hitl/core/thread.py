@@ -152,7 +152,7 @@ class Head(Struct, omit_defaults=True, forbid_unknown_fields=True):
     has_news: bool = False
     """One of those has ended, and no run has tried to tell the model since."""
     broke_off: bool = False
-    """A run was stopped, or failed, before its reply. Only a client can have it go on."""
+    """A run was stopped, or failed, after the last entry. Only a client can have it go on."""
 
 
 Part = State | Setup | Run | Message | Turn

@@ -177,6 +177,9 @@ class Approvals(ApprovalReader):
                 raise Forbidden(f"Only its requester or the role {role} may cancel a call.")
             if view.status_of(call) == "cancelled":
                 return False
+            if call.is_open and call.postponed_until:
+                waiting.cancel(thread, call, _reason(reason), caller.id, now)
+                return True
             if call.status != "waiting":
                 raise _already_decided(call)
             waiting.close(thread, call, Decision("cancelled", now, caller.id, _reason(reason)))

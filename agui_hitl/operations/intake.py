@@ -9,7 +9,7 @@ from agui_hitl.agui import history, identity, instructions
 from agui_hitl.agui.predicted import predicted_keys
 from agui_hitl.agui.request import RunRequest
 from agui_hitl.approvals import access, waiting
-from agui_hitl.core import steps
+from agui_hitl.core import steps, subagents
 from agui_hitl.core.calls import approval_of
 from agui_hitl.core.entries import Entry
 from agui_hitl.core.errors import (
@@ -81,7 +81,8 @@ async def apply(
     brings_messages = bool(added or rewind_to)
     if instructions.update(thread, submission.instructions, may_go_back=brings_messages):
         Room(thread, limits).check()
-    thread.head.broke_off = False
+    if thread.head.broke_off and (brings_messages or not _answers_background(thread, request)):
+        thread.head.broke_off = False
     if not (answered or brings_messages) and steps.next_step(thread) in ("pause", "finish"):
         return False
     starts_exchange = brings_messages and not (answered or thread.foreground)
@@ -125,6 +126,11 @@ async def _take_answers(
     if taken:
         waiting.apply_grants(thread, now)
     return taken, must_retry
+
+
+def _answers_background(thread: Thread, request: RunRequest) -> bool:
+    calls = (thread.find_approval(answer.approval_id) for answer in request.submission.answers)
+    return any(call and subagents.in_transcript(thread, call).background for call in calls)
 
 
 def _predictions(thread: Thread, config: WorkerConfig) -> dict[str, dict[str, str]]:

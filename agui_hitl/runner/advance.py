@@ -74,16 +74,17 @@ def advance(
     waiting.pass_time(thread, now)
     if not cards_fit(thread, config.limits):
         waiting.cancel_pause(thread, "Its card is too large for this thread.", None, now)
-    if lease.stop:
-        steps.stop_calls(thread, now)
     while True:
+        if lease.stop:
+            steps.stop_calls(thread, now)
+            waiting.stop_tasks(thread, now)
         steps.leave_waits_behind(thread, config.limits.background_calls)
         if not isinstance(step := steps.next_step(thread), Call):
             break
-        action: Action | None = None
         if lease.stop:
-            steps.stop_calls(thread, now)
-        elif step.status == "delegated":
+            continue
+        action: Action | None
+        if step.status == "delegated":
             action = _ask_subagent(thread, step, config, now)
         else:
             if judged is None or judged.call_id != step.id:
@@ -148,7 +149,7 @@ def _ask_subagent(thread: Thread, call: Call, config: WorkerConfig, now: float) 
     if joined := subagents.joined_elsewhere(thread, call):
         why = (
             f"An earlier task was already waiting for the same call to {joined.name}, and goes on "
-            "by itself after the decision. Do not hand the work over again."
+            "by itself after the decision. If this task had other work, hand over only that."
         )
         subagents.break_off(thread, call, "cancelled", why)
         return None
@@ -187,7 +188,7 @@ def await_toolset(thread: Thread, call: Call, config: WorkerConfig, now: float) 
     if not call.decision:
         steps.skip_call(thread, call, _TOOL_UNREACHABLE, now)
     elif subagents.in_transcript(thread, call).background:
-        background.postpone(thread, call, call.decision.at, config.lease_seconds / 4, now)
+        background.postpone(thread, call, call.decision.at, config.lease_seconds, now)
     else:
         steps.lease_of(thread).blocked_since = now
         steps.hand_over(thread)

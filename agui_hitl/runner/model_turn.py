@@ -47,6 +47,7 @@ class ModelTurn:
         is_report = not (self._task or steps.owes_reply(thread))
         self._news = [] if self._task else background.told_next(thread, is_report)
         self._turn.reports = tuple(self._news) if is_report else ()
+        self._turn.follows_a_break = is_report and thread.head.broke_off
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._closers: list[Event] = []
@@ -233,7 +234,7 @@ class ModelTurn:
             sections.append(self._state_section())
         # Forcing a tool on every turn would never let the run end.
         is_offered = setup.tool_choice in offer.tools or setup.tool_choice in offer.client_tools
-        forced = is_offered and not isinstance(thread.transcript[-1], Turn)
+        forced = is_offered and not (self._turn.reports or isinstance(thread.transcript[-1], Turn))
         return ModelRequest(
             instructions="\n\n".join(filter(None, sections)),
             history=_without_approvals(self._history()),
@@ -243,11 +244,14 @@ class ModelTurn:
         )
 
     def _history(self) -> list[Entry]:
-        thread, size, reports = self._thread, self._agent.window, self._turn.reports
+        thread, size = self._thread, self._agent.window
         if self._task:
             return steps.window(subagents.history(thread, self._task), size)
-        at_hand = reports or [id for turn in steps.exchange(thread) for id in turn.reports]
-        return notices.added_to(steps.window(thread.transcript, size, at_hand), thread, reports)
+        # A report is shown its calls, and its own first turn, which the notice goes with.
+        turns = (self._turn, *steps.exchange(thread))
+        report = next((turn for turn in turns if turn.reports), self._turn)
+        keep = [*report.reports, *(call.id for call in report.calls)]
+        return notices.added_to(steps.window(thread.transcript, size, keep), thread, self._turn)
 
     def _state_section(self) -> str:
         state, keys = self._thread.state.value, self._agent.show_state

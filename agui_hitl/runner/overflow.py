@@ -58,7 +58,7 @@ class _Fitting:
         self._question = max((at for at, e in enumerate(history) if is_user(e)), default=0)
         self._last_turn = max((at for at, e in enumerate(history) if type(e) is Turn), default=-1)
         question = self._entries.get(self._question)
-        self._reported = question.calls if isinstance(question, Notice) else ()
+        self._reported = question.call_ids if isinstance(question, Notice) else ()
         self._needed = {self._question, *background.places_of(history, self._reported)}
         if self._last_turn > self._question:
             self._needed.add(self._last_turn)

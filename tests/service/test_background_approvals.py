@@ -324,47 +324,90 @@ async def test_reports_that_ask_anew_do_not_go_on_for_ever(serve, bank):
     assert ("I stopped at the limit" in said, await pending(chat)) == (True, [])
 
 
-@pytest.mark.parametrize("retries", [False, True])
-async def test_a_decision_does_not_take_up_what_the_user_has_stopped(chat, bank, retries):
+@pytest.mark.parametrize("then", ["decides", "retries", "answers in the chat"])
+async def test_a_decision_does_not_take_up_what_the_user_has_stopped(chat, bank, then):
     await chat.say("pay 5")
     bank.may_speak.clear()
-    async with reading(chat, chat.saying("look"), "RUN_STARTED") as rest:
+    forced = {"toolChoice": {"type": "function", "function": {"name": "look"}}}
+    async with reading(chat, chat.saying("look", forwardedProps=forced), "RUN_STARTED") as rest:
         await eventually(lambda: len(bank.model.requests) == 3)
         await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
         await rest()
     bank.may_speak.set()
-    if retries:
+    assert bank.model.requests[-1].tool_choice == "look"
+    if retries := then == "retries":
         assert (await chat.send(chat.body())).text == "Results: done"
-    await decide(chat, False)
+    if then == "answers in the chat":
+        no = {"status": "resolved", "payload": {"approved": False}}
+        await chat.send(chat.body(resume=[no | {"interruptId": (await pending(chat))[0].id}]))
+    else:
+        await decide(chat, False)
     assert await told(chat) == "News: pay (rejected)"
     assert chat.statuses == ["rejected", "done"][: 1 + retries]
-    assert ("was broken off" in bank.model.requests[-1].history[-1].text) != retries
+    report = bank.model.requests[-1]
+    assert ("was broken off" in report.history[-1].text, report.tool_choice) == (not retries, None)
 
 
-async def test_an_outage_of_its_toolset_neither_holds_the_chat_nor_loses_the_yes(serve, bank):
-    class Remote(Toolset):
-        is_down = False
-
-        async def list_tools(self, context):
-            if self.is_down:
-                raise ConnectionError
-            return bank.tools[:1]
-
-    remote = Remote()
-    chat = Chat(await serve(Agent(bank.model, tools=[remote]), lease=1))
+async def test_a_report_after_the_turn_limit_is_told_to_leave_that_work(serve, bank):
+    chat = Chat(await serve(Agent(bank.model, tools=bank.tools, max_turns=1)))
     await chat.say("pay 5")
+    await decide(chat)
+    await told(chat)
+    assert "was broken off" in bank.model.requests[-1].history[-1].text
+
+
+async def test_a_long_report_keeps_its_notice_in_the_window(serve, bank):
+    looks = [call("look") for _ in range(4)]
+    model = ScriptedModel(call("pay", amount=5), "Asked.", *looks, "News: paid.")
+    chat = Chat(await serve(Agent(model, tools=bank.tools, window=2)))
+    await chat.say("pay 5")
+    await decide(chat)
+    await told(chat)
+    assert any(map(is_notice, model.requests[-1].history))
+
+
+class Remote(Toolset):
+    def __init__(self, tools):
+        self.tools, self.is_down = tools, False
+
+    async def list_tools(self, context):
+        if self.is_down:
+            self.refusals += 1
+            raise ConnectionError
+        return self.tools
+
+
+async def approve_before_an_outage(serve, bank, **options):
+    remote = Remote(bank.tools[:1])
+    chat = Chat(await serve(Agent(bank.model, tools=[remote]), **options))
+    await chat.say("pay 5 6")
+    approvals = await pending(chat)
     bank.may_speak.clear()
     async with reading(chat, chat.saying("hello"), "RUN_STARTED") as rest:
         await eventually(lambda: len(bank.model.requests) == 3)
         await decide(chat)
-        remote.is_down = True
+        await decide(chat)
+        remote.is_down, remote.refusals = True, 0
         bank.may_speak.set()
         assert (await rest()).last["type"] == "RUN_FINISHED"
+    return chat, remote, approvals
+
+
+async def test_an_outage_of_its_toolset_neither_holds_the_chat_nor_loses_the_yes(serve, bank):
+    chat, remote, _ = await approve_before_an_outage(serve, bank, lease=1)
     await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
-    assert (chat.statuses, bank.paid) == (["ready"], [])
+    assert (chat.statuses, bank.paid) == (["ready", "ready"], [])
     remote.is_down = False
-    assert await told(chat) == "News: pay (done)"
-    assert bank.paid == [5]
+    assert await told(chat) == "News: pay (done), pay (done)"
+    assert bank.paid == [5, 6]
+
+
+async def test_an_outage_is_met_once_for_all_its_calls_and_they_can_be_withdrawn(serve, bank):
+    chat, remote, approvals = await approve_before_an_outage(serve, bank)
+    assert remote.refusals == 1
+    await chat.http.service.approvals.cancel(approvals[0].id)
+    assert await told(chat) == "News: pay (cancelled)"
+    assert (chat.statuses, bank.paid) == (["cancelled", "ready"], [])
 
 
 async def test_past_the_limit_a_call_pauses(serve, bank):

@@ -433,6 +433,9 @@ class Machine(TwoTabs):
             is_in_background = any(calls[id].background for id in (each.id, *above(each, calls)))
             if each.decision and is_in_background and not self.has_lacked:
                 assert "was stopped first" not in each.told, each
+        waiting = [each for each in calls.values() if each.status == "waiting"]
+        wires = Counter((c.approval.agent, c.arguments) for c in waiting if c.name == "wire")
+        assert set(wires.values()) <= {1}
         reports = Counter(id for turn in thread.turns() if not turn.cut for id in turn.reports)
         assert set(reports.values()) <= {1}
 

@@ -1,5 +1,6 @@
 """Sub-agents and approvals in the background, where they meet each other and older features."""
 
+import asyncio
 import json
 
 import jsonpatch
@@ -8,7 +9,7 @@ import pytest
 from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, tool
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
-from tests.support.chat import Chat
+from tests.support.chat import Chat, reading
 from tests.support.serving import eventually
 
 
@@ -20,13 +21,18 @@ def delegates(request):
 
 
 def works(request):
-    """Its task is a JSON list of turns, each a list of the names of tools."""
+    """Its task is a JSON list of turns, each a list of the names of tools, or of further tasks."""
     task, *turns = request.history
     plan = json.loads(task.text)
     if not plan[len(turns) :]:
         return turns[-1].calls[-1].told
-    asks = call("ask_user", question="Which?")
-    return [asks if name == "ask_user" else call(name) for name in plan[len(turns)]]
+    return list(map(step, plan[len(turns)]))
+
+
+def step(name):
+    if isinstance(name, list):
+        return call("ledger", task=json.dumps(name))
+    return call(name, question="Which?") if name == "ask_user" else call(name)
 
 
 def payment(name, **rules):
@@ -45,10 +51,11 @@ async def read() -> str:
     return "word " * 400
 
 
-def support():
+def support(*more):
     tools = [payment(name, background=True) for name in ("wire", "wire_more")]
-    tools += [payment("pay"), payment("pay_more"), look, read, ask_user]
-    billing = Agent(ScriptedModel(works), name="billing", tools=tools)
+    tools += [payment("pay"), payment("pay_more"), look, read, ask_user, *more]
+    ledger = Agent(ScriptedModel(works), name="ledger", tools=tools)
+    billing = Agent(ScriptedModel(works), name="billing", tools=[*tools, ledger.as_tool()])
     return Agent(ScriptedModel(delegates), tools=[billing.as_tool()])
 
 
@@ -123,6 +130,38 @@ async def test_a_task_that_joins_anothers_call_does_not_go_on_without_the_result
     assert "An earlier task was already waiting" in chat.messages[-1]["content"]
     await approve_elsewhere(chat)
     assert await steps_of_tasks(chat) == [["done", "done"], ["cancelled"]]
+
+
+async def test_nor_do_the_tasks_above_it(chat):
+    await chat.say('[[[["wire"]]], ["look"]]')
+    await chat.say('[[[["wire"], ["read"]]], ["look"]]')
+    await approve_elsewhere(chat)
+    assert await steps_of_tasks(chat) == [["done", "done"], ["cancelled"]]
+
+
+async def test_two_tasks_of_one_sub_agents_turn_join_too(chat):
+    await chat.say('[[[["wire"]], [["look", "wire"]]], ["look"]]')
+    assert len(await pending(chat)) == 1
+    await approve_elsewhere(chat)
+    assert await steps_of_tasks(chat) == [["done", "cancelled", "done"]]
+
+
+async def test_a_stopped_task_does_not_go_on_in_the_background(serve):
+    began, may_end = asyncio.Event(), asyncio.Event()
+
+    async def hang() -> str:
+        began.set()
+        await may_end.wait()
+        return "back"
+
+    chat = Chat(await serve(support(hang)))
+    async with reading(chat, chat.saying('[["wire", "hang", "look"]]'), "RUN_STARTED") as rest:
+        await began.wait()
+        await chat.http.post(f"/agent/default/stop/{chat.thread_id}")
+        may_end.set()
+        await rest()
+    assert (chat.statuses, await pending(chat)) == (["cancelled"], [])
+    assert await steps_of_tasks(chat) == [["cancelled", "done", "cancelled"]]
 
 
 async def test_a_question_does_not_join_one_in_the_background(chat):

@@ -35,7 +35,7 @@ ADDED = {
     "Call": {"toolset": None, "attempt": None, "sensitive": [], "structured": None}
     | {"progress": None, "predicts": {}, "background": False, "joined": None}
     | {"under": None, "agents": [], "postponed_until": None},
-    "Turn": {"under": None, "reports": []},
+    "Turn": {"under": None, "reports": [], "follows_a_break": False},
     "IndexRecord": {"agent": None, "kept_in": None, "discreet_text": None},
     "Lease": {"format": 1, "last_chance": False, "blocked_since": None},
 } | {
