@@ -24,7 +24,8 @@ class ClientCopy:
         self.calls = set(request.call_ids)
         self.streamed_calls: set[str] = set()
         self.resumed = False
-        """A call from before this stream has got its result since the last snapshot."""
+        """A call from before this stream has got its result since the last snapshot, or a call
+        has entered or left the background."""
         self._in_background = {id for id, each in submission.results.items() if each.is_interim}
         """The calls of which the client has an interim result."""
         self._answered = {answer.approval_id for answer in submission.answers}
@@ -115,11 +116,10 @@ class ClientCopy:
         return [whole, events.MessagesSnapshot(messages[:cut]), whole]
 
     def _note_background(self, call: Call) -> None:
+        # Only a snapshot can say that a result is an interim one, or replace it.
+        self.resumed |= call.is_open != (call.id in self._in_background)
         if call.is_open:
             self._in_background.add(call.id)
-        elif call.id in self._in_background:
-            # Only a snapshot can replace a result.
-            self.resumed = True
 
     def _work_on(self, call: Call, thread: Thread) -> list[Event]:
         if not work.was_delegated(call, thread.subturns):

@@ -109,6 +109,12 @@ async def test_the_chat_goes_on_and_the_real_result_takes_the_place(chat, bank):
     assert [is_notice(entry) for entry in bank.model.requests[-1].history].count(True) == 1
 
 
+async def test_a_client_learns_that_a_result_is_interim_before_the_model_speaks(chat):
+    events = (await chat.say("pay 5")).events
+    first = next(each for each in events if each["type"].startswith(("MESSAGES_", "TEXT_")))
+    assert first["messages"][-1]["metadata"]["background"]
+
+
 @pytest.mark.parametrize("end", ["rejected", "cancelled", "expired"])
 async def test_a_no_a_withdrawal_and_an_expiry_are_reported(chat, bank, hours_pass, end):
     await chat.say("pay 5")
