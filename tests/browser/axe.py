@@ -12,6 +12,13 @@ _RUN = """async () => {
     nodes.map((node) => `${id} at ${node.target}: ${node.failureSummary}`));
 }"""
 
+# Or else axe may measure a colour that is halfway from one scheme to the other.
+_END_TRANSITIONS = """() => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("* { transition: none !important }");
+  document.adoptedStyleSheets.push(sheet);
+}"""
+
 
 async def is_accessible(page):
     """Fails with every violation of WCAG 2.2 AA, or of axe's best practices, that axe finds."""
@@ -19,6 +26,7 @@ async def is_accessible(page):
     if not await page.evaluate("'axe' in window"):
         # Not a script tag, which the page's Content Security Policy would refuse.
         await page.evaluate(f"() => {{ {AXE.read_text()} }}")
+        await page.evaluate(_END_TRANSITIONS)
     was_dark = await page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
     for scheme in ("light", "dark") if was_dark else ("dark", "light"):
         await page.emulate_media(color_scheme=scheme)
