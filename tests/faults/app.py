@@ -25,7 +25,7 @@ async def reply(request):
     if "notice from the system" in last.content:
         await waking()
         turns = [entry for entry in request.history if isinstance(entry, Turn)]
-        return "News: " + " / ".join(each.told for turn in turns for each in turn.calls)
+        return "News: " + " / ".join(each.result for turn in turns for each in turn.calls)
     if last.content.startswith("billing "):
         return call("billing", task=last.content.removeprefix("billing "))
     before, _, orders = last.content.partition("pay")
