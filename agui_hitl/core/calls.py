@@ -113,6 +113,11 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         return self.status in OPEN
 
     @property
+    def waits(self) -> bool:
+        """Whether the call waits for an answer, or has been postponed."""
+        return self.status == "waiting" or (self.is_open and self.postponed_until is not None)
+
+    @property
     def has_started(self) -> bool:
         """Whether a call that has ended got as far as its tool."""
         # A call whose arguments were refused also ends as failed, but has no schema hash.

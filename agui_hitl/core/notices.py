@@ -17,6 +17,8 @@ _BROKEN_OFF = " The work before this notice was broken off. Leave it, unless the
 
 
 class Notice(Message):
+    """A message that is never stored, and that names the calls which the model is to report."""
+
     call_ids: tuple[str, ...] = ()
 
 

@@ -252,7 +252,9 @@ def window(transcript: list[Entry], size: int | None, keep: Collection[str] = ()
 
 def owes_reply(thread: Thread) -> bool:
     """Whether the transcript ends with a user's message, or with results, and work goes on."""
-    for entry in () if thread.head.broke_off else reversed(thread.transcript):
+    if thread.head.broke_off:
+        return False
+    for entry in reversed(thread.transcript):
         if isinstance(entry, Turn):
             return bool(entry.calls)
         if entry.role == "user":
@@ -279,12 +281,8 @@ def _next_in_background(thread: Thread) -> Call | None:
 def _next_in(thread: Thread, call: Call) -> Call | None:
     if call.status == "delegated" and (below := thread.open_under(call)):
         return _next_among(thread, below)
-    return None if _waits(call) else call
-
-
-def _waits(call: Call) -> bool:
-    return call.status == "waiting" or call.postponed_until is not None
+    return None if call.waits else call
 
 
 def _may_wait_in_background(thread: Thread, call: Call) -> bool:
-    return all(approval_of(each).background for each in thread.open_among([call]) if _waits(each))
+    return all(approval_of(each).background for each in thread.open_among([call]) if each.waits)

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from agui_hitl.approvals import access, grants, reassigning, view, waiting
 from agui_hitl.approvals.access import LOCAL, Approvers
 from agui_hitl.approvals.deciding import Answer
-from agui_hitl.approvals.request import Decision
 from agui_hitl.approvals.rules import REASON_CHARS, names
 from agui_hitl.approvals.schemas import ApprovalRecord
 from agui_hitl.core import jsontext, steps
@@ -167,6 +166,8 @@ class Approvals(ApprovalReader):
     ) -> ApprovalRecord:
         """Take back a waiting call, as its requester or as an operator. The run then goes on.
 
+        An approved call in the background can be taken back too, while it waits for its toolset.
+
         Args:
             reason: Why. The model and the requester read it.
         """
@@ -177,12 +178,9 @@ class Approvals(ApprovalReader):
                 raise Forbidden(f"Only its requester or the role {role} may cancel a call.")
             if view.status_of(call) == "cancelled":
                 return False
-            if call.is_open and call.postponed_until:
-                waiting.cancel(thread, call, _reason(reason), caller.id, now)
-                return True
-            if call.status != "waiting":
+            if not call.waits:
                 raise _already_decided(call)
-            waiting.close(thread, call, Decision("cancelled", now, caller.id, _reason(reason)))
+            waiting.cancel(thread, call, _reason(reason), caller.id, now)
             return True
 
         return await self._change(await self._find(approval_id, caller), caller, change)
