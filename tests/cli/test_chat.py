@@ -77,7 +77,9 @@ def test_a_question_from_the_background_names_the_command_that_answers_it(shop):
             "approvals", "answer", re.search(r"approvals answer (\S+) TEXT", shown)[1], "Here."
         )
         chat.type("\n")
-        assert "Told: Here." in chat.expect("There is news.\n> ")
+        assert "Told: Here." in chat.expect("There is news.\n")
+        # A chat that joins the run midway prints the sub-agent's work after the snapshot.
+        chat.expect("> ")
 
 
 def test_a_sub_agent_speaks_and_asks_under_its_own_name(shop):
