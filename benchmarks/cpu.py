@@ -10,7 +10,7 @@ from typing import Protocol
 from benchmarks.chat import MESSAGES_PER_CYCLE, Chat
 from benchmarks.profiling import profiled
 from benchmarks.results import Results, Sizes
-from benchmarks.servers import OURS, OURS_SQLITE, RELAY, Lab, Server, Target
+from benchmarks.servers import ALL_OURS, BARE, RELAY, Lab, Server, Target
 from benchmarks.tasks import repeat, together
 
 TOKENS_PER_SECOND = 50
@@ -87,7 +87,8 @@ WORKLOADS: dict[str, Callable[[Server, Sizes], Workload]] = {
 async def measure(
     row: str, lab: Lab, targets: Sequence[Target], results: Results, profiles: Path | None = None
 ) -> None:
-    targets = [target for target in targets if target is not RELAY or row == "tokens"]
+    other_floor = BARE if row == "tokens" else RELAY
+    targets = [target for target in targets if target is not other_floor]
     sizes = results.sizes
     async with lab.serve_all(targets) as servers:
         turns = [(server, WORKLOADS[row](server, sizes)) for server in servers]
@@ -95,7 +96,7 @@ async def measure(
             await _warm_up(server, workload, sizes)
         for number in range(sizes.repeats):
             for server, workload in turns[::-1] if number % 2 else turns:
-                name, ours = server.target.name, server.target in (OURS, OURS_SQLITE)
+                name, ours = server.target.name, server.target in ALL_OURS
                 stacks = profiles and profiles / f"{row}.{name}.{number}.stacks"
                 async with (
                     profiled(server.worker.pid, stacks) if stacks and ours else nullcontext()
@@ -111,15 +112,15 @@ async def _warm_up(server: Server, workload: Workload, sizes: Sizes) -> None:
 
 
 async def _repetition(row: str, server: Server, workload: Workload, results: Results) -> None:
-    units, seconds, cpu, redis = 0, 0.0, 0.0, 0.0
+    units, seconds, cpu, database = 0, 0.0, 0.0, 0.0
     while not units or seconds < results.sizes.seconds:
         await workload.prepare()
         async with server.metered() as spent:
             units += await workload.batch()
         seconds += spent.seconds
         cpu += spent.cpu_seconds
-        redis += spent.redis_cpu_seconds
+        database += spent.database_cpu_seconds
     results.add(row, server.target.name, cpu / units)
     results.add(f"{row} per second", server.target.name, units / seconds)
-    if server.redis:
-        results.add(f"{row} in Redis", server.target.name, redis / units)
+    if database:
+        results.add(f"{row} in the database", server.target.name, database / units)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from benchmarks.chat import Chat
 from benchmarks.results import Results
-from benchmarks.servers import RELAY, Lab, Server, Target
+from benchmarks.servers import BARE, RELAY, Lab, Server, Target
 from benchmarks.tasks import repeat
 
 _MOST_STARTS = 3
 
 
 async def measure(lab: Lab, targets: Sequence[Target], results: Results) -> None:
-    targets = [target for target in targets if target is not RELAY]
+    targets = [target for target in targets if target not in (BARE, RELAY)]
     # This comes first, so that no timed start has bytecode to compile.
     for target in targets:
         async with lab.serve(target) as server:

@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.chat import Chat, events, new_id
 from benchmarks.results import Results
 from benchmarks.script import Script
-from benchmarks.servers import RELAY, Lab, Server, Target
+from benchmarks.servers import BARE, RELAY, Lab, Server, Target
 
 _WARM_UP = 5
 # A second token a moment later, so that the end of the run never competes with the first.
@@ -15,7 +15,7 @@ _TOKENS, _RATE = 2, 200
 
 
 async def measure(lab: Lab, targets: Sequence[Target], results: Results) -> None:
-    sizes = results.sizes
+    targets, sizes = [target for target in targets if target is not BARE], results.sizes
     samples = -(-sizes.latency_samples // sizes.repeats)
     async with lab.serve_all(targets) as servers:
         for server in servers:

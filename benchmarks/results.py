@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import subprocess
 import sys
 from contextlib import suppress
 from importlib.metadata import version
@@ -12,6 +11,7 @@ from statistics import median
 
 from msgspec import Struct, field, json
 
+from benchmarks.databases import postgres, redis
 from benchmarks.servers import Target
 from conformance.environments import PEERS
 
@@ -54,14 +54,15 @@ def load(path: Path) -> Results:
 
 
 def describe_setup(targets: list[Target]) -> dict[str, str]:
-    redis = subprocess.run(["redis-server", "--version"], capture_output=True, check=True)
     setup = {
         "Machine": f"{os.cpu_count()} cores of {_processor()}, {platform.system()}",
         "Load average before the run": f"{os.getloadavg()[0]:.1f}",
         "Python": sys.version.split()[0],
-        "Redis": redis.stdout.decode().partition("v=")[2].split()[0],
-        "agui-hitl": version("agui-hitl"),
+        "Redis": redis.version(),
     }
+    if any(target.store == "postgres" for target in targets):
+        setup["PostgreSQL"] = postgres.version()
+    setup["agui-hitl"] = version("agui-hitl")
     for peer in (target for target in targets if target.package):
         pins = (PEERS / f"{peer.name}.txt").read_text()
         setup[peer.label] = re.findall(rf"^{peer.package}==(\S+)", pins, re.MULTILINE)[0]

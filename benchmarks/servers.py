@@ -4,8 +4,8 @@ import asyncio
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -13,12 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
-import psutil
 
+from benchmarks.databases import KINDS, Database
 from benchmarks.ledger import Ledger
+from benchmarks.processes import Process, cpu_seconds, start
 from conformance.environments import ROOT, peer_python
 from conformance.verdicts import Failure, Json
-from conformance.workers import Launch, StartError, Worker
+from conformance.workers import Launch, StartError
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,15 @@ class Target:
     package: str = ""
     """The distribution of a peer."""
     yes: Json = field(default_factory=lambda: {"approved": True})
+    store: str = ""
+    """The kind of its database, if it has one."""
 
 
-OURS = Target("agui-hitl", "agui-hitl, Redis", "ours")
-OURS_SQLITE = Target("agui-hitl-sqlite", "agui-hitl, SQLite", "ours")
+OURS = Target("agui-hitl", "agui-hitl, Redis", "ours", store="redis")
+OURS_SQLITE = Target("agui-hitl-sqlite", "agui-hitl, SQLite", "ours", store="sqlite")
+OURS_POSTGRES = Target("agui-hitl-postgres", "agui-hitl, PostgreSQL", "ours", store="postgres")
+ALL_OURS = (OURS, OURS_SQLITE, OURS_POSTGRES)
+BARE = Target("bare", "bare FastAPI cycle", "bare", store="redis")
 RELAY = Target("relay", "bare FastAPI relay", "relay")
 PEERS = [
     Target(
@@ -43,69 +49,49 @@ PEERS = [
         "langgraph", "ag-ui-langgraph", "peers.langgraph", "ag-ui-langgraph", {"type": "approve"}
     ),
 ]
-TARGETS = {target.name: target for target in (OURS, OURS_SQLITE, *PEERS, RELAY)}
+TARGETS = {target.name: target for target in (*ALL_OURS, *PEERS, BARE, RELAY)}
 
 _UVICORN = ["--loop", "uvloop", "--http", "httptools", "--no-access-log", "--log-level", "warning"]
-_REDIS = ["--bind", "127.0.0.1", "--save", "", "--appendonly", "yes", "--appendfsync", "always"]
 _QUIET = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
 # Whatever the shell has set: no proxy, and bytecode is cached as in a deployment.
 _PLAIN = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
-
-
-class Process(Worker):
-    @property
-    def pid(self) -> int:
-        assert self._process
-        return self._process.pid
-
-    @property
-    def port(self) -> int:
-        return self._port
-
-    def cpu_seconds(self) -> float:
-        """User and system time of all its threads, and of children that have ended."""
-        times = psutil.Process(self.pid).cpu_times()
-        own = times.user + times.system
-        if sys.platform == "linux":
-            # clock_getcpuclockid(3), which Python lacks: the same sum, not rounded to 10 ms.
-            own = time.clock_gettime(~self.pid << 3 | 2)
-        return float(own + times.children_user + times.children_system)
-
-    def resident_bytes(self) -> int:
-        return int(psutil.Process(self.pid).memory_info().rss)
 
 
 @dataclass
 class Spent:
     seconds: float = 0
     cpu_seconds: float = 0
-    """Of the worker and its Redis."""
-    redis_cpu_seconds: float = 0
+    """Of the worker and its database."""
+    database_cpu_seconds: float = 0
 
 
 @dataclass
 class Server:
     target: Target
     worker: Process
-    redis: Process | None
-    store: str
+    database: Database | None
     ledger: Ledger
     session: aiohttp.ClientSession
     started_at: float
 
+    @property
+    def store(self) -> str:
+        assert self.database
+        return self.database.url
+
     @asynccontextmanager
     async def metered(self) -> AsyncIterator[Spent]:
+        worker, database = cpu_seconds(self.worker.pid), self._database_cpu_seconds()
         spent, began = Spent(), time.monotonic()
-        worker, redis = self.worker.cpu_seconds(), self._redis_cpu_seconds()
         yield spent
         spent.seconds = time.monotonic() - began
         # A server may still be tidying up after its last byte.
         await asyncio.sleep(0.05)
-        spent.redis_cpu_seconds = self._redis_cpu_seconds() - redis
-        spent.cpu_seconds = self.worker.cpu_seconds() - worker + spent.redis_cpu_seconds
+        spent.database_cpu_seconds = self._database_cpu_seconds() - database
+        spent.cpu_seconds = cpu_seconds(self.worker.pid) - worker + spent.database_cpu_seconds
 
-    def _redis_cpu_seconds(self) -> float:
-        return self.redis.cpu_seconds() if self.redis else 0
+    def _database_cpu_seconds(self) -> float:
+        return self.database.cpu_seconds() if self.database else 0
 
 
 @dataclass
@@ -122,20 +108,24 @@ class Lab:
             yield [await stack.enter_async_context(self.serve(target)) for target in targets]
 
     @asynccontextmanager
-    async def serve(self, target: Target) -> AsyncIterator[Server]:
-        """A new worker on an empty store. Its ledger is audited at the end."""
+    async def database(self, kind: str) -> AsyncIterator[Database]:
+        with _new_folder(self.folder) as folder:
+            async with KINDS[kind](folder) as database:
+                yield database
+
+    @asynccontextmanager
+    async def serve(self, target: Target, on: Database | None = None) -> AsyncIterator[Server]:
+        """A new worker, by default on an empty store. Its ledger is audited at the end."""
         async with AsyncExitStack() as stack:
-            folder = Path(stack.enter_context(TemporaryDirectory(dir=self.folder)))
-            redis, store = None, f"sqlite:///{folder}/threads.db"
-            if target is OURS:
-                command = ["redis-server", "--port", "{port}", "--dir", str(folder), *_REDIS]
-                redis = await _start(stack, Launch(command), folder / "redis.log")
-                store = f"redis://127.0.0.1:{redis.port}/0"
+            folder = stack.enter_context(_new_folder(self.folder))
+            if target.store and not on:
+                on = await stack.enter_async_context(self.database(target.store))
             ledger, log = Ledger(folder / "ledger"), folder / "worker.log"
-            launch, started_at = self._launch(target, store, ledger), time.monotonic()
-            worker = await _start(stack, launch, log)
+            launch = self._launch(target, on.url if on else "", ledger)
+            started_at = time.monotonic()
+            worker = await start(stack, launch, log)
             try:
-                yield Server(target, worker, redis, store, ledger, self.session, started_at)
+                yield Server(target, worker, on, ledger, self.session, started_at)
                 ledger.audit()
             except (Failure, aiohttp.ClientError) as error:
                 if output := log.read_text(errors="replace")[-2000:]:
@@ -159,23 +149,24 @@ class Lab:
 
 
 @asynccontextmanager
-async def open_lab() -> AsyncIterator[Lab]:
-    # Not the system's temporary folder, which may be in memory, where fsync is free.
-    (parent := ROOT / "build").mkdir(exist_ok=True)
+async def open_lab(parent: Path = ROOT / "build") -> AsyncIterator[Lab]:
+    """Its data is not in the system's temporary folder, which may be in memory and sync nothing."""
+    parent.mkdir(parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="benchmark-", dir=parent)))
+        folder = stack.enter_context(_new_folder(parent.resolve()))
         command = [sys.executable, "-m", "benchmarks.provider", "{port}"]
         launch = Launch(command, {"PYTHONPATH": str(ROOT)})
-        provider = await _start(stack, launch, folder / "provider.log")
+        provider = await start(stack, launch, folder / "provider.log")
         session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         yield Lab(provider.url, await stack.enter_async_context(session), folder)
 
 
-async def _start(stack: AsyncExitStack, launch: Launch, log: Path) -> Process:
-    process = Process(launch, "", log)
-    stack.callback(process.kill)
-    await process.start()
-    return process
+@contextmanager
+def _new_folder(parent: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="benchmark-", dir=parent) as name:
+        # PostgreSQL may run as another user, who has to pass through.
+        Path(name).chmod(0o711)
+        yield Path(name)
 
 
 def _aiohttp_folder() -> Path:

@@ -6,10 +6,22 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 
 from benchmarks.backlog import PAGE
+from benchmarks.databases import LABELS
 from benchmarks.results import Results
-from benchmarks.servers import OURS, OURS_SQLITE, PEERS, TARGETS
+from benchmarks.servers import ALL_OURS, OURS, OURS_POSTGRES, OURS_SQLITE, PEERS, RELAY, TARGETS
 
-GOAL = 4
+_CYCLES = ("cycle", "cycle-200", "cycle-2000")
+GOALS = {
+    OURS.name: dict(zip(_CYCLES, (6, 8, 10), strict=True)),
+    OURS_SQLITE.name: dict.fromkeys(_CYCLES, 4),
+    OURS_POSTGRES.name: dict.fromkeys(_CYCLES, 4),
+}
+"""How many times less CPU than the cheapest peer each of our servers is to take, by row."""
+TOKEN_GOAL = 1.2
+"""How many times the relay's CPU a token may take on Redis."""
+MEMORY_GOAL = 120e6
+"""Our worker at rest is to stay under so many bytes."""
+
 CPU_ROWS = {
     "cycle": ("Cycle, new thread", "ms"),
     "cycle-200": ("Cycle, 200 messages", "ms"),
@@ -38,9 +50,16 @@ def advantage(results: Results, row: str, name: str = OURS.name) -> float | None
     return min(peers) / medians[name] if peers and name in medians else None
 
 
-def times(ratio: float) -> str:
-    """Rounded down, so that a miss never reads as the goal."""
-    return f"{math.floor(ratio * 10) / 10}\N{MULTIPLICATION SIGN}"
+def overhead(results: Results) -> float | None:
+    """How many times the relay's CPU a token takes on Redis."""
+    medians = results.medians("tokens")
+    has_both = {OURS.name, RELAY.name} <= medians.keys()
+    return medians[OURS.name] / medians[RELAY.name] if has_both else None
+
+
+def times(ratio: float, rounded: Callable[[float], int] = math.floor) -> str:
+    """Rounded against us, so that a miss never reads as the goal."""
+    return f"{rounded(round(ratio * 10, 9)) / 10}\N{MULTIPLICATION SIGN}"
 
 
 def tables(results: Results) -> dict[str, str]:
@@ -76,7 +95,7 @@ def tables(results: Results) -> dict[str, str]:
         "setup": _markdown(["Setup", ""], results.setup.items(), align="---"),
         "cpu": _cpu(results),
         "latency": _by_subject(results, "Server", latency),
-        "footprint": _by_subject(results, "Server", footprint),
+        "footprint": _by_subject(results, "Server", footprint, remark=_memory_remark),
         "backlog": _by_subject(results, "Paused threads", backlog),
         "storage": _storage(results),
         "streams": _by_subject(results, "Open streams", streams),
@@ -98,14 +117,35 @@ def _cpu(results: Results) -> str:
     rows = {row: unit for row, (_, unit) in CPU_ROWS.items() if row in results.figures}
     columns: list[Column] = [(CPU_ROWS[row][0], row, _spread(unit)) for row, unit in rows.items()]
     below = []
-    if OURS.name in results.medians(next(iter(rows), "")):
-        shares = (results.medians(f"{row} in Redis")[OURS.name] for row in rows)
-        below.append(["Redis's part of the first line", *map(amount, shares, rows.values())])
-    for ours in (OURS, OURS_SQLITE):
-        if ratios := [ratio for row in rows if (ratio := advantage(results, row, ours.name))]:
-            cells = [f"**{times(each)}**{'' if each >= GOAL else ', a miss'}" for each in ratios]
-            below.append([f"Cheapest peer ÷ {ours.label}", *cells])
-    return _by_subject(results, "Server", columns, below)
+    for ours in ALL_OURS:
+        shares = [results.medians(f"{row} in the database").get(ours.name) for row in rows]
+        pairs = zip(shares, rows.values(), strict=True)
+        cells = [amount(share, unit) if share else "" for share, unit in pairs]
+        below.append([f"{LABELS[ours.store]}'s own part", *cells])
+    for ours in ALL_OURS:
+        cells = [_advantage(results, row, ours.name) for row in rows]
+        below.append([f"Cheapest peer ÷ {ours.label}", *cells])
+    if ratio := overhead(results):
+        cell = _judged(times(ratio, math.ceil), TOKEN_GOAL, ratio <= TOKEN_GOAL)
+        cells = [cell if row == "tokens" else "" for row in rows]
+        below.append([f"{OURS.label} ÷ {RELAY.label}", *cells])
+    return _by_subject(results, "Server", columns, (line for line in below if any(line[1:])))
+
+
+def _advantage(results: Results, row: str, name: str) -> str:
+    if not (ratio := advantage(results, row, name)):
+        return ""
+    goal = GOALS[name].get(row)
+    return _judged(times(ratio), goal, ratio >= goal) if goal else times(ratio)
+
+
+def _judged(figure: str, goal: float, is_met: bool) -> str:
+    return f"**{figure}**, {'meets' if is_met else 'misses'} {goal}\N{MULTIPLICATION SIGN}"
+
+
+def _memory_remark(quantity: str, name: str, samples: list[float]) -> str:
+    is_miss = quantity == "memory at rest" and name in GOALS and median(samples) >= MEMORY_GOAL
+    return f", misses {amount(MEMORY_GOAL, 'MB')}" if is_miss else ""
 
 
 def _storage(results: Results) -> str:
@@ -117,14 +157,22 @@ def _storage(results: Results) -> str:
 
 
 def _by_subject(
-    results: Results, corner: str, columns: list[Column], below: Iterable[list[str]] = ()
+    results: Results,
+    corner: str,
+    columns: list[Column],
+    below: Iterable[list[str]] = (),
+    remark: Callable[[str, str, list[float]], str] = lambda *_: "",
 ) -> str:
-    samples = [results.figures.get(quantity, {}) for _, quantity, _ in columns]
+    def cell(column: Column, name: str) -> str:
+        _, quantity, show = column
+        samples = results.figures.get(quantity, {}).get(name)
+        return show(samples) + remark(quantity, name, samples) if samples else ""
+
+    names = (name for _, quantity, _ in columns for name in results.figures.get(quantity, ()))
     lines = []
-    for name in dict.fromkeys(name for column in samples for name in column):
+    for name in dict.fromkeys(names):
         label = TARGETS[name].label if name in TARGETS else f"{int(name):,}"
-        pairs = zip(columns, samples, strict=True)
-        lines.append([label, *(show(of[name]) if name in of else "" for (*_, show), of in pairs)])
+        lines.append([label, *(cell(column, name) for column in columns)])
     return _markdown([corner, *(heading for heading, *_ in columns)], [*lines, *below])
 
 

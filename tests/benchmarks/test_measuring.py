@@ -57,15 +57,15 @@ async def test_a_row_fills_its_table(row, table, quantity, subjects):
 
 async def test_redis_is_counted_and_durable():
     async with open_lab() as lab, lab.serve(OURS) as server:
-        cli = ["redis-cli", "-p", str(server.redis.port)]
+        cli = ["redis-cli", "-p", str(server.database.nodes[0].port)]
         settings = subprocess.check_output([*cli, "CONFIG", "GET", "append*"], text=True)
         async with server.metered() as spent:
             subprocess.check_call([*cli, "EVAL", "for i = 1, 2e7 do end", "0"])
-        ticks = psutil.Process(server.redis.pid).cpu_times()
-        assert server.redis.cpu_seconds() == pytest.approx(ticks.user + ticks.system, abs=0.05)
+        ticks = psutil.Process(server.database.nodes[0].pid).cpu_times()
+        assert server.database.cpu_seconds() == pytest.approx(sum(ticks[:2]), abs=0.05)
     assert "appendonly\nyes" in settings
     assert "appendfsync\nalways" in settings
-    assert spent.cpu_seconds >= spent.redis_cpu_seconds > 0
+    assert spent.cpu_seconds >= spent.database_cpu_seconds > 0
 
 
 def command(output, *options):

@@ -14,9 +14,9 @@ def results():
     found = Results(sizes=Sizes(repeats=3))
     for row, ours in (("cycle", 0.010), ("cycle-200", 0.01001)):
         found.add(row, "agui-hitl", 0.009, ours, 0.030)
-        found.add(f"{row} in Redis", "agui-hitl", 0.002)
-        found.add(row, "pydantic-ai", 0.040)
-        found.add(row, "langgraph", 0.080)
+        found.add(f"{row} in the database", "agui-hitl", 0.002)
+        found.add(row, "pydantic-ai", 0.060 if row == "cycle" else 0.080)
+        found.add(row, "langgraph", 0.120)
     found.add("first token", "agui-hitl", *(number / 1000 for number in range(200, 0, -1)))
     return found
 
@@ -24,7 +24,7 @@ def results():
 def test_the_ratio_is_to_the_cheapest_peer_and_a_near_miss_is_a_miss(results):
     table = tables(results)["cpu"].replace("\N{MULTIPLICATION SIGN}", "x")
     assert "| 10.0 ms (9.00\N{EN DASH}30.0) |" in table
-    assert table.endswith("| **4.0x** | **3.9x**, a miss |")
+    assert table.endswith("| **6.0x**, meets 6x | **7.9x**, misses 8x |")
 
 
 def test_percentiles_are_by_rank(results):
@@ -34,7 +34,7 @@ def test_percentiles_are_by_rank(results):
 def test_bars_are_in_proportion(results):
     panel = ElementTree.fromstring(chart(results)).find("{*}g")
     widths = [float(bar.get("width")) for bar in panel.findall("{*}rect")]
-    assert [width / widths[0] for width in widths] == pytest.approx([1, 4, 8], rel=0.01)
+    assert [width / widths[0] for width in widths] == pytest.approx([1, 6, 12], rel=0.01)
 
 
 def test_publishing_rewrites_only_what_was_measured(results, tmp_path, monkeypatch):
