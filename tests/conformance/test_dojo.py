@@ -1,4 +1,4 @@
-"""The agents of docs/dojo.md, behind a provider on a socket and AG-UI's JavaScript client."""
+"""The dojo's agents in docs/clients.md, behind a provider on a socket and AG-UI's JS client."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from agui_hitl.testing import StrictProvider, call, think
 from tests.support.serving import serving
 
 HERE = Path(__file__).parent
-PAGE = (HERE.parents[1] / "docs/dojo.md").read_text()
+PAGE = (HERE.parents[1] / "docs/clients.md").read_text()
 OLDEST, NEWEST = "client-0.0.42", "client-1.0.5"
 old_and_new = pytest.mark.parametrize("client", [OLDEST, NEWEST])
 pytestmark = pytest.mark.programs

@@ -19,8 +19,9 @@ from tests.support.serving import serving
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_READMES = [ROOT / "react/README.md", *sorted(ROOT.glob("examples/*/README.md"))]
 # The modules of the extras that a page tells its reader to install.
-EXTRAS = {"monitoring.md": {"prometheus_client"}, "native-models.md": {"pydantic_ai"}}
+EXTRAS = {"monitoring.md": {"prometheus_client"}, "models.md": {"pydantic_ai"}}
 # These examples need other frameworks, so `make recipes` runs them.
 RECIPES = ROOT / "docs/frameworks.md"
 
@@ -101,7 +102,9 @@ def test_the_examples_import_only_what_a_plain_install_has(page, plain_install):
     assert missing <= EXTRAS.get(page.name, set())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", PAGES + OTHER_READMES, ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -109,6 +112,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([^)#]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in (ROOT / "docs").glob("*.md")}
 
 
 async def test_the_readmes_program_does_the_main_job(tmp_path, monkeypatch):
