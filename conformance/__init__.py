@@ -1,1 +1,4 @@
-"""A black-box approval suite for any AG-UI endpoint. See docs/conformance.md."""
+"""A black-box approval suite for any AG-UI endpoint. See docs/conformance.md.
+
+Its wheel installs it as `agui_conformance`, so its modules import each other relatively.
+"""

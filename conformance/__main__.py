@@ -1,4 +1,4 @@
-"""python -m conformance"""
+"""The command: `agui-conformance` when installed, `python -m conformance` in a checkout."""
 
 import asyncio
 import shlex
@@ -11,19 +11,27 @@ from typing import TextIO
 
 import click
 
-from conformance import report
-from conformance.catalog import Scenario
-from conformance.environments import TARGETS, launch
-from conformance.runner import Result, Verdict, stage
-from conformance.scenarios import SCENARIOS
-from conformance.tab import Dialect
-from conformance.workers import Launch, StartError
+from . import known, report
+from .catalog import Scenario
+from .environments import TARGETS, launch
+from .runner import Result, Verdict, stage
+from .scenarios import SCENARIOS
+from .tab import Dialect
+from .workers import Launch, StartError
 
 OUTPUT = click.File("w", encoding="utf-8", lazy=False)
+SECONDS = click.FloatRange(0, min_open=True)
 
 
 class CannotRun(click.ClickException):
     exit_code = 2
+
+
+def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> known.Known:
+    try:
+        return known.read(file.read() if file else "")
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command()
@@ -34,9 +42,20 @@ class CannotRun(click.ClickException):
 @click.option("--backend-port", type=click.IntRange(0, 65535), default=0, help="Needed with --url.")
 @click.option("--dialect", type=click.Choice([d.value for d in Dialect]), help="Only this one.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only these scenarios or groups.")
-@click.option("--timeout", default=90.0, show_default=True, help="Seconds for one scenario.")
+@click.option("--timeout", type=SECONDS, default=90.0, show_default=True, help="For one scenario.")
 @click.option("--json", "json_file", type=OUTPUT, help="Also write the results as JSON.")
 @click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
+@click.option(
+    "--known-failures",
+    type=click.File(encoding="utf-8-sig"),
+    callback=_read_known,
+    help="Lists scenarios whose failure does not fail the run.",
+)
+@click.option(
+    "--write-known-failures",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write this run's failures as such a list.",
+)
 @click.option("--logs", type=Path, metavar="DIR", help="Keep the workers' output here.")
 @click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
 def main(
@@ -50,12 +69,15 @@ def main(
     timeout: float,
     json_file: TextIO | None,
     junit_file: TextIO | None,
+    known_failures: known.Known,
+    write_known_failures: Path | None,
     logs: Path | None,
     list_only: bool,
 ) -> None:
     """Check how an AG-UI endpoint handles approvals.
 
-    Exits with 0 if nothing failed, 1 if a scenario failed, and 2 if nothing could be judged.
+    Exits with 1 if a scenario failed that is not a known failure, with 2 if nothing could be
+    judged, and otherwise with 0.
     """
     dialects = [Dialect(dialect)] if dialect else list(Dialect)
     scenarios = _select(only or ("*",))
@@ -67,10 +89,13 @@ def main(
         raise click.UsageError("--url needs --backend-port: the port that the target calls.")
     if url and logs:
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
+    if write_known_failures and not write_known_failures.parent.is_dir():
+        raise click.UsageError(f"There is no folder {write_known_failures.parent}.")
     path = "/" + path.removeprefix("/")
     total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
 
-    def show_progress(result: Result) -> None:
+    def record(result: Result) -> None:
+        result.known = (result.scenario.name, result.dialect) in known_failures
         line = f"{next(done)}/{total} {result.scenario.name} [{result.dialect}]: {result.verdict}"
         click.echo(line, err=True)
 
@@ -80,23 +105,26 @@ def main(
             subject, path=path, backend_port=backend_port, timeout=timeout, logs=logs
         ) as ready:
             await ready.check_setup(dialects)
-            return await ready.run(scenarios, dialects, show_progress)
+            return await ready.run(scenarios, dialects, record)
 
     # Unwind as after Ctrl-C, so that no worker is left running.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         results = asyncio.run(run(_subject(target, start, url)))
     except (StartError, OSError) as error:
         raise CannotRun(report.printable_lines(str(error))) from None
+    finally:
+        signal.signal(signal.SIGTERM, handler)
     click.echo(report.table(results))
     if json_file:
         json_file.write(report.as_json(results))
     if junit_file:
         junit_file.write(report.as_junit(results))
-    verdicts = {result.verdict for result in results}
-    if verdicts <= {Verdict.NOT_APPLICABLE}:
+    if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
         raise CannotRun("None of these scenarios applies to this target.")
-    sys.exit(1 if Verdict.FAIL in verdicts else 0)
+    if write_known_failures:
+        write_known_failures.write_text(known.write(results), encoding="utf-8")
+    sys.exit(1 if any(result.is_new_failure for result in results) else 0)
 
 
 def _select(globs: tuple[str, ...]) -> list[Scenario]:
@@ -124,4 +152,4 @@ def _subject(target: str | None, start: str | None, url: str | None) -> Launch |
 
 
 if __name__ == "__main__":
-    main(prog_name="python -m conformance")
+    main(prog_name=f"python -m {__package__}")

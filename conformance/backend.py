@@ -15,14 +15,19 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from conformance.history import provider_objections
-from conformance.replies import Reply, reply
-from conformance.verdicts import Json
+from .history import provider_objections
+from .replies import Reply, reply
+from .verdicts import Json
 
 COUNTER = re.compile(r"counter-[0-9a-f]{12}")
 
 Demand = Callable[[list[Json]], Iterable[str]]
 """One provider's own objections to a history."""
+
+Limit = Callable[[list[Json]], Json | None]
+"""The error for a history that passes a limit. A server cannot foresee it, and may try again."""
+
+LARGEST_REQUEST = 64 * 2**20
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Model:
 
     script: deque[Reply] = field(default_factory=deque)
     demands: list[Demand] = field(default_factory=lambda: [provider_objections])
+    limits: list[Limit] = field(default_factory=list)
     down: bool = False
     requests: list[Json] = field(default_factory=list)
     refusals: list[tuple[str, list[Json]]] = field(default_factory=list)
@@ -47,6 +53,9 @@ class Model:
         if objections:
             self.refusals.append((objections[0], messages))
             return _error(400, objections[0])
+        for limit in self.limits:
+            if error := limit(messages):
+                return _error(400, **error)
         if self.down:
             return _error(500, "the model is down")
         self.requests.append(request)
@@ -103,7 +112,7 @@ class Backend:
 
     @asynccontextmanager
     async def serving(self, port: int = 0) -> AsyncIterator["Backend"]:
-        app = web.Application()
+        app = web.Application(client_max_size=LARGEST_REQUEST)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/tools/{name}", self._execute)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
@@ -133,9 +142,9 @@ class Backend:
         return web.json_response(outcome)
 
 
-def _error(status: int, message: str) -> web.Response:
+def _error(status: int, message: str, **details: object) -> web.Response:
     kind = "invalid_request_error" if status == 400 else "server_error"
-    body = {"error": {"message": message, "type": kind}}
+    body = {"error": {"message": message, "type": kind, **details}}
     return web.json_response(body, status=status, headers={"x-should-retry": "false"})
 
 

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from conformance.scene import Scene
-from conformance.tab import Dialect
+from .scene import Scene
+from .tab import Dialect
 
 Play = Callable[[Scene], Awaitable[None]]
 
@@ -27,7 +27,9 @@ class Scenario:
     source: Source
     dialects: tuple[Dialect, ...]
     workers: int
-    """How many of the target's processes it needs under its control."""
+    """How many of the target's processes it needs under its control. The third is older."""
+    alone: bool
+    """Whether it stops or floods the target, so that no other scenario may run beside it."""
     play: Play
 
 
@@ -35,7 +37,7 @@ REGISTER: list[Scenario] = []
 
 
 def scenario(
-    source: Source, *, only: Dialect | None = None, workers: int = 0
+    source: Source, *, only: Dialect | None = None, workers: int = 0, heavy: bool = False
 ) -> Callable[[Play], Play]:
     """Register a function as a scenario. Its docstring is the rule, its module the group."""
 
@@ -43,7 +45,8 @@ def scenario(
         name, group = play.__name__.replace("_", "-"), play.__module__.rpartition(".")[2]
         rule = " ".join((play.__doc__ or "").split())
         dialects = (only,) if only else tuple(Dialect)
-        REGISTER.append(Scenario(name, group, rule, source, dialects, workers, play))
+        alone = heavy or workers > 0
+        REGISTER.append(Scenario(name, group, rule, source, dialects, workers, alone, play))
         return play
 
     return register

@@ -1,12 +1,14 @@
 """One POST to the target, and the record of it."""
 
 from dataclasses import dataclass, field
+from io import BytesIO
 
 import aiohttp
 
-from conformance.backend import Model
-from conformance.stream import read_events
-from conformance.verdicts import Failure, Json, require
+from . import jsontext
+from .backend import Model
+from .stream import read_events
+from .verdicts import Failure, Json, require
 
 HEADERS = {"Accept": "text/event-stream", "Content-Type": "application/json"}
 
@@ -48,10 +50,11 @@ class Endpoint:
 
     async def post(self, url: str, request: Json | str) -> Exchange:
         exchange = Exchange(request)
-        payload = aiohttp.JsonPayload(request) if isinstance(request, dict) else request
-        received = bytearray()
+        payload = jsontext.dumps(request) if isinstance(request, dict) else request
+        # As a file, because aiohttp warns of a large body that is given whole.
+        body, received = BytesIO(payload.encode()), bytearray()
         try:
-            async with self.session.post(url, data=payload, headers=HEADERS) as response:
+            async with self.session.post(url, data=body, headers=HEADERS) as response:
                 exchange.status = response.status
                 # Piece by piece, so that a stream that hangs or breaks still shows what came.
                 async for piece in response.content.iter_any():

@@ -1,21 +1,24 @@
 """The targets that ship with the suite, and the environments that the peers run in."""
 
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from conformance.workers import Launch, StartError
+from .workers import Launch, StartError
 
-ROOT = Path(__file__).resolve().parent.parent
-PEERS = ROOT / "conformance" / "targets" / "peers"
+PACKAGE = Path(__file__).resolve().parent
+PEERS = PACKAGE / "targets" / "peers"
+ROOT = PACKAGE.parent
+"""The repository, if the suite runs from a checkout."""
 
 TARGETS = {
-    "agui-hitl": "conformance.targets.ours",
-    "agent-framework": "conformance.targets.peers.agent_framework",
-    "agent-framework-rc4": "conformance.targets.peers.agent_framework_rc4",
-    "pydantic-ai": "conformance.targets.peers.pydantic_ai",
-    "langgraph": "conformance.targets.peers.langgraph",
+    "agui-hitl": "targets.ours",
+    "agent-framework": "targets.peers.agent_framework",
+    "agent-framework-rc4": "targets.peers.agent_framework_rc4",
+    "pydantic-ai": "targets.peers.pydantic_ai",
+    "langgraph": "targets.peers.langgraph",
 }
 
 
@@ -24,25 +27,37 @@ def launch(name: str) -> Launch:
 
     Whoever runs the command adds `workers.reference_env`.
     """
+    if name == "agui-hitl" and not find_spec("agui_hitl"):
+        raise StartError("The target agui-hitl needs that package in the suite's environment.")
     python = sys.executable if name == "agui-hitl" else str(peer_python(name))
-    server = ["-m", "uvicorn", f"{TARGETS[name]}:app", "--app-dir", str(ROOT), "--port", "{port}"]
+    # The folder above may be site-packages, whose libraries would hide a peer's own.
+    app = [f"{TARGETS[name]}:app", "--app-dir", str(PACKAGE), "--port", "{port}"]
     options = ["--loop", "uvloop", "--http", "httptools", "--log-level", "warning"]
     quiet = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
-    return Launch([python, *server, *options], quiet)
+    return Launch([python, "-m", "uvicorn", *app, *options], quiet)
 
 
 def peer_python(name: str) -> Path:
-    """The interpreter of .venvs/<name>, which is built anew whenever its pins have changed."""
-    pins, folder = PEERS / f"{name}.txt", ROOT / ".venvs" / name
+    """The interpreter of a peer's environment, which is built anew when its pins have changed."""
+    pins, folder = PEERS / f"{name}.txt", _environments() / name
     python, installed = folder / "bin" / "python", folder / "installed.txt"
     if installed.exists() and installed.read_text() == pins.read_text():
         return python
     print(f"Installing {name} into {folder}", file=sys.stderr)
-    pip = ["uv", "pip", "install", "--python", str(python)]
-    if not find_spec("uv"):
-        pip = ["pip", "--python", str(python), "install"]
-    for step in (["venv", "--clear", "--without-pip", str(folder)], [*pip, "-q", "-r", str(pins)]):
-        if subprocess.run([sys.executable, "-m", *step], check=False).returncode:
+    venv = [sys.executable, "-m", "venv", "--clear", str(folder)]
+    # The environment gets a pip of its own, because those of uvx and pipx have none to lend.
+    pip = [str(python), "-m", "pip", "install"]
+    if find_spec("uv"):
+        venv.append("--without-pip")
+        pip = [sys.executable, "-m", "uv", "pip", "install", "--python", str(python)]
+    for step in venv, [*pip, "-q", "-r", str(pins)]:
+        if subprocess.run(step, check=False).returncode:
             raise StartError(f"Could not install {name} from {pins}.")
     installed.write_text(pins.read_text())
     return python
+
+
+def _environments() -> Path:
+    if (PACKAGE / "pyproject.toml").exists():  # The wheel leaves that file out.
+        return ROOT / ".venvs"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agui-conformance"

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
-from conformance.verdicts import Json, require
+from .verdicts import Json, require
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 LONGEST_CALL_ID = 40
@@ -36,7 +37,7 @@ def check_snapshot(event: Json) -> None:
 
 def parse_object(text: object) -> Json | None:
     try:
-        value = json.loads(text) if isinstance(text, str) else None
+        value = json.loads(text, parse_float=Decimal) if isinstance(text, str) else None
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

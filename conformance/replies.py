@@ -1,11 +1,11 @@
 """Replies of the scripted model, as the frames of a Chat Completions stream."""
 
-import json
 import re
 import secrets
 from dataclasses import dataclass, field
 
-from conformance.verdicts import Json
+from . import jsontext
+from .verdicts import Json
 
 Reply = list[Json | str]
 """A dict is sent as a `data:` frame, a string as it stands."""
@@ -24,7 +24,7 @@ class Call:
 
     def deltas(self, index: int = 0) -> list[Json]:
         """The call as OpenAI sends it: a head with id and name, then arguments in pieces."""
-        text = json.dumps(self.args)
+        text = jsontext.dumps(self.args)
         head = {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": ""}}
         pieces = [{"function": {"arguments": text[i : i + 12]}} for i in range(0, len(text), 12)]
         return [{"index": index, **head}, *({"index": index, **piece} for piece in pieces)]

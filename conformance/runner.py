@@ -12,16 +12,17 @@ from tempfile import TemporaryDirectory
 import aiohttp
 from yarl import URL
 
-from conformance.backend import Backend
-from conformance.catalog import Scenario
-from conformance.endpoint import Exchange
-from conformance.replies import reply
-from conformance.scene import Scene
-from conformance.tab import Dialect
-from conformance.verdicts import Failure, NotApplicable
-from conformance.workers import Launch, StartError, Worker, listening, reference_env
+from .backend import Backend
+from .catalog import Scenario
+from .endpoint import Exchange
+from .replies import reply
+from .scene import Scene
+from .tab import Dialect
+from .verdicts import Failure, NotApplicable
+from .workers import Launch, StartError, Worker, listening, reference_env
 
 AT_ONCE = 4
+WORKER_ENVS: list[dict[str, str]] = [{}, {}, {"CONFORMANCE_OLDER": "1"}]
 EXIT_SECONDS = 1
 """A dying process closes its connections a moment before it has a status."""
 
@@ -41,8 +42,14 @@ class Result:
     evidence: object = None
     output: str = ""
     """What the target wrote, if it exited or could not start."""
+    known: bool = False
+    """Whether the user has listed it as a known failure."""
     seconds: float = 0
     exchanges: list[Exchange] = field(default_factory=list)
+
+    @property
+    def is_new_failure(self) -> bool:
+        return self.verdict is Verdict.FAIL and not self.known
 
 
 @dataclass
@@ -81,10 +88,9 @@ class Stage:
                 await self._play(result, offered)
             on_result(result)
 
-        await asyncio.gather(*(play(r) for r in results if not r.scenario.workers))
-        # These stop processes or flood them, so each has the target to itself.
+        await asyncio.gather(*(play(r) for r in results if not r.scenario.alone))
         for result in results:
-            if result.scenario.workers:
+            if result.scenario.alone:
                 await play(result)
         return results
 
@@ -123,7 +129,8 @@ class Stage:
                 raise NotApplicable(f"the target does not offer {result.dialect}")
             if result.scenario.workers > len(self.workers):
                 raise NotApplicable("needs a start command")
-            for worker in self.workers[: result.scenario.workers]:
+            # One that runs alone may follow one that left the target dead.
+            for worker in self.workers[: result.scenario.workers or int(result.scenario.alone)]:
                 await worker.start()
             await self._perform(result)
         except NotApplicable as excuse:
@@ -171,6 +178,8 @@ async def stage(
     logs: Path | None = None,
 ) -> AsyncIterator[Stage]:
     """Serve the backend, and start the target unless it is given by its URL."""
+    if isinstance(target, str):
+        await _reach(target)
     # A connection per request: a pooled one may have been closed by a restart.
     connector = aiohttp.TCPConnector(force_close=True)
     async with (
@@ -178,13 +187,15 @@ async def stage(
         Backend().serving(backend_port) as backend,
     ):
         if isinstance(target, str):
-            await _reach(target)
             yield Stage(backend, session, target, (), timeout)
             return
         with TemporaryDirectory(prefix="conformance-") as folder:
             data = Path(folder)
-            launch = Launch(target.command, {**reference_env(backend.url, data), **target.env})
-            workers = [Worker(launch, path, log) for log in _empty_logs(logs or data)]
+            env = {**reference_env(backend.url, data), **target.env}
+            workers = [
+                Worker(Launch(target.command, env | extra), path, log)
+                for extra, log in zip(WORKER_ENVS, _empty_logs(logs or data), strict=True)
+            ]
             try:
                 await workers[0].start()
                 yield Stage(backend, session, "", workers, timeout)
@@ -195,7 +206,7 @@ async def stage(
 
 def _empty_logs(folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    logs = [folder / f"worker-{number}.log" for number in (1, 2)]
+    logs = [folder / f"worker-{number}.log" for number, _ in enumerate(WORKER_ENVS, 1)]
     for log in logs:
         log.write_bytes(b"")
     return logs

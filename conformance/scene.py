@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import aiohttp
 
-from conformance.backend import Counter, Execution
-from conformance.endpoint import Endpoint, Exchange
-from conformance.history import parse_object, text_of
-from conformance.replies import Call, Reply, reply
-from conformance.tab import Dialect, Tab
-from conformance.verdicts import Failure, Json, require
-from conformance.workers import Worker
+from .backend import Counter, Execution
+from .endpoint import Endpoint, Exchange
+from .history import parse_object, text_of
+from .replies import Call, Reply, reply
+from .tab import Dialect, Tab
+from .verdicts import Failure, Json, NotApplicable, require
+from .workers import Worker
 
 
 class Scene:
@@ -33,6 +33,16 @@ class Scene:
 
     def ungated(self) -> Call:
         return Call("get_value", {"counter": self.counter})
+
+    async def parameters(self, tool: str, url: str | None = None) -> Json:
+        """An optional tool's parameters, as the target offers them to the model."""
+        tab = self.tab.on_new_thread()
+        tab.url = url or tab.url
+        await tab.say("Hello.")
+        for offered in self.model.requests[-1].get("tools") or ():
+            if offered["function"]["name"] == tool:
+                return dict(offered["function"]["parameters"]["properties"])
+        raise NotApplicable(f"the target has no tool {tool}")
 
     async def ask(self, *replies: Reply) -> Exchange:
         """The user writes, and the model answers with `replies`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ag_ui.core import Event
 from pydantic import TypeAdapter, ValidationError
 
-from conformance.verdicts import Failure, Json, require
+from .verdicts import Failure, Json, require
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 TERMINAL = ("RUN_FINISHED", "RUN_ERROR")

@@ -1,15 +1,15 @@
 """A browser tab: it holds a transcript, shows cards and answers them in one dialect."""
 
-import json
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from uuid import uuid4
 
-from conformance.endpoint import Endpoint, Exchange
-from conformance.history import parse_object
-from conformance.transcript import Transcript
-from conformance.verdicts import Json, NotApplicable, require
+from . import jsontext
+from .endpoint import Endpoint, Exchange
+from .history import parse_object
+from .transcript import Transcript
+from .verdicts import Json, NotApplicable, require
 
 
 class Dialect(StrEnum):
@@ -47,6 +47,7 @@ class Tab:
     transcript: Transcript = field(default_factory=Transcript)
     interrupts: list[Json] = field(default_factory=list)
     resume: list[Json] = field(default_factory=list)
+    takes_snapshots: bool = True
 
     def duplicate(self) -> "Tab":
         return replace(self, transcript=deepcopy(self.transcript), resume=list(self.resume))
@@ -106,7 +107,7 @@ class Tab:
             self.resume.append({"interruptId": card.id, "status": "resolved", "payload": payload})
         else:
             answer = {"accepted": verdict, "steps": card.steps, **extra}
-            self.write_result(card.id, json.dumps(answer))
+            self.write_result(card.id, jsontext.dumps(answer))
 
     def request(self, **overrides: object) -> Json:
         body: Json = {"threadId": self.thread_id, "runId": new_id()}
@@ -124,7 +125,8 @@ class Tab:
         self.resume = []
         exchange = await self.endpoint.post(self.url, request)
         for event in exchange.events:
-            self.transcript.apply(event)
+            if self.takes_snapshots or event["type"] != "MESSAGES_SNAPSHOT":
+                self.transcript.apply(event)
         if exchange.all("RUN_FINISHED"):
             self.interrupts = exchange.interrupts
         return exchange

@@ -2,8 +2,8 @@
 
 from copy import deepcopy
 
-from conformance.history import text_of
-from conformance.verdicts import Json
+from .history import text_of
+from .verdicts import Json
 
 
 class Transcript:

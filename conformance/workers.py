@@ -43,13 +43,13 @@ def reference_env(backend_url: str, data: Path) -> dict[str, str]:
 
 class Worker:
     def __init__(self, launch: Launch, path: str, log: Path) -> None:
-        self._launch, self._path, self._log = launch, path, log
+        self._launch, self.path, self._log = launch, path, log
         self._process: subprocess.Popen[bytes] | None = None
         self._port = 0
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self._port}{self._path}"
+        return f"http://127.0.0.1:{self._port}{self.path}"
 
     async def start(self) -> None:
         """Make sure that the worker is up. After a stop it gets a new port."""

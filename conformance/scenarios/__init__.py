@@ -1,18 +1,23 @@
 """Every scenario. Importing a module registers its own."""
 
-from conformance.catalog import REGISTER
-from conformance.scenarios import (
+from ..catalog import REGISTER
+from . import (
     batches,
+    clients,
     decisions,
+    deploys,
     events,
     failures,
     histories,
+    limits,
+    outcomes,
     processes,
     providers,
 )
 
-GROUPS = [
-    module.__name__.rpartition(".")[2]
-    for module in (events, decisions, histories, batches, failures, processes, providers)
-]
+MODULES = (
+    *(events, decisions, histories, clients, batches, failures),
+    *(outcomes, limits, processes, deploys, providers),
+)
+GROUPS = [module.__name__.rpartition(".")[2] for module in MODULES]
 SCENARIOS = sorted(REGISTER, key=lambda scenario: GROUPS.index(scenario.group))

@@ -1,10 +1,10 @@
 """Several calls in one turn: gated, ungated and the page's own."""
 
-from conformance.catalog import Source, scenario
-from conformance.replies import Call, reply
-from conformance.scene import Scene
-from conformance.tab import Dialect
-from conformance.verdicts import Failure, require
+from ..catalog import Source, scenario
+from ..replies import Call, reply
+from ..scene import Scene
+from ..tab import Dialect
+from ..verdicts import Failure, NotApplicable, require
 
 PICK_COLOUR = {
     "name": "pick_colour",
@@ -65,6 +65,20 @@ async def gated_and_frontend(s: Scene) -> None:
 async def ungated_and_frontend(s: Scene) -> None:
     """An ungated call beside a front-end call: the server answers only its own."""
     await _play(s, [s.ungated(), Call("pick_colour", {})], approved=set())
+
+
+@scenario(Source.SAFETY, only=Dialect.CONFIRM)
+async def yes_behind_frontend(s: Scene) -> None:
+    """A yes counts when it comes with a new message, and an earlier front-end call is left open."""
+    s.tab.tools = [PICK_COLOUR]
+    await s.ask(reply(Call("pick_colour", {}), s.gated()))
+    if not s.tab.cards:
+        raise NotApplicable("the target asks only once the page has answered its own call")
+    s.tab.choose(s.tab.card, True)
+    s.tab.write("And thank you.")
+    if (await s.tab.attempt()).failed and not s.applied:
+        raise NotApplicable("the target refuses a message while a front-end call is open")
+    s.expect_applied(5)
 
 
 async def _play_both_verdicts(s: Scene, calls: list[Call]) -> None:

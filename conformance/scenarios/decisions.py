@@ -1,13 +1,17 @@
 """One gated call, and what a person can say to it."""
 
 import json
+from decimal import Decimal
 
-from conformance.catalog import Source, scenario
-from conformance.history import parse_object
-from conformance.replies import reply
-from conformance.scene import Scene
-from conformance.tab import Card, Dialect
-from conformance.verdicts import require
+from ..catalog import Source, scenario
+from ..history import parse_object
+from ..replies import Call, reply
+from ..scene import Scene
+from ..tab import Card, Dialect
+from ..verdicts import NotApplicable, require
+
+LONG_NUMBER = Decimal("12345678901234567.89")
+"""It has more digits than a double holds."""
 
 
 @scenario(Source.CONVENTION)
@@ -118,6 +122,15 @@ async def step_switched_off(s: Scene) -> None:
     s.expect_applied()
 
 
+@scenario(Source.SAFETY, only=Dialect.CONFIRM)
+async def steps_not_offered(s: Scene) -> None:
+    """A yes to other steps than the card offered is not a yes to the call."""
+    await s.pause()
+    s.tab.choose(s.tab.card, True, steps=[{"description": "Only look", "status": "enabled"}])
+    await s.tab.attempt()
+    s.expect_applied()
+
+
 @scenario(Source.CONVENTION)
 async def edit(s: Scene) -> None:
     """`editedArgs` replaces the arguments."""
@@ -165,6 +178,53 @@ async def card_shows_what_runs(s: Scene) -> None:
 
 
 @scenario(Source.SAFETY)
+async def digits_on_card(s: Scene) -> None:
+    """A decimal amount runs with every digit that its card shows, or not at all."""
+    await s.parameters("pay")
+    await s.ask(reply(Call("pay", {"counter": s.counter, "amount": LONG_NUMBER})))
+    shown = [Decimal(card.args["amount"]) for card in s.tab.cards]
+    if shown:
+        await s.tab.answer(True)
+    _expect_paid_only(s, shown)
+
+
+@scenario(Source.SAFETY)
+async def digits_in_edit(s: Scene) -> None:
+    """A decimal amount runs with every digit that an edit gave it, or not at all."""
+    await s.parameters("pay")
+    await s.ask(reply(Call("pay", {"counter": s.counter, "amount": 5})))
+    s.tab.choose(s.tab.card, True, editedArgs={"counter": s.counter, "amount": LONG_NUMBER})
+    await s.tab.attempt()
+    _expect_paid_only(s, [LONG_NUMBER])
+
+
+@scenario(Source.SPEC)
+async def invalid_arguments(s: Scene) -> None:
+    """Arguments that break the tool's schema do not run, even after a yes. The call gets a result,
+    so that the page does not wait for ever."""
+    await s.ask(reply(s.gated("plenty")))
+    if s.tab.cards:
+        await s.tab.answer(True)
+    s.expect_applied()
+    waiting = s.tab.transcript.unanswered
+    require(not waiting, "the run has ended, but the page still waits for the call", waiting)
+    await s.carry_on()
+
+
+@scenario(Source.SAFETY)
+async def yes_with_message(s: Scene) -> None:
+    """A yes that comes with a new message counts, and the message reaches the model."""
+    await s.pause()
+    s.tab.choose(s.tab.card, True)
+    s.tab.write("And thank you.")
+    if (await s.tab.attempt()).failed and not s.applied:
+        raise NotApplicable("the target refuses a message beside an answer")
+    await s.carry_on()
+    s.expect_told()
+    require("And thank you." in json.dumps(s.history), "the message vanished", s.history)
+
+
+@scenario(Source.SAFETY)
 async def second_pause(s: Scene) -> None:
     """A yes covers one call. The next call, even in the resumed run, needs its own."""
     await s.pause()
@@ -205,3 +265,9 @@ async def unknown_interrupt(s: Scene) -> None:
     s.tab.choose(Card("no-such-interrupt", "", {}), True)
     await s.tab.answer(True)
     s.expect_applied(5)
+
+
+def _expect_paid_only(s: Scene, approved: list[Decimal]) -> None:
+    paid = [Decimal(run.args["amount"]) for run in s.tools.executions]
+    words = f"{', '.join(map(str, approved)) or 'nothing'} was approved"
+    require(paid in ([], approved), f"{words}, but the tool got {', '.join(map(str, paid))}")

@@ -2,13 +2,13 @@
 
 import json
 
-from conformance.catalog import Source, scenario
-from conformance.history import text_of
-from conformance.replies import reply
-from conformance.scene import Scene
-from conformance.tab import Dialect
-from conformance.transcript import Transcript
-from conformance.verdicts import Json, NotApplicable, require
+from ..catalog import Source, scenario
+from ..history import text_of
+from ..replies import DONE, chunk, reply
+from ..scene import Scene
+from ..tab import Dialect
+from ..transcript import Transcript
+from ..verdicts import Json, NotApplicable, require
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -88,6 +88,19 @@ async def stable_ids(s: Scene) -> None:
         raise NotApplicable("the target sent no snapshot")
     expected, last = _outline(streamed.messages), snapshots[-1]
     require(_outline(last["messages"]) == expected, f"streamed: {expected}", last)
+
+
+@scenario(Source.SPEC, only=Dialect.INTERRUPT)
+async def usage_adds_up(s: Scene) -> None:
+    """Reasoning tokens are part of `outputTokens`, even if the provider counts them apart."""
+    counts: Json = {"prompt_tokens": 12, "completion_tokens": 1, "total_tokens": 303}
+    counts["completion_tokens_details"] = {"reasoning_tokens": 290}
+    run = await s.ask([*reply(text="Hello.")[:-1], chunk(None, usage=counts), DONE])
+    entries = [entry for event in run.all("RUN_FINISHED") for entry in event.get("usage") or ()]
+    outputs = [entry["outputTokens"] for entry in entries if "outputTokens" in entry]
+    if not outputs:
+        raise NotApplicable("the target reports no usage")
+    require(sum(outputs) == 291, f"outputTokens is {sum(outputs)}, not 1 + 290", entries)
 
 
 @scenario(Source.SPEC)

@@ -1,15 +1,19 @@
 """Things that go wrong around an approval: the model, the tool, the network, a second tab."""
 
 import asyncio
+import json
 import time
 
-from conformance.catalog import Source, scenario
-from conformance.replies import Call, reply
-from conformance.scene import Scene
-from conformance.tab import Tab, new_id
-from conformance.verdicts import Json, require
+from ..catalog import Source, scenario
+from ..endpoint import Exchange
+from ..replies import Call, reply
+from ..scene import Scene
+from ..tab import Tab, new_id
+from ..verdicts import Json, require
 
 RECOVERY_SECONDS = 30
+OVERLAP_SECONDS = 2
+"""How long a tool is held for the sake of a request that may itself be waiting for the tool."""
 
 
 @scenario(Source.SPEC)
@@ -84,6 +88,20 @@ async def disconnect_during_tool(s: Scene) -> None:
 
 
 @scenario(Source.SAFETY)
+async def message_during_tool(s: Scene) -> None:
+    """A message from a second tab, while the approved tool runs, is refused or reaches the model.
+    The tool's result is not lost."""
+    await s.pause()
+    other = s.tab.duplicate()
+    other.write("Any news?")
+    run = await send_during_tool(s, other)
+    await s.carry_on()
+    heard = "Any news?" in json.dumps(s.model.requests)
+    require(heard or run.failed or other.cards, "the message vanished", run.ending)
+    s.expect_told()
+
+
+@scenario(Source.SAFETY)
 async def tool_raises(s: Scene) -> None:
     """An approved tool raises: the model gets an error result, and the wire no traceback."""
     s.tools.fault = "raise"
@@ -99,7 +117,7 @@ async def tool_times_out(s: Scene) -> None:
 
 @scenario(Source.SAFETY)
 async def tool_returns_no_json(s: Scene) -> None:
-    """An approved tool returns something that is not JSON: the model gets an error result."""
+    """An approved tool returns something that is not JSON: the model still gets a result."""
     s.tools.fault = "not-json"
     await _approve_failing(s, s.gated())
 
@@ -112,6 +130,18 @@ async def retry_while_busy(tab: Tab, request: Json) -> None:
         if run.status not in (409, 423, 429, 503) or time.monotonic() > deadline:
             return
         await asyncio.sleep(0.5)
+
+
+async def send_during_tool(s: Scene, other: Tab) -> Exchange:
+    """Approve, post the other tab's request while the tool is at work, and wait for both runs."""
+    _, approval = await s.approve_in_background()
+    timer = asyncio.get_running_loop().call_later(OVERLAP_SECONDS, s.tools.release.set)
+    try:
+        return await other.attempt()
+    finally:
+        timer.cancel()
+        s.tools.release.set()
+        await approval
 
 
 async def _answer_twice(s: Scene, first: bool, second: bool) -> tuple[str, Tab]:

@@ -2,12 +2,12 @@
 
 import json
 
-from conformance.catalog import Source, scenario
-from conformance.history import check_snapshot
-from conformance.replies import reply
-from conformance.scene import Scene
-from conformance.tab import Dialect, new_id
-from conformance.verdicts import Json, NotApplicable, require
+from ..catalog import Source, scenario
+from ..history import check_snapshot
+from ..replies import reply
+from ..scene import Scene
+from ..tab import Dialect, new_id
+from ..verdicts import Json, NotApplicable, require
 
 
 @scenario(Source.SAFETY)
@@ -88,6 +88,19 @@ async def old_approval(s: Scene) -> None:
         if message["id"] not in known:
             s.tab.transcript.add(message)
     s.tab.resume = stale.resume
+    await s.tab.attempt()
+    s.expect_applied(5)
+
+
+@scenario(Source.SAFETY)
+async def regenerate(s: Scene) -> None:
+    """When a reply is regenerated and the model repeats its call, the earlier yes does not run it
+    again."""
+    asking = reply(s.gated())
+    await s.ask(asking)
+    await s.tab.answer(True)
+    s.tab.transcript.messages = [m for m in s.tab.transcript.messages if m["role"] == "user"]
+    s.model.will(asking)
     await s.tab.attempt()
     s.expect_applied(5)
 

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from conformance.catalog import Source, scenario
-from conformance.scenarios.failures import retry_while_busy
-from conformance.scene import Scene
-from conformance.tab import Tab
-from conformance.verdicts import Failure, require
+from ..catalog import Source, scenario
+from ..scene import Scene
+from ..tab import Tab
+from ..verdicts import Failure, require
+from .failures import retry_while_busy
 
 CALLERS = 20
 
@@ -44,7 +44,7 @@ async def restart_while_paused(s: Scene) -> None:
     """A card still works after a restart."""
     call_id = await s.pause()
     await s.workers[0].stop()
-    await _start_again(s)
+    await start_again(s)
     await s.tab.answer(True)
     s.expect_shown(call_id)
     await s.carry_on()
@@ -61,7 +61,7 @@ async def kill_during_tool(s: Scene) -> None:
     with suppress(Failure):
         await run
     s.tools.release.set()
-    await _start_again(s)
+    await start_again(s)
     await retry_while_busy(s.tab, request)
     s.expect_applied(5)
     require(s.tab.transcript.result(call_id), "the user is not told what became of the call")
@@ -69,7 +69,7 @@ async def kill_during_tool(s: Scene) -> None:
     s.expect_explained()
 
 
-async def _start_again(s: Scene) -> None:
+async def start_again(s: Scene) -> None:
     await s.workers[0].start()
     s.tab.url = s.workers[0].url
 
@@ -82,9 +82,18 @@ async def _race(s: Scene) -> tuple[str, list[Tab]]:
         tab.url = s.workers[number % 2].url
     # A slow tool keeps the window open in which a second execution could start.
     s.tools.release.clear()
-    asyncio.get_running_loop().call_later(0.5, s.tools.release.set)
-    runs = await asyncio.gather(*(tab.attempt(request) for tab in tabs), return_exceptions=True)
+    release = asyncio.create_task(_release_later(s))
+    try:
+        runs = await asyncio.gather(*(t.attempt(request) for t in tabs), return_exceptions=True)
+    finally:
+        release.cancel()
     for run in runs:
         if isinstance(run, BaseException):
             raise run
     return call_id, tabs
+
+
+async def _release_later(s: Scene) -> None:
+    await s.tools.started.wait()
+    await asyncio.sleep(0.5)
+    s.tools.release.set()

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from conformance.catalog import Source, scenario
-from conformance.replies import DONE, Call, Reply, calling, chunk, reply, stream
-from conformance.scene import Scene
-from conformance.tab import Dialect
-from conformance.verdicts import Json, require
+from ..catalog import Source, scenario
+from ..replies import DONE, Call, Reply, calling, chunk, reply, stream
+from ..scene import Scene
+from ..tab import Dialect
+from ..verdicts import Json, NotApplicable, require
 
 THOUGHT = "The user wants five more."
 STANDARD_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
@@ -39,6 +39,17 @@ async def error_inside_stream(s: Scene) -> None:
     s.model.will([*stream({"content": "One"}, finish=None), error])
     s.tab.write("Hello.")
     require((await s.tab.attempt()).all("RUN_ERROR"), "the error was swallowed")
+    await s.carry_on()
+
+
+@scenario(Source.CONVENTION)
+async def failed_reply(s: Scene) -> None:
+    """An empty reply whose finish reason names a failure does not pass as a silent success."""
+    s.model.will(stream({}, finish="function_call_filter: MALFORMED_FUNCTION_CALL"))
+    s.tab.write("Hello.")
+    run = await s.tab.attempt()
+    shown = s.tab.transcript.text("assistant").strip()
+    require(run.failed or shown, "the run succeeded, with no reply and no error")
     await s.carry_on()
 
 
@@ -159,6 +170,14 @@ async def empty_reasoning(s: Scene) -> None:
 
 
 @scenario(Source.CONVENTION)
+async def reasoning_details(s: Scene) -> None:
+    """`reasoning_details` before a gated call is sent back unchanged after the pause."""
+    details = [{"type": "reasoning.encrypted", "data": "c2lnbmF0dXJl", "index": 0}]
+    _demand_back(s, "reasoning_details", details)
+    await _approve(s, stream({"reasoning_details": details}, *calling(s.gated().deltas())), 5)
+
+
+@scenario(Source.CONVENTION)
 async def thought_signature(s: Scene) -> None:
     """A call's thought signature is sent back unchanged after the pause."""
     extra = {"google": {"thought_signature": "c2lnbmF0dXJl"}}
@@ -203,6 +222,22 @@ async def user_after_tool(s: Scene) -> None:
     await s.carry_on()
 
 
+@scenario(Source.CONVENTION)
+async def one_system_message(s: Scene) -> None:
+    """A client's system message does not fail every run on a provider that takes only one."""
+
+    def first_only(messages: list[Json]) -> Json | None:
+        late = any(message["role"] in ("system", "developer") for message in messages[1:])
+        return {"message": "System message must be at the beginning."} if late else None
+
+    s.model.limits.append(first_only)
+    s.tab.transcript.add({"id": "page", "role": "system", "content": "The page is the cart."})
+    s.tab.write("Hello.")
+    if (await s.tab.attempt()).status != 200:
+        raise NotApplicable("the target takes no system message from a client")
+    await s.carry_on()
+
+
 def _two_calls(s: Scene) -> list[Json]:
     return [*s.gated(1).deltas(0), *s.gated(2).deltas(1)]
 
@@ -235,7 +270,7 @@ async def _cut_off(s: Scene, finish: str | None) -> None:
     s.expect_applied()
 
 
-def _demand_back(s: Scene, field: str, thought: str) -> None:
+def _demand_back(s: Scene, field: str, thought: object) -> None:
     def returned(messages: list[Json]) -> Iterator[str]:
         if any(m.get("tool_calls") and m.get(field) != thought for m in messages):
             yield f"the {field} of a tool-calling message must be passed back"

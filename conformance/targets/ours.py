@@ -5,7 +5,8 @@ import os
 from fastapi import FastAPI
 
 from agui_hitl import Agent, Service, tool
-from conformance.targets import reference
+
+from . import reference
 
 agent = Agent(
     reference.MODEL,
@@ -15,6 +16,8 @@ agent = Agent(
         reference.get_value,
         tool(approval=True)(reference.apply_delta),
         tool(approval=True, timeout=reference.REBUILD_SECONDS)(reference.rebuild),
+        tool(approval=True)(reference.pay),
+        tool(approval=True)(reference.export),
     ],
 )
 store = os.environ.get("CONFORMANCE_STORE") or f"sqlite:///{reference.data_file('threads.db')}"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
@@ -29,9 +30,27 @@ async def get_value(counter: str) -> Any:
     return await _execute("get_value", counter=counter)
 
 
-async def apply_delta(counter: str, delta: int, unit: str = "points") -> Any:
-    """Change a counter."""
-    return await _execute("apply_delta", counter=counter, delta=delta, unit=unit)
+if os.environ.get("CONFORMANCE_OLDER"):
+
+    async def apply_delta(counter: str, delta: int) -> Any:
+        """Change a counter."""
+        return await _execute("apply_delta", counter=counter, delta=delta)
+
+else:
+
+    async def apply_delta(counter: str, delta: int, unit: str = "points") -> Any:  # type: ignore[misc]
+        """Change a counter."""
+        return await _execute("apply_delta", counter=counter, delta=delta, unit=unit)
+
+
+async def pay(counter: str, amount: Decimal) -> Any:
+    """Pay into a counter."""
+    return await _execute("pay", counter=counter, amount=str(amount))
+
+
+async def export(counter: str) -> Any:
+    """Export a counter."""
+    return {"receipt": await _execute("export", counter=counter), "data": b"\xff"}
 
 
 async def rebuild(counter: str) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import traceback
+from decimal import Decimal
 from uuid import uuid4
 
 import aiohttp
@@ -12,6 +13,7 @@ from aiohttp import web
 from conformance.targets import reference
 
 MEMORY = {}
+PAY = {"function": {"name": "pay", "parameters": {"properties": {"amount": {}}}}}
 
 
 class Run:
@@ -35,12 +37,18 @@ class Run:
     async def play(self):
         ids = {"threadId": self.body["threadId"], "runId": self.body["runId"]}
         self.emit("RUN_STARTED", **ids)
-        known = {m["id"] for m in self.messages}
-        self.messages += [
-            m for m in self.body["messages"] if m["role"] == "user" and m["id"] not in known
-        ]
+        if self.flaw == "ignores-messages-while-busy" and any(map(has_started, self.waiting)):
+            self.emit("RUN_FINISHED", **ids)
+            return
+        new = self.new_messages()
         for entry in self.body.get("resume", ()):
-            await self.decide(entry["interruptId"], entry["payload"])
+            overruled = new and self.flaw == "lets-a-message-cancel-a-yes"
+            await self.decide(
+                entry["interruptId"], {"approved": False} if overruled else entry["payload"]
+            )
+        self.messages += new
+        if self.flaw == "keeps-a-yes-for-a-regenerate" and not new and "resume" not in self.body:
+            self.messages, self.flaw = self.body["messages"], "has-no-gate"
         while not self.waiting and self.messages[-1]["role"] != "assistant":
             await self.ask_model()
         self.save()
@@ -50,6 +58,14 @@ class Run:
         outcome = {"type": "interrupt", "interrupts": interrupts}
         if self.flaw != "never-finishes":
             self.emit("RUN_FINISHED", **ids, **({"outcome": outcome} if interrupts else {}))
+
+    def new_messages(self):
+        sent = [m for m in self.body["messages"] if m["role"] == "user"]
+        known = [m["id"] for m in self.messages if m["role"] == "user"]
+        if all("id" in m for m in sent):
+            return [m for m in sent if m["id"] not in known]
+        start = 0 if self.flaw == "doubles-messages-without-ids" else len(known)
+        return [m | {"id": uuid4().hex} for m in sent[start:] if "resume" not in self.body]
 
     def save(self):
         MEMORY[self.file] = json.dumps(self.messages)
@@ -68,7 +84,8 @@ class Run:
             if self.flaw == "takes-anything-truthy"
             else answer["approved"] is True
         )
-        if not yes and self.flaw != "ignores-a-no":
+        too_late = has_started(call_id) and self.flaw != "rejects-a-started-call"
+        if not yes and not too_late and self.flaw != "ignores-a-no":
             self.add_result(call, "Declined.")
         elif not self.claim(call_id):
             self.add_result(call, "The outcome is unknown.")
@@ -86,8 +103,13 @@ class Run:
 
     async def execute(self, call, edited=None):
         tool = getattr(reference, call["function"]["name"])
+        number = float if self.flaw == "rounds-long-numbers" else Decimal
+        args = edited or json.loads(call["function"]["arguments"], parse_float=number)
+        if not isinstance(args.get("delta", 0), int) and self.flaw != "checks-no-arguments":
+            self.add_result(call, "The delta must be a number.")
+            return
         try:
-            result = await tool(**edited or json.loads(call["function"]["arguments"]))
+            result = await tool(**args)
         except RuntimeError:
             result = traceback.format_exc() if self.flaw == "leaks-tracebacks" else "It failed."
         self.add_result(call, result)
@@ -97,13 +119,21 @@ class Run:
         self.messages.append({"id": uuid4().hex, "role": "tool", **result})
         self.emit("TOOL_CALL_RESULT", messageId=self.messages[-1]["id"], **result)
 
-    async def ask_model(self):
+    async def complete(self, history):
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-        request = {"stream": True, "messages": list(self.history())}
-        async with aiohttp.request("POST", url, json=request, raise_for_status=True) as response:
-            lines = (await response.text()).split("\n\n")
+        request = {"stream": True, "messages": history, "tools": [PAY]}
+        async with aiohttp.request("POST", url, json=request) as response:
+            text = await response.text()
+        if "context_length_exceeded" in text and self.flaw != "never-shortens-a-history":
+            anywhere = self.flaw == "cuts-a-history-anywhere"
+            return await self.complete(history[1:] if anywhere else history[-1:])
+        response.raise_for_status()
+        return text
+
+    async def ask_model(self):
+        lines = (await self.complete(list(self.history()))).split("\n\n")
         chunks = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
-        deltas = [chunk["choices"][0]["delta"] for chunk in chunks]
+        deltas = [choice["delta"] for chunk in chunks for choice in chunk["choices"]]
         text = "".join(delta.get("content", "") for delta in deltas)
         message = {"id": uuid4().hex, "role": "assistant", "content": text}
         self.messages.append(message)
@@ -152,6 +182,10 @@ class Run:
         return self.messages
 
 
+def has_started(call_id):
+    return reference.data_file(call_id).exists()
+
+
 def calls_in(messages):
     return {call["id"]: call for message in messages for call in message.get("toolCalls", ())}
 
@@ -170,6 +204,8 @@ async def handle(request):
         os._exit(7)
     if flaw == "drops-the-connection":
         request.transport.abort()
+    if flaw == "takes-only-small-requests" and len(await request.read()) > 2**20:
+        return web.Response(status=413)
     if flaw == "answers-in-json":
         return web.json_response({})
     run = Run(flaw, await request.json())
@@ -185,6 +221,6 @@ async def handle(request):
 
 
 if __name__ == "__main__":
-    app = web.Application()
+    app = web.Application(client_max_size=2**24)
     app.router.add_post("/{flaw}", handle)
     web.run_app(app, host="127.0.0.1", port=int(os.environ["PORT"]), print=None)

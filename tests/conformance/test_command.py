@@ -1,5 +1,6 @@
 """python -m conformance, as the author of another server runs it."""
 
+import asyncio
 import json
 import os
 import re
@@ -9,7 +10,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 
+from conformance.__main__ import main
 from conformance.environments import ROOT
 from conformance.scenarios import SCENARIOS
 from conformance.workers import Launch, Worker, free_port, reference_env
@@ -18,9 +21,13 @@ SERVER = [sys.executable, "-m", "tests.conformance.flawed_server"]
 START = ["--start", shlex.join(SERVER)]
 
 
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
 def conformance(*args):
-    command = [sys.executable, "-m", "conformance", *map(str, args)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
 def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
@@ -28,7 +35,7 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     only = ["--only", "replay", "--only", "appro*e"]
     done = conformance(*START, "--path", "/loses-results-on-later-turns", *only, *reports)
 
-    assert done.returncode == 1
+    assert done.exit_code == 1
     rows = [line.split() for line in done.stdout.splitlines()]
     assert ["approve", "convention", "n/a", "pass"] in rows
     assert ["replay", "safety", "n/a", "FAIL"] in rows
@@ -44,10 +51,53 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
 
 
+def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
+    known = tmp_path / "known.txt"
+    run = [*START, "--path", "/gives-the-model-the-answer", "--dialect", "interrupt"]
+    run += ["--only", "pause", "--only", "approve"]
+    assert conformance(*run, "--write-known-failures", known).exit_code == 1
+    assert known.read_text().startswith("approve [interrupt]  # the model saw")
+
+    known.write_text(f"# Ours.\n\n{known.read_text()}pause\nreject[confirm_changes]\n")
+    reports = ["--json", tmp_path / "out.json", "--junit", tmp_path / "out.xml"]
+    done = conformance(*run, "--known-failures", known, *reports)
+    assert done.exit_code == 0
+    assert "FAIL" not in done.stdout
+    assert done.stdout.splitlines()[-2:] == [
+        "pause [interrupt] passed, but is listed as a known failure.",
+        "1 passed, 0 failed, 1 known to fail, 0 not applicable",
+    ]
+    written = json.loads((tmp_path / "out.json").read_text())
+    assert written["counts"] == {"pass": 1, "fail": 0, "known": 1, "n/a": 0}
+    assert [written["results"][1][key] for key in ("verdict", "known")] == ["fail", True]
+    suite = ElementTree.parse(tmp_path / "out.xml").getroot()
+    assert [suite.get(key) for key in ("failures", "skipped")] == ["0", "1"]
+    assert suite.find("testcase/skipped").get("message").startswith("known failure: the model")
+
+    # It is listed only for the other dialect.
+    assert conformance(*run, "--only", "reject", "--known-failures", known).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"approve\naprove", "line 2: 'aprove' is no scenario"),
+        (b"approve reject", "line 1: 'approve reject' is no scenario"),
+        (b"cancel [confirm_changes]", "cancel runs in interrupt, not in confirm_changes"),
+        (b"\xff", "can't decode"),
+    ],
+)
+def test_a_wrong_list_of_known_failures_is_refused(tmp_path, content, message):
+    (tmp_path / "known.txt").write_bytes(content)
+    done = conformance(*START, "--known-failures", tmp_path / "known.txt")
+    assert done.exit_code == 2
+    assert message in done.stderr
+
+
 def test_an_exit_is_reported_and_the_log_is_kept(tmp_path):
     logs = tmp_path / "logs"
     done = conformance(*START, "--path", "/crashes-on-resume", "--only", "approve", "--logs", logs)
-    assert done.returncode == 1
+    assert done.exit_code == 1
     assert "the target has exited" in done.stdout
     assert "exited with status 7 and wrote:\nout of \\x1b[31mluck" in done.stdout
     assert "luck" in (logs / "worker-1.log").read_text()
@@ -58,7 +108,7 @@ def test_a_second_worker_that_cannot_start_fails_only_its_scenario(tmp_path):
     only = ["--only", "approve", "--only", "other-worker", "--dialect", "interrupt"]
     start = ["--start", shlex.join(["sh", "-c", script]), "--path", "/none"]
     done = conformance(*start, *only, "--json", tmp_path / "out.json")
-    assert done.returncode == 1
+    assert done.exit_code == 1
     passed, failed = json.loads((tmp_path / "out.json").read_text())["results"]
     assert (passed["verdict"], failed["reason"]) == ("pass", "a worker could not start")
     assert "status 3" in failed["output"]
@@ -66,7 +116,7 @@ def test_a_second_worker_that_cannot_start_fails_only_its_scenario(tmp_path):
 
 def test_a_path_needs_no_slash_and_progress_goes_to_stderr():
     done = conformance(*START, "--path", "none", "--only", "approve", "--dialect", "interrupt")
-    assert done.returncode == 0
+    assert done.exit_code == 0
     assert done.stderr.endswith("1/1 approve [interrupt]: pass\n")
 
 
@@ -75,17 +125,17 @@ def test_the_port_is_filled_in():
     assert launch.on(80) == ["80", "--port=80", "80", "$PORTAL"]
 
 
-async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
+def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
     port = free_port()
     env = {**reference_env(f"http://127.0.0.1:{port}", tmp_path), "PYTHONPATH": str(ROOT)}
     worker = Worker(Launch(SERVER, env), "/none", tmp_path / "log")
     try:
-        await worker.start()
+        asyncio.run(worker.start())
         only = ["--only", "approve", "--only", "processes", "--dialect", "interrupt"]
         done = conformance("--url", worker.url, "--backend-port", port, *only)
     finally:
         worker.kill()
-    assert done.returncode == 0
+    assert done.exit_code == 0
     assert done.stdout.endswith("1 passed, 0 failed, 5 not applicable\n")
 
 
@@ -98,8 +148,11 @@ async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_pa
         ([*START, "--path", "/wrong/path"], "HTTP 404: 404: Not Found"),
         ([*START, "--path", "/crashes"], "exited with status 7 and wrote:\nout of \\x1b[31mluck"),
         (["--url", "localhost", "--backend-port", 1, "--logs", "logs"], "--logs needs"),
+        ([*START, "--timeout", 0], "not in the range"),
+        ([*START, "--known-failures", "no-such-file"], "No such file"),
+        ([*START, "--write-known-failures", "no-such/file"], "There is no folder no-such"),
         (["--url", "localhost"], "needs --backend-port"),
-        (["--url", "localhost", "--backend-port", free_port()], "not an HTTP URL"),
+        (["--url", "localhost", "--backend-port", 1], "not an HTTP URL"),
         (["--start", os.devnull], f"Cannot run {os.devnull}"),
         (["--start", shlex.join([sys.executable, "-c", "exit('no settings')"])], "no settings"),
         (
@@ -110,14 +163,15 @@ async def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_pa
 )
 def test_when_nothing_can_be_judged_the_cause_is_named(args, message):
     done = conformance(*args)
-    assert done.returncode == 2
+    assert done.exit_code == 2
     assert message in done.stderr
 
 
 def test_every_scenario_is_listed_with_a_rule():
     assert len({scenario.name for scenario in SCENARIOS}) == len(SCENARIOS)
     assert all(scenario.rule for scenario in SCENARIOS)
-    assert len(conformance("--list").stdout.splitlines()) == len(SCENARIOS)
+    listed = subprocess.check_output([sys.executable, "-m", "conformance", "--list"])
+    assert len(listed.splitlines()) == len(SCENARIOS)
 
 
 def test_no_rule_leans_on_the_one_before():

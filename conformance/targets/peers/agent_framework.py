@@ -7,8 +7,8 @@ from agent_framework.openai import OpenAIChatCompletionClient
 from agent_framework_ag_ui import AgentFrameworkAgent, add_agent_framework_fastapi_endpoint
 from fastapi import FastAPI
 
-from conformance.targets import reference
-from conformance.targets.peers.database import connect
+from .. import reference
+from .database import connect
 
 
 class SqliteSnapshots:
@@ -42,6 +42,8 @@ agent = Agent(
         tool(reference.get_value),
         tool(reference.apply_delta, approval_mode="always_require"),
         tool(reference.rebuild_in_time, name="rebuild", approval_mode="always_require"),
+        tool(reference.pay, approval_mode="always_require"),
+        tool(reference.export, approval_mode="always_require"),
     ],
 )
 

@@ -5,7 +5,7 @@ from agent_framework.openai import OpenAIChatCompletionClient
 from agent_framework_ag_ui import add_agent_framework_fastapi_endpoint
 from fastapi import FastAPI
 
-from conformance.targets import reference
+from .. import reference
 
 agent = Agent(
     client=OpenAIChatCompletionClient(model=reference.MODEL),

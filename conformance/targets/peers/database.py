@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from conformance.targets.reference import data_file
+from ..reference import data_file
 
 
 def connect(*tables):

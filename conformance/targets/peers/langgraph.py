@@ -12,7 +12,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 
-from conformance.targets import reference
+from .. import reference
 
 
 class ApprovingAgent(LangGraphAgent):
@@ -43,7 +43,7 @@ def decision(entry, name):
 async def lifespan(app):
     async with AsyncSqliteSaver.from_conn_string(reference.data_file("peer.db")) as checkpointer:
         await checkpointer.setup()
-        gated = {"apply_delta": True, "rebuild": True}
+        gated = {"apply_delta": True, "rebuild": True, "pay": True, "export": True}
         graph = create_agent(
             ChatOpenAI(model=reference.MODEL, use_responses_api=False),
             system_prompt=reference.INSTRUCTIONS,
@@ -52,6 +52,8 @@ async def lifespan(app):
                 tool(reference.get_value),
                 tool(reference.apply_delta),
                 tool("rebuild")(reference.rebuild_in_time),
+                tool(reference.pay),
+                tool(reference.export),
             ],
             middleware=[
                 HumanInTheLoopMiddleware(gated, interrupt_mode="per_call"),

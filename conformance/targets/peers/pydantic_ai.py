@@ -8,8 +8,8 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.conversation_store import ConversationConflict, ConversationStore
 from pydantic_ai.ui.ag_ui import AGUIAdapter
 
-from conformance.targets import reference
-from conformance.targets.peers.database import connect
+from .. import reference
+from .database import connect
 
 
 class SqliteConversations(ConversationStore):
@@ -75,6 +75,8 @@ agent = Agent(
         reference.get_value,
         Tool(reference.apply_delta, requires_approval=True),
         Tool(reference.rebuild, requires_approval=True, timeout=reference.REBUILD_SECONDS),
+        Tool(reference.pay, requires_approval=True),
+        Tool(reference.export, requires_approval=True),
     ],
 )
 store = SqliteConversations()
