@@ -5,20 +5,27 @@ import pytest
 
 from agui_hitl.stores import open_store
 from agui_hitl.testing import ScriptedModel
+from tests.storage.agency import Agency
 from tests.storage.office import Office
 from tests.storage.saved import restore
 from tests.support.serving import serving
 
 
 @pytest.fixture
-def office():
-    return Office()
+def format():
+    """The stored format whose saved data a test opens."""
+    return 1
 
 
 @pytest.fixture
-def saved(store_url):
-    """Puts the saved data into the store, and gives what the release said of it."""
-    return restore(store_url)
+def office(format):
+    return Office() if format == 1 else Agency()
+
+
+@pytest.fixture
+def saved(store_url, format):
+    """Puts the saved data into the store, and gives what its writer said of it."""
+    return restore(store_url, format)
 
 
 @pytest.fixture
@@ -46,6 +53,8 @@ async def serve(store_url, office):
         async def serve(model=None, **settings):
             model = model or ScriptedModel(lambda request: "Done.")
             service = office.service(model, store=store_url, **settings)
-            return await stack.enter_async_context(serving(service))
+            http = await stack.enter_async_context(serving(service))
+            http.service = service
+            return http
 
         yield serve

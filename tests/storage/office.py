@@ -32,7 +32,9 @@ PICK_COLOUR = {
 
 
 def by(caller, roles=None):
-    return {"x-caller": caller, "x-roles": ROLES[caller] if roles is None else roles}
+    """`acme/requester` is the requester of the tenant `acme`."""
+    tenant, _, name = caller.rpartition("/")
+    return {"x-caller": name, "x-roles": ROLES[name] if roles is None else roles, "x-org": tenant}
 
 
 async def auth(x_caller: Annotated[str, Header()], x_roles: Annotated[str, Header()] = ""):
@@ -129,9 +131,9 @@ async def get(http, path, caller="requester"):
     return response.json()
 
 
-async def approvals_in(http, thread_id):
+async def approvals_in(http, thread_id, caller="operator"):
     """Oldest first."""
-    return (await get(http, f"/approvals?threadId={thread_id}", "operator"))["items"][::-1]
+    return (await get(http, f"/approvals?threadId={thread_id}", caller))["items"][::-1]
 
 
 async def audit_of(http, thread_id):
@@ -143,11 +145,11 @@ async def decide(http, approval, caller="requester", roles=None, **answer):
     return await http.post(path, json=answer or {"approved": True}, headers=by(caller, roles))
 
 
-async def at_rest(http, thread_id):
+async def at_rest(http, thread_id, caller="requester"):
     """The thread, once no run is in progress."""
 
     async def resting():
-        thread = await get(http, f"/threads/{thread_id}")
+        thread = await get(http, f"/threads/{thread_id}", caller)
         return thread["status"] != "running" and thread
 
     return await eventually(resting)

@@ -1,36 +1,68 @@
 """Stores as text, and back."""
 
 import json
+import lzma
 import re
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import redis
 
+from tests.support.postgres_servers import program
+
 STORED = Path(__file__).parent / "stored"
+SAVED_SCHEMA = "saved_schema"
 
 
-def restore(store_url):
-    """Fill an empty store with the saved data. Returns what the release answered about it."""
-    kind = store_url.partition(":")[0]
-    if kind == "sqlite":
-        restore_sqlite(store_url, (STORED / "format_1_sqlite.sql").read_text("utf-8"))
+def restore(store_url, format=1):
+    """Fill an empty store with a format's saved data. Returns what its writer answered about it."""
+    kind = store_url.partition(":")[0].removesuffix("ql")
+    if kind == "redis":
+        restore_redis(store_url, json.loads(read(format, "redis.json")))
     else:
-        restore_redis(store_url, json.loads((STORED / "format_1_redis.json").read_text()))
-    return json.loads((STORED / f"format_1_{kind}_answers.json").read_text())
+        restore_sql = restore_sqlite if kind == "sqlite" else restore_postgres
+        restore_sql(store_url, read(format, f"{kind}.sql"))
+    return json.loads(read(format, f"{kind}_answers.json"))
+
+
+def read(format, name):
+    """Files from format 2 on are compressed, since the search index makes them large."""
+    path = STORED / f"format_{format}_{name}"
+    data = path.read_bytes() if format == 1 else lzma.decompress(Path(f"{path}.xz").read_bytes())
+    return data.decode()
+
+
+def write(format, name, text):
+    (STORED / f"format_{format}_{name}.xz").write_bytes(lzma.compress(text.encode()))
+
+
+def as_text(value, depth, indent=""):
+    """JSON in which all below `depth` stays on one line, so that a record is a line."""
+    if not (depth and value and isinstance(value, dict | list)):
+        return json.dumps(value, separators=(",", ":"))
+    inner = indent + " "
+    if isinstance(value, list):
+        lines, brackets = [as_text(item, depth - 1, inner) for item in value], "[]"
+    else:
+        lines = [f"{json.dumps(k)}: {as_text(v, depth - 1, inner)}" for k, v in value.items()]
+        brackets = "{}"
+    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{brackets[1]}"
 
 
 def dump_sqlite(url):
     def readable(blob):
-        text = bytes.fromhex(blob[1]).decode().replace("'", "''")
-        return f"CAST('{text}' AS BLOB)"
+        text = bytes.fromhex(blob[1]).decode(errors="replace").replace("'", "''")
+        return blob[0] if {"\0", "\ufffd"} & set(text) else f"CAST('{text}' AS BLOB)"
 
     with _sqlite(url) as database:
         lines = [
             f"PRAGMA {name} = {database.execute(f'PRAGMA {name}').fetchone()[0]};"
             for name in ("application_id", "user_version")
         ]
+        database.execute("BEGIN")  # A worker may be writing.
         lines += [re.sub(r"X'([0-9A-F]*)'", readable, line) for line in database.iterdump()]
     return "\n".join(lines) + "\n"
 
@@ -45,7 +77,7 @@ def dump_redis(url):
     client, prefix = _redis(url)
     saved = {kind: {} for kind in ("string", "hash", "list", "zset", "stream")}
     with client:
-        read = {
+        readers = {
             "string": client.get,
             "hash": lambda key: dict(sorted(client.hgetall(key).items())),
             "list": lambda key: client.lrange(key, 0, -1),
@@ -54,7 +86,7 @@ def dump_redis(url):
         }
         for key in sorted(client.scan_iter(f"{prefix}:*")):
             kind = client.type(key)
-            saved[kind][key.removeprefix(prefix)] = read[kind](key)
+            saved[kind][key.removeprefix(prefix)] = readers[kind](key)
     return saved
 
 
@@ -73,6 +105,23 @@ def restore_redis(url, saved):
             for entry_id, fields in entries.items():
                 pipeline.xadd(prefix + key, fields, entry_id)
         pipeline.execute()
+
+
+def dump_postgres(url):
+    """The schema with its routines, as a deployed database holds them, in plain statements."""
+    server, _, schema = url.partition("&schema=")
+    assert schema == SAVED_SCHEMA
+    command = [program("pg_dump"), server, "--schema", schema, "--no-owner", "--inserts"]
+    env = {"PGOPTIONS": "-c bytea_output=escape"}
+    script = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+    # What only psql, or only this version of PostgreSQL, would take.
+    return re.sub(r"(?m)^(\\(un)?restrict |SET transaction_timeout).*\n", "", script)
+
+
+def restore_postgres(url, script):
+    server, _, schema = url.partition("&schema=")
+    with psycopg.connect(server) as connection:
+        connection.execute(script.replace(SAVED_SCHEMA, schema).encode())
 
 
 def _sqlite(url):

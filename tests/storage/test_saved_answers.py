@@ -1,17 +1,7 @@
-"""Over the saved data, the current code answers what the release answered."""
+"""Over format 1's saved data, the current code only adds to what the release answered."""
 
 from tests.storage.comparing import losses
 from tests.storage.office import MID_RUN, at_rest, audit_of, by, get
-
-
-def about_mid_run(path):
-    return path.startswith(tuple(f"/threads/{thread_id}" for thread_id in MID_RUN))
-
-
-def without_mid_run(answer):
-    if "items" not in answer:
-        return answer
-    return answer | {"items": [i for i in answer["items"] if i.get("threadId") not in MID_RUN]}
 
 
 async def recovered(serve):
@@ -19,17 +9,6 @@ async def recovered(serve):
     for thread_id in MID_RUN:
         await at_rest(http, thread_id)
     return http
-
-
-async def test_every_answer_is_still_given(saved, serve):
-    http, lost = await recovered(serve), []
-    for request, old in saved["answers"].items():
-        caller, path = request.split()
-        # Recovery adds an approval for the stopped call, which moves the first page's end.
-        if not about_mid_run(path) and path != "/approvals?limit=4":
-            new = await get(http, path, caller)
-            lost += losses(without_mid_run(old), without_mid_run(new), request)
-    assert lost == []
 
 
 async def test_recovery_only_adds_to_what_was_answered(saved, serve):

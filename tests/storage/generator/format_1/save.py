@@ -3,7 +3,6 @@
 # These are the release's modules, which the sorter cannot find.
 # isort: skip_file
 
-import json
 import tempfile
 from pathlib import Path
 from typing import get_args
@@ -12,9 +11,9 @@ from urllib.parse import quote
 from agui_hitl.api.schemas import ApprovalFilter
 from agui_hitl.core.thread import ThreadStatus
 from agui_hitl.stores import open_store
-from tests.storage.generator import fields, scenes
+from tests.storage.generator.format_1 import fields, scenes
 from tests.storage.office import ROLES, get
-from tests.storage.saved import STORED, dump_redis, dump_sqlite
+from tests.storage.saved import STORED, as_text, dump_redis, dump_sqlite
 from tests.support.redis_servers import RedisServer
 
 _HEADER = "-- Written by tests/storage/generator with the released code. Never edit it.\n"
@@ -81,16 +80,3 @@ async def read_answers(http):
         page = await read(caller, f"/{path}?limit=4", brief=True)
         await read(caller, f"/{path}?limit=4&cursor={quote(page['next'])}", brief=True)
     return answers
-
-
-def as_text(value, depth, indent=""):
-    """JSON in which all below `depth` stays on one line, so that a record is a line."""
-    if not (depth and value and isinstance(value, dict | list)):
-        return json.dumps(value, separators=(",", ":"))
-    inner = indent + " "
-    if isinstance(value, list):
-        lines, brackets = [as_text(item, depth - 1, inner) for item in value], "[]"
-    else:
-        lines = [f"{json.dumps(k)}: {as_text(v, depth - 1, inner)}" for k, v in value.items()]
-        brackets = "{}"
-    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{brackets[1]}"

@@ -34,7 +34,7 @@ BEGINNING = 1_700_000_000
 async def play(store, url, folder, read_answers):
     """Fill the store, leave it as a crash does, and return what the last worker answered."""
     env = {"FOLDER": folder, "CLOCK_SHIFT": time.time() - BEGINNING}
-    arguments = "tests.storage.generator.app:service", url
+    arguments = "tests.storage.generator.format_1.app:service", url
     async with released_worker(*arguments, env=env) as first:
         await start(chat_in(first, "late"), "Count.", folder)
         await start(chat_in(first, "syncing"), "Sync.", folder)
