@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from agui_hitl.core import jsontext
-from agui_hitl.core.jsontext import ExactNumber
-from agui_hitl.tools.parameters import Arguments
+from agui_hitl.core.jsontext import ExactNumber, Json
+from agui_hitl.tools.parameters import Arguments, invalid_arguments
 
 Path = tuple[str | int, ...]
 
@@ -47,6 +47,28 @@ def whole(number: float) -> int | None:
     return int(exact) if exact == int(exact) else None
 
 
+def keep_whole(given: Json, path: Path, number: float) -> None:
+    """Put an int in the place of a number, or refuse it, since a float would round it."""
+    if (exact := whole(number)) is None:
+        raise invalid_arguments(
+            f"{'.'.join(map(str, path))[:200]}: a card could not show this many digits. "
+            f"Round it to {float(number)!r}."
+        )
+    holder: Any = given
+    for step in path[:-1]:
+        holder = holder[step]
+    holder[path[-1]] = exact
+
+
+def rounded_without_a_type(given: Json, schema: Json) -> list[tuple[Path, float]]:
+    """The numbers that a float would round, in the places where nobody has asked for a float."""
+    return [
+        (path, number)
+        for path, number in numbers_in(given)
+        if not fits_a_float(number) and _takes_anything(schema, path, schema.get("$defs", {}))
+    ]
+
+
 def fits_a_float(number: float) -> bool:
     """Whether a float gives back every digit, as it does of 19.90 and 0.10000000000000001."""
     if not _is_rounded(number):
@@ -55,6 +77,26 @@ def fits_a_float(number: float) -> bool:
         return False
     exact = Decimal(_text(number))
     return Decimal(f"{number:.{len(exact.as_tuple().digits) - 1}e}") == exact
+
+
+def _takes_anything(schema: Any, path: Path, definitions: Json) -> bool:
+    if not isinstance(schema, dict):
+        return schema is True
+    if "$ref" in schema:
+        named = definitions.get(str(schema["$ref"]).rpartition("/")[2])
+        return _takes_anything(named, path, definitions)
+    if members := schema.get("anyOf") or schema.get("oneOf"):
+        return any(_takes_anything(member, path, definitions) for member in members)
+    if schema.keys().isdisjoint(("type", "enum", "const")):
+        return True
+    if not path:
+        return False
+    if isinstance(step := path[0], str):
+        inner = schema.get("properties", {}).get(step, schema.get("additionalProperties"))
+    else:
+        listed = schema.get("prefixItems", ())
+        inner = listed[step] if step < len(listed) else schema.get("items")
+    return _takes_anything(inner, path[1:], definitions)
 
 
 def _quoted(given: Any, read: Any, decimals: set[float]) -> Any:

@@ -31,7 +31,9 @@ def field_for(name: str, hint: Any, default: Any, documented: str | None) -> Any
     named = Field(alias=name, description="\n".join(texts)) if texts else Field(alias=name)
     if isinstance(default, FieldInfo):
         return Annotated[hint, default, named]
-    return Annotated[hint, named], ... if default is Parameter.empty else default
+    # An explicit `...` would undo a default that a `Field` in the annotation gives.
+    field = Annotated[hint, named]
+    return field if default is Parameter.empty else (field, default)
 
 
 def model_of(fields: dict[str, Any]) -> tuple[type[BaseModel], Json, bool]:

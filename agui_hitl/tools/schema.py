@@ -93,17 +93,9 @@ class SchemaParameters(Parameters):
         mistyped = _mistyped(self._strict, given, "integer") if numbers else ()
         integers = {tuple(path) for path, _ in mistyped}
         for path, number in numbers:
-            fits = digits.fits_a_float(number)
-            if (path in integers or not fits) and (whole := digits.whole(number)) is not None:
-                holder: Any = given
-                for step in path[:-1]:
-                    holder = holder[step]
-                holder[path[-1]] = whole
-            elif not fits:
-                raise invalid_arguments(
-                    f"{'.'.join(map(str, path))[:200]}: a card could not show this many digits. "
-                    f"Round it to {float(number)!r}."
-                )
+            is_integer = path in integers and digits.whole(number) is not None
+            if is_integer or not digits.fits_a_float(number):
+                digits.keep_whole(given, path, number)
 
     def _misplaced(self, values: Json) -> stringified.Misplaced:
         return _mistyped(self._validator, values, "array", "object")

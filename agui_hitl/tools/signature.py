@@ -87,7 +87,12 @@ class SignatureParameters(Parameters):
             return arguments
         given = jsontext.loads_object(text, exact=True)
         quoted = digits.quote_decimals(given, arguments)
-        return arguments if quoted == given else self._validate(jsontext.dumps(quoted))
+        rounded = digits.rounded_without_a_type(quoted, self.schema)
+        for path, number in rounded:
+            digits.keep_whole(quoted, path, number)
+        if quoted == given and not rounded:
+            return arguments
+        return self._validate(jsontext.dumps(quoted))
 
     def _validate(self, text: str) -> Arguments:
         try:

@@ -296,3 +296,48 @@ def test_an_iterable_within_a_container_gets_a_list():
     parameters = tool(plot).parameters
     stored = parameters.validate('{"rows": {"a": [[1, 2]]}}').json
     assert parameters.restore(stored).values == {"rows": {"a": [[1, 2]]}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "gets"),
+    [
+        (Annotated[str, Field(default="")], ""),
+        (Annotated[list[int], "Sizes.", Field(default_factory=list)], []),
+    ],
+)
+def test_a_default_in_the_annotation_counts(kind, gets):
+    parameters = taking(kind)
+    assert "required" not in parameters.schema
+    assert parameters.restore(parameters.validate("{}").json).values["value"] == gets
+
+
+class Loose(BaseModel):
+    size: float
+    extra: Any
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        (Any, "%s"),
+        (Any, '{"a":[%s]}'),
+        (dict, '{"a":%s}'),
+        (list[Any] | None, "[%s]"),
+        (tuple[float, Any], "[0.5,%s]"),
+        (Loose, '{"size":0.5,"extra":%s}'),
+    ],
+)
+def test_no_number_is_rounded_where_any_value_may_stand(kind, shape):
+    def validated(number):
+        return taking(kind).validate(f'{{"value":{shape % number}}}').json
+
+    assert shape % "19.9" in validated("19.90")
+    for whole in ("123456789012345678901234", "123456789012345678901234.0"):
+        assert shape % "123456789012345678901234" in validated(whole)
+    with pytest.raises(InvalidInput, match=r"^value.*Round it to 0\.12345678901234568\."):
+        validated("0.1234567890123456789012")
+
+
+def test_a_float_is_rounded_as_its_type_says():
+    given = '{"value":{"size":0.1234567890123456789012,"extra":null}}'
+    assert taking(Loose).validate(given).values["value"].size == 0.12345678901234568
