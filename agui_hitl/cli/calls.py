@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from agui_hitl.cli import options
+from agui_hitl.cli import options, seconds
 from agui_hitl.cli.client import ServiceClient
 from agui_hitl.cli.terminal import FAILED, PAUSED, one_line, print_fields, print_json
 from agui_hitl.core.jsontext import Json
@@ -12,7 +12,7 @@ from agui_hitl.types import KeyedCall
 
 _wait = click.option(
     "--wait",
-    type=click.FloatRange(min=0),
+    type=seconds.WAIT,
     metavar="SECONDS",
     default=0,
     help="Wait this long for the call to end.",

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+from agui_hitl.cli.seconds import SPAN
 
-_SECONDS = click.FloatRange(min=0, min_open=True)
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _option(name: str, **settings: Any) -> Callable[[F], F]:
@@ -19,13 +19,13 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @click.argument("target")
 @_option("--host", default="127.0.0.1", help="The address to listen on.")
 @_option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="0: any.")
-@_option("--workers", type=click.IntRange(min=1), default=1, metavar="N", help="Processes.")
+@_option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Processes.")
 @_option("--reload", is_flag=True, help="Restart when a Python file changes. For development.")
 @_option("--store", metavar="URL", help="A PostgreSQL, Redis or SQLite URL.")
 @_option("--pause", type=click.Choice(["auto", "confirm_changes", "interrupt"]))
 @_option("--cors", multiple=True, metavar="ORIGIN", help="Let in pages from here. Repeatable.")
-@_option("--lease", type=_SECONDS, metavar="SECONDS", help="Until a silent worker is replaced.")
-@_option("--retention", type=_SECONDS, metavar="SECONDS", help="Until an idle thread is removed.")
+@_option("--lease", type=SPAN, metavar="SECONDS", help="Until a silent worker is replaced.")
+@_option("--retention", type=SPAN, metavar="SECONDS", help="Until an idle thread is removed.")
 @_option("--public-url", metavar="URL", help="The address at which people reach the service.")
 @_option("--api-keys-file", metavar="FILE", help='JSON: {"KEY": {"id": ..., "roles": [...]}}.')
 @_option("--jwks-url", metavar="URL", help="Accept JWTs signed with these keys.")
@@ -44,7 +44,7 @@ def _option(name: str, **settings: Any) -> Callable[[F], F]:
 @_option("--oidc-tenant-claim", help="The claim that holds a person's tenant.")
 @_option("--oidc-claim", multiple=True, help="A claim to copy to the caller. Repeatable.")
 @_option("--oidc-only-role", multiple=True, help="Keep only these roles. Repeatable.")
-@_option("--oidc-session-lifetime", type=_SECONDS, metavar="SECONDS", help="Until a sign-in ends.")
+@_option("--oidc-session-lifetime", type=SPAN, metavar="SECONDS", help="Until a sign-in ends.")
 @_option("--allow-unauthenticated", is_flag=True, help="Serve any host without auth.")
 @_option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def serve(**options: Any) -> None:

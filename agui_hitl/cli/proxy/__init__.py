@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from agui_hitl.cli.seconds import SPAN
 from agui_hitl.cli.terminal import Failed
 
-_SECONDS = click.FloatRange(min=0, min_open=True)
 _PATTERNS: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
 
 
@@ -22,11 +22,11 @@ _PATTERNS: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="By default 8765. 0: any.")
 @click.option("--public-url", metavar="URL", help="The address at which people reach the proxy.")
 @click.option("--store", envvar="AGUI_HITL_STORE", metavar="URL", help="If not a SQLite file.")
-@click.option("--hold", type=_SECONDS, default=3, metavar="SECONDS", help="Until a pending answer.")
-@click.option("--timeout", type=_SECONDS, default=300, metavar="SECONDS", help="For one tool call.")
+@click.option("--hold", type=SPAN, default=3, metavar="SECONDS", help="Until a pending answer.")
+@click.option("--timeout", type=SPAN, default=300, metavar="SECONDS", help="For one tool call.")
 @click.option(
     "--retention",
-    type=_SECONDS,
+    type=SPAN,
     default=30 * 86_400,
     metavar="SECONDS",
     help="For a call's record.",
