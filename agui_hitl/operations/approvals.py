@@ -24,9 +24,13 @@ from agui_hitl.core.limits import Room, fit_result
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten, well_formed
 from agui_hitl.operations.finding import ApprovalReader, missing, thread_of
+from agui_hitl.operations.schemas import MOST_APPROVERS
 from agui_hitl.operations.submissions import checked_args
 from agui_hitl.runner import answers
 from agui_hitl.storage.indexes import IndexedApproval
+
+_NAME_CHARS = 1_000
+"""Each approver's name is repeated in every tag by which they can find the approval."""
 
 
 class Approvals(ApprovalReader):
@@ -147,6 +151,10 @@ class Approvals(ApprovalReader):
             named = Approvers(names("roles", roles), names("users", users))
         except (TypeError, ValueError) as error:
             raise InvalidInput(str(error)) from None
+        for what, given in ("roles", named.roles), ("users", named.users):
+            if len(given) > MOST_APPROVERS or any(len(name) > _NAME_CHARS for name in given):
+                limit = f"{MOST_APPROVERS}, of up to {_NAME_CHARS} characters each"
+                raise InvalidInput(f"{what}: name at most {limit}.")
         if not named.principals:
             raise InvalidInput("roles: name the roles or the users who are to decide.")
 

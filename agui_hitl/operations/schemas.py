@@ -23,6 +23,7 @@ CallStatus = Literal[
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 500
+MOST_APPROVERS = 100
 MAX_WAIT = 50
 """The seconds for which a request may wait for a keyed call. Proxies often give up at 60."""
 
@@ -86,9 +87,9 @@ class DecisionBody(Body):
 class ReassignBody(Body):
     """Who is to decide a waiting call, in the place of its present approvers."""
 
-    roles: list[str] = Field([], max_length=100)
+    roles: list[str] = Field([], max_length=MOST_APPROVERS)
     """The roles that may decide."""
-    users: list[str] = Field([], max_length=100)
+    users: list[str] = Field([], max_length=MOST_APPROVERS)
     """The users who may decide."""
     rule: StrictInt | None = None
     """Which of the approval's `rules` to change, from 0. It is needed if there are several."""
