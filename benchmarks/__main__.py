@@ -1,29 +1,21 @@
 """`python -m benchmarks`."""
 
-import asyncio
-import resource
-import signal
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import aiohttp
 import click
-import msgspec
-import uvloop
 
 from benchmarks import profiling, rows
 from benchmarks.chart import chart
 from benchmarks.results import Results, Sizes, describe_setup, load
-from benchmarks.servers import TARGETS, Target, open_lab
-from benchmarks.tables import CPU_ROWS, rewrite, tables
-from conformance.environments import ROOT
-from conformance.verdicts import Failure
-from conformance.workers import StartError
+from benchmarks.running import explained, run
+from benchmarks.servers import TARGETS, Lab, Target
+from benchmarks.tables import CPU_ROWS, PAGE, rewrite, tables
 
-PAGE, CHART = ROOT / "docs" / "performance.md", ROOT / "docs" / "images" / "cpu.svg"
+CHART = PAGE.parent / "images" / "cpu.svg"
 _DEFAULT = Sizes()
 _FILE, _COUNT = click.Path(dir_okay=False, path_type=Path), click.IntRange(min=1)
 _SECONDS = click.FloatRange(min=0)
@@ -39,9 +31,9 @@ def _some_of(names: Sequence[str]) -> dict[str, Any]:
     return {"callback": choose, "metavar": "A,B", "help": f"Some of: {', '.join(names)}."}
 
 
-def _size(flag: str, kind: Any, help: str, **more: Any) -> Callable[[Any], Any]:
+def _size(flag: str, kind: Any, help: str) -> Callable[[Any], Any]:
     default = getattr(_DEFAULT, flag.removeprefix("--").replace("-", "_"))
-    return click.option(flag, type=kind, default=default, help=help, **more)
+    return click.option(flag, type=kind, default=default, help=help)
 
 
 @click.command(context_settings={"show_default": True})
@@ -51,8 +43,8 @@ def _size(flag: str, kind: Any, help: str, **more: Any) -> Callable[[Any], Any]:
 @_size("--seconds", _SECONDS, "The least time for one repetition of a CPU row on one target.")
 @_size("--latency-samples", _COUNT, "Requests for each latency.")
 @_size("--pauses", _COUNT, "Paused threads for memory growth.")
-@_size("--backlogs", _COUNT, "The small and the large number of paused threads.", nargs=2)
-@click.option("--deadline", type=_SECONDS, default=1200, help="Give up after so many seconds.")
+@_size("--inboxes", _COUNT, "Open inboxes in the row of that name.")
+@click.option("--deadline", type=_SECONDS, default=1800, help="Give up after so many seconds.")
 @click.option("--profile", is_flag=True, help="Sample our worker with py-spy during the CPU rows.")
 @click.option("--json", "output", type=_FILE, default="build/benchmark.json", help="Write here.")
 @click.option("--load", "earlier", type=_FILE, help="Read this JSON file, and measure nothing.")
@@ -70,25 +62,17 @@ def main(
     """Measure agui-hitl beside its peers. docs/performance.md has the method."""
     if profile and publish:
         raise click.UsageError("Profiling slows our worker, so those figures are not to publish.")
-    if sizes["backlogs"][0] >= sizes["backlogs"][1]:
-        raise click.UsageError("--backlogs takes the smaller number first.")
-    try:
+    with explained():
         if earlier:
             results = load(earlier)
         else:
             targets = [TARGETS[name] for name in only]
             results = Results(sizes=Sizes(**sizes), setup=describe_setup(targets))
-            _allow_many_sockets()
-            uvloop.run(_measure(chosen, targets, results, output, profile, deadline))
-    except (Failure, StartError, OSError, aiohttp.ClientError, msgspec.DecodeError) as error:
-        details = [getattr(error, "evidence", None), *getattr(error, "__notes__", ())]
-        lines = [str(error), *(str(detail)[:2000] for detail in details if detail)]
-        raise click.ClickException("\n".join(lines)) from None
-    except asyncio.CancelledError:
-        raise click.Abort from None
+            profiles = output.with_suffix(".profile") if profile else None
+            run(partial(_measure, chosen, targets, results, output, profiles), deadline)
     click.echo("\n\n".join(tables(results).values()))
     if publish:
-        PAGE.write_text(rewrite(PAGE.read_text("utf-8"), results), "utf-8")
+        PAGE.write_text(rewrite(PAGE.read_text("utf-8"), tables(results)), "utf-8")
         if results.figures.keys() & CPU_ROWS:
             CHART.write_text(chart(results), "utf-8")
 
@@ -98,36 +82,21 @@ async def _measure(
     targets: list[Target],
     results: Results,
     output: Path,
-    profile: bool,
-    deadline: float,
+    profiles: Path | None,
+    lab: Lab,
 ) -> None:
-    task = asyncio.current_task()
-    assert task
-    # The servers have process groups of their own, so only our clean-up ends them.
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    profiles = output.with_suffix(".profile") if profile else None
-    try:
-        async with asyncio.timeout(deadline), open_lab() as lab:
-            for row in chosen:
-                began = time.monotonic()
-                if profiles:
-                    profiles.mkdir(parents=True, exist_ok=True)
-                    for old in profiles.glob(f"{row}.*.stacks"):
-                        old.unlink()
-                await rows.measure(row, lab, targets, results, profiles)
-                results.save(output)
-                click.echo(f"{row} took {time.monotonic() - began:.0f} s", err=True)
-                for target in targets:
-                    if profiles and (files := list(profiles.glob(f"{row}.{target.name}.*"))):
-                        click.echo(f"{row}, {target.label}: {profiling.summary(files)}\n")
-    except TimeoutError:
-        raise Failure(f"Time ran out. The rows that were finished are in {output}.") from None
-
-
-def _allow_many_sockets() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 8192), hard))
+    for row in chosen:
+        began = time.monotonic()
+        if profiles:
+            profiles.mkdir(parents=True, exist_ok=True)
+            for old in profiles.glob(f"{row}.*.stacks"):
+                old.unlink()
+        await rows.measure(row, lab, targets, results, profiles)
+        results.save(output)
+        click.echo(f"{row} took {time.monotonic() - began:.0f} s", err=True)
+        for target in targets:
+            if profiles and (files := list(profiles.glob(f"{row}.{target.name}.*"))):
+                click.echo(f"{row}, {target.label}: {profiling.summary(files)}\n")
 
 
 if __name__ == "__main__":

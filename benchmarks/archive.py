@@ -16,6 +16,7 @@ from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import Storage, indexes
 from agui_hitl.stores import Commit, Record, Store
 from agui_hitl.testing import MemoryStore, ScriptedModel, call
+from benchmarks.scale.moulds import order_number
 
 FEW = 20
 """How many of the approvals, all among the oldest, the role `legal` may decide."""
@@ -28,10 +29,6 @@ _START = 1_700_000_000
 def refund(order: str, amount: float) -> str:
     """Refund an order."""
     return "Refunded."
-
-
-def order_number(number: int) -> str:
-    return f"A-{100_000 + number}"
 
 
 async def fill(stores: Sequence[Store], numbers: range) -> None:

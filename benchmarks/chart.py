@@ -5,18 +5,23 @@ from html import escape
 from statistics import median
 
 from benchmarks.results import Results
-from benchmarks.servers import OURS, OURS_SQLITE, RELAY, TARGETS
+from benchmarks.servers import BARE, OURS, OURS_POSTGRES, OURS_SQLITE, RELAY, TARGETS
 from benchmarks.tables import CPU_ROWS, advantage, amount, times
 
-_MARGIN, _TOP, _PANEL_WIDTH, _PANEL_HEIGHT = 24, 88, 440, 190
-_LABELS, _BARS, _LINE = 160, 190, 23
+_MARGIN, _TOP, _PANEL_WIDTH, _HEADING = 24, 88, 480, 52
+_LABELS, _BARS, _LINE = 188, 190, 23
 _INK, _MUTED, _PEER = "#1f2328", "#59636e", "#a5adb7"
-_COLOURS = {OURS.name: "#0969da", OURS_SQLITE.name: "#6cb0f5", RELAY.name: "#dde2e8"}
+_COLOURS = {
+    OURS.name: "#0969da",
+    **dict.fromkeys((OURS_SQLITE.name, OURS_POSTGRES.name), "#6cb0f5"),
+    **dict.fromkeys((BARE.name, RELAY.name), "#dde2e8"),
+}
 
 
 def chart(results: Results) -> str:
     rows = [row for row in CPU_ROWS if row in results.figures]
-    width, height = 2 * _PANEL_WIDTH + _MARGIN, _TOP + (len(rows) + 1) // 2 * _PANEL_HEIGHT
+    panel_height = _HEADING + _LINE * max(len(results.figures[row]) for row in rows)
+    width, height = 2 * _PANEL_WIDTH + _MARGIN, _TOP + (len(rows) + 1) // 2 * panel_height
     title = "Server CPU per approval cycle and per token"
     note = f"Shorter is better. Median and range of {results.sizes.repeats} repetitions."
     parts = [
@@ -26,10 +31,10 @@ def chart(results: Results) -> str:
         f"<title>{title}</title>",
         f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
         _text(_MARGIN, 34, title, 'font-size="18" font-weight="bold"'),
-        _text(_MARGIN, 55, f"{note} Redis is included in ours.", f'fill="{_MUTED}"'),
+        _text(_MARGIN, 55, f"{note} A server's database is included.", f'fill="{_MUTED}"'),
     ]
     for place, row in enumerate(rows):
-        x, y = _MARGIN + place % 2 * _PANEL_WIDTH, _TOP + place // 2 * _PANEL_HEIGHT
+        x, y = _MARGIN + place % 2 * _PANEL_WIDTH, _TOP + place // 2 * panel_height
         parts += [f'<g transform="translate({x} {y})">', *_panel(results, row), "</g>"]
     return "\n".join([*parts, "</svg>\n"])
 

@@ -5,15 +5,17 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import aiohttp
 from msgspec import json
 
 from benchmarks.script import Script
 from benchmarks.servers import Server
+from benchmarks.targets import shop
 from conformance.endpoint import HEADERS
 from conformance.transcript import Transcript
-from conformance.verdicts import Json, require
+from conformance.verdicts import Failure, Json, require
 
 ANSWER_TOKENS = 50
 MESSAGE_CHARS = 300
@@ -34,7 +36,9 @@ class Reply:
 
 
 class Chat:
-    def __init__(self, server: Server, history: int = 0, forgetful: bool = False) -> None:
+    def __init__(
+        self, server: Server, history: int = 0, forgetful: bool = False, headers: Json | None = None
+    ) -> None:
         """A forgetful client sends each message once, and leaves the history to the server."""
         self.server = server
         self.thread_id = new_id()
@@ -42,6 +46,7 @@ class Chat:
         self.transcript.messages = [_old_message(number) for number in range(history)]
         self.streaming = asyncio.Event()
         self._forgetful = forgetful
+        self._headers = {**HEADERS, **(headers or {})}
         self._user_messages = (history + 1) // 2
 
     async def ask(self, tokens: int, rate: float = 0, hold: bool = False) -> Reply:
@@ -64,20 +69,25 @@ class Chat:
         self.server.ledger.approve(script.name, reply.sent_at)
         return self.server.ledger.delay(script.name)
 
-    def _write(
-        self, tokens: int, rate: float = 0, refund: bool = False, hold: bool = False
-    ) -> Script:
-        self._user_messages += 1
-        script = Script(
-            name=new_id(),
-            user_messages=self._user_messages,
-            tokens=tokens,
-            rate=rate,
-            refund=refund,
-            hold=hold,
-        )
+    async def reload(self) -> None:
+        """Take the history from agui-hitl, as a page that is opened again does, and keep it."""
+        self.transcript.messages = (await self.server.ask(f"/threads/{self.thread_id}"))["messages"]
+        self._forgetful = False
+
+    def recall(self, cycles: int, tokens: int) -> None:
+        """Add to the history what so many cycles would have left in it."""
+        for _ in range(cycles):
+            script = self._script(tokens=tokens, refund=True)
+            self.transcript.messages += _old_cycle(script)
+
+    def _write(self, **fields: Any) -> Script:
+        script = self._script(**fields)
         self.transcript.add({"id": new_id(), "role": "user", "content": script.encode()})
         return script
+
+    def _script(self, **fields: Any) -> Script:
+        self._user_messages += 1
+        return Script(name=new_id(), user_messages=self._user_messages, **fields)
 
     async def _post(self, **extra: object) -> Reply:
         request: Json = {"threadId": self.thread_id, "runId": new_id(), "protocolVersion": "1.0"}
@@ -86,7 +96,8 @@ class Chat:
         if self._forgetful:
             self.transcript = Transcript()
         reply, session = Reply(time.monotonic()), self.server.session
-        async with session.post(f"{self.server.worker.url}/", data=body, headers=HEADERS) as http:
+        url = f"{self.server.worker.url}/"
+        async with session.post(url, data=body, headers=self._headers) as http:
             if http.status != 200:
                 self._require(False, f"the answer was HTTP {http.status}", await http.text())
             async for event in events(http):
@@ -120,8 +131,29 @@ async def events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
                 yield json.decode(line[5:])
 
 
+async def hears_of(approval: str, stream: aiohttp.ClientResponse) -> None:
+    """The next event of `/approvals/stream` must be about this approval."""
+    async for event in events(stream):
+        require(event["approval"]["id"] == approval, "a subscriber got another approval", event)
+        return
+    raise Failure(f"a subscription ended without an event (HTTP {stream.status})")
+
+
 def new_id() -> str:
     return secrets.token_hex(8)
+
+
+def _old_cycle(script: Script) -> list[Json]:
+    arguments = json.encode({"order": script.name, "amount": 12.5}).decode()
+    function = {"name": "refund", "arguments": arguments}
+    call = {"id": f"call_{script.name}", "type": "function", "function": function}
+    messages: list[Json] = [
+        {"role": "user", "content": script.encode()},
+        {"role": "assistant", "toolCalls": [call]},
+        {"role": "tool", "toolCallId": call["id"], "content": shop.receipt(script.name)},
+        {"role": "assistant", "content": "".join(script.words)},
+    ]
+    return [{"id": new_id(), **message} for message in messages]
 
 
 def _old_message(number: int) -> Json:

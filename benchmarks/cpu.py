@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from benchmarks.chat import MESSAGES_PER_CYCLE, Chat
+from benchmarks.chat import ANSWER_TOKENS, MESSAGES_PER_CYCLE, Chat
 from benchmarks.profiling import profiled
 from benchmarks.results import Results, Sizes
-from benchmarks.servers import ALL_OURS, BARE, RELAY, Lab, Server, Target
+from benchmarks.servers import ALL_OURS, BARE, RELAY, Lab, Server, Spent, Target
 from benchmarks.tasks import repeat, together
 
 TOKENS_PER_SECOND = 50
@@ -59,6 +59,33 @@ class LongThreads:
         return self._clients * self._cycles
 
 
+class ManyApprovals:
+    """One client has one thread, since it takes long to make. A run adds a tenth to it."""
+
+    def __init__(self, server: Server, sizes: Sizes) -> None:
+        self._server, self._approvals = server, sizes.approvals
+        self._cycles = max(1, sizes.approvals // 10 // sizes.repeats)
+        self._chat: Chat | None = None
+
+    async def prepare(self) -> None:
+        if self._chat:
+            return
+        is_ours = self._server.target in ALL_OURS
+        self._chat = Chat(self._server, forgetful=is_ours)
+        if is_ours:
+            await repeat(self._chat.cycle, self._approvals - 1)
+            await self._chat.reload()
+        else:
+            # For the others, an approval that is over is only its messages in the history.
+            self._chat.recall(self._approvals - 1, ANSWER_TOKENS)
+        await self._chat.cycle()
+
+    async def batch(self) -> int:
+        assert self._chat
+        await repeat(self._chat.cycle, self._cycles)
+        return self._cycles
+
+
 class TokenStreams:
     def __init__(self, server: Server, sizes: Sizes) -> None:
         self._server, self._streams, self._tokens = server, sizes.token_streams, sizes.stream_tokens
@@ -80,6 +107,7 @@ WORKLOADS: dict[str, Callable[[Server, Sizes], Workload]] = {
     "cycle": NewThreads,
     "cycle-200": partial(LongThreads, 200, 2),
     "cycle-2000": partial(LongThreads, 2_000, 1),
+    "approvals": ManyApprovals,
     "tokens": TokenStreams,
 }
 
@@ -92,8 +120,7 @@ async def measure(
     sizes = results.sizes
     async with lab.serve_all(targets) as servers:
         turns = [(server, WORKLOADS[row](server, sizes)) for server in servers]
-        for server, workload in turns:
-            await _warm_up(server, workload, sizes)
+        await together(_warm_up(server, workload, sizes) for server, workload in turns)
         for number in range(sizes.repeats):
             for server, workload in turns[::-1] if number % 2 else turns:
                 name, ours = server.target.name, server.target in ALL_OURS
@@ -101,7 +128,7 @@ async def measure(
                 async with (
                     profiled(server.worker.pid, stacks) if stacks and ours else nullcontext()
                 ):
-                    await _repetition(row, server, workload, results)
+                    await _note(row, server, workload, results)
 
 
 async def _warm_up(server: Server, workload: Workload, sizes: Sizes) -> None:
@@ -111,16 +138,24 @@ async def _warm_up(server: Server, workload: Workload, sizes: Sizes) -> None:
     await workload.prepare()
 
 
-async def _repetition(row: str, server: Server, workload: Workload, results: Results) -> None:
-    units, seconds, cpu, database = 0, 0.0, 0.0, 0.0
-    while not units or seconds < results.sizes.seconds:
+async def repetition(server: Server, workload: Workload, seconds: float) -> tuple[int, Spent]:
+    """Do batches for at least so long. Gives the cycles or tokens, and what they took."""
+    units, total = 0, Spent()
+    while not units or total.seconds < seconds:
         await workload.prepare()
         async with server.metered() as spent:
             units += await workload.batch()
-        seconds += spent.seconds
-        cpu += spent.cpu_seconds
-        database += spent.database_cpu_seconds
-    results.add(row, server.target.name, cpu / units)
-    results.add(f"{row} per second", server.target.name, units / seconds)
-    if database:
-        results.add(f"{row} in the database", server.target.name, database / units)
+        total.seconds += spent.seconds
+        total.cpu_seconds += spent.cpu_seconds
+        total.database_cpu_seconds += spent.database_cpu_seconds
+    return units, total
+
+
+async def _note(row: str, server: Server, workload: Workload, results: Results) -> None:
+    # A second batch would make the thread outgrow its row.
+    seconds = 0 if isinstance(workload, ManyApprovals) else results.sizes.seconds
+    name, (units, spent) = server.target.name, await repetition(server, workload, seconds)
+    results.add(row, name, spent.cpu_seconds / units)
+    results.add(f"{row} per second", name, units / spent.seconds)
+    if spent.database_cpu_seconds:
+        results.add(f"{row} in the database", name, spent.database_cpu_seconds / units)

@@ -11,6 +11,7 @@ from statistics import median
 
 from msgspec import Struct, field, json
 
+from agui_hitl.agui.outbox import KEEP_ALIVE_SECONDS
 from benchmarks.databases import postgres, redis
 from benchmarks.servers import Target
 from conformance.environments import PEERS
@@ -26,8 +27,13 @@ class Sizes(Struct, kw_only=True):
     latency_samples: int = 200
     pauses: int = 400
     """Paused threads over which memory growth is measured."""
-    backlogs: tuple[int, int] = (1_000, 100_000)
+    approvals: int = 400
+    """How many a thread holds already in the row of that name."""
+    inboxes: int = 1_000
+    idle_seconds: float = KEEP_ALIVE_SECONDS
+    """As long as a stream waits between heartbeats, so that each sends one."""
     scale_samples: int = 100
+    """Decisions in one repetition of a scale run."""
     lengths: tuple[int, ...] = (20, 200, 1_000)
     open_streams: tuple[int, int] = (10, 1_000)
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import backlog, cpu, footprint, latency, storage, streams
+from benchmarks import cpu, footprint, inboxes, latency, storage, streams
 from benchmarks.results import Results
 from benchmarks.servers import OURS, Lab, Target
 
 _COMPARED = {"latency": latency.measure, "footprint": footprint.measure}
-_ON_REDIS = {"backlog": backlog.measure, "storage": storage.measure, "streams": streams.measure}
+_ON_REDIS = {"storage": storage.measure, "streams": streams.measure, "inboxes": inboxes.measure}
 ROWS = [*cpu.WORKLOADS, *_COMPARED, *_ON_REDIS]
 
 

@@ -18,7 +18,7 @@ from benchmarks.databases import KINDS, Database
 from benchmarks.ledger import Ledger
 from benchmarks.processes import Process, cpu_seconds, start
 from conformance.environments import ROOT, peer_python
-from conformance.verdicts import Failure, Json
+from conformance.verdicts import Failure, Json, require
 from conformance.workers import Launch, StartError
 
 
@@ -38,6 +38,7 @@ OURS = Target("agui-hitl", "agui-hitl, Redis", "ours", store="redis")
 OURS_SQLITE = Target("agui-hitl-sqlite", "agui-hitl, SQLite", "ours", store="sqlite")
 OURS_POSTGRES = Target("agui-hitl-postgres", "agui-hitl, PostgreSQL", "ours", store="postgres")
 ALL_OURS = (OURS, OURS_SQLITE, OURS_POSTGRES)
+SIGNED_IN = Target("signed-in", "agui-hitl with many users", "signed_in", store="redis")
 BARE = Target("bare", "bare FastAPI cycle", "bare", store="redis")
 RELAY = Target("relay", "bare FastAPI relay", "relay")
 PEERS = [
@@ -50,6 +51,9 @@ PEERS = [
     ),
 ]
 TARGETS = {target.name: target for target in (*ALL_OURS, *PEERS, BARE, RELAY)}
+
+DATA = ROOT / "build"
+"""Not the system's temporary folder, which may be in memory, where fsync is free."""
 
 _UVICORN = ["--loop", "uvloop", "--http", "httptools", "--no-access-log", "--log-level", "warning"]
 _QUIET = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
@@ -78,6 +82,20 @@ class Server:
     def store(self) -> str:
         assert self.database
         return self.database.url
+
+    async def ask(
+        self,
+        path: str,
+        headers: Json | None = None,
+        params: Json | None = None,
+        body: Json | None = None,
+    ) -> Json:
+        """Get a route's JSON, or post a body to it."""
+        method, url = "POST" if body else "GET", self.worker.url + path
+        request = self.session.request(method, url, headers=headers, params=params, json=body)
+        async with request as response:
+            require(response.ok, f"{path} answered HTTP {response.status}", await response.text())
+            return dict(await response.json())
 
     @asynccontextmanager
     async def metered(self) -> AsyncIterator[Spent]:
@@ -149,8 +167,7 @@ class Lab:
 
 
 @asynccontextmanager
-async def open_lab(parent: Path = ROOT / "build") -> AsyncIterator[Lab]:
-    """Its data is not in the system's temporary folder, which may be in memory and sync nothing."""
+async def open_lab(parent: Path = DATA) -> AsyncIterator[Lab]:
     parent.mkdir(parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(_new_folder(parent.resolve()))

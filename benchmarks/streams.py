@@ -3,14 +3,12 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-import aiohttp
 from redis.asyncio import Redis
 
-from benchmarks.chat import Chat, events
+from benchmarks.chat import Chat, hears_of
 from benchmarks.results import Results
 from benchmarks.servers import OURS, Lab, Server
 from benchmarks.tasks import together
-from conformance.verdicts import Failure, require
 
 _OPENING = 50
 
@@ -46,15 +44,8 @@ async def _subscribers(server: Server, count: int, results: Results) -> None:
         url = f"{server.worker.url}/approvals/stream"
         streams = [await stack.enter_async_context(server.session.get(url)) for _ in range(count)]
         _, approval = await Chat(server).pause()
-        await together(_hears_of(approval, stream) for stream in streams)
+        await together(hears_of(approval, stream) for stream in streams)
         await _note("subscribers", server, count, results)
-
-
-async def _hears_of(approval: str, stream: aiohttp.ClientResponse) -> None:
-    async for event in events(stream):
-        require(event["approval"]["id"] == approval, "a subscriber got another approval", event)
-        return
-    raise Failure(f"a subscription ended without an event (HTTP {stream.status})")
 
 
 async def _note(kind: str, server: Server, count: int, results: Results) -> None:

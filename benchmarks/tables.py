@@ -5,10 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 
-from benchmarks.backlog import PAGE
 from benchmarks.databases import LABELS
 from benchmarks.results import Results
 from benchmarks.servers import ALL_OURS, OURS, OURS_POSTGRES, OURS_SQLITE, PEERS, RELAY, TARGETS
+from conformance.environments import ROOT
+from conformance.verdicts import Failure
+
+PAGE = ROOT / "docs" / "performance.md"
 
 _CYCLES = ("cycle", "cycle-200", "cycle-2000")
 GOALS = {
@@ -26,6 +29,7 @@ CPU_ROWS = {
     "cycle": ("Cycle, new thread", "ms"),
     "cycle-200": ("Cycle, 200 messages", "ms"),
     "cycle-2000": ("Cycle, 2,000 messages", "ms"),
+    "approvals": ("Cycle, 400 approvals", "ms"),
     "tokens": ("Streamed token", "µs"),
 }
 _UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "bytes": 1, "kB": 1e3, "MB": 1e6, "": 1}
@@ -75,13 +79,10 @@ def tables(results: Results) -> dict[str, str]:
         ("Memory at rest", "memory at rest", _median("MB")),
         ("Per paused thread", "memory per pause", _median("kB")),
     ]
-    backlog: list[Column] = [
-        (f"List {PAGE}", "backlog list", _median("ms")),
-        ("Decide one", "backlog decide", _median("ms")),
-        ("Expire one", "backlog expire", _median("ms")),
-        ("Idle second", "backlog idle", _median("ms")),
-        ("Worker memory", "backlog worker memory", _median("MB")),
-        ("Redis memory", "backlog Redis memory", _median("MB")),
+    inboxes: list[Column] = [
+        ("Idle second", "inboxes idle", _spread("ms")),
+        ("Cycle", "inboxes cycle", _spread("ms")),
+        ("Worker memory", "inboxes memory", _median("MB")),
     ]
     streams: list[Column] = [
         column
@@ -92,23 +93,23 @@ def tables(results: Results) -> dict[str, str]:
         )
     ]
     found = {
-        "setup": _markdown(["Setup", ""], results.setup.items(), align="---"),
+        "setup": markdown(["Setup", ""], results.setup.items(), align="---"),
         "cpu": _cpu(results),
         "latency": _by_subject(results, "Server", latency),
         "footprint": _by_subject(results, "Server", footprint, remark=_memory_remark),
-        "backlog": _by_subject(results, "Paused threads", backlog),
         "storage": _storage(results),
         "streams": _by_subject(results, "Open streams", streams),
+        "inboxes": _by_subject(results, "Open inboxes", inboxes),
     }
     return {name: table for name, table in found.items() if table}
 
 
-def rewrite(page: str, results: Results) -> str:
+def rewrite(page: str, by_name: dict[str, str]) -> str:
     """Replace what stands between `<!-- NAME -->` and `<!-- end -->`."""
-    for name, table in tables(results).items():
+    for name, table in by_name.items():
         place = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
         if place is None:
-            raise ValueError(f"The page has no place marked <!-- {name} -->.")
+            raise Failure(f"The page has no place marked <!-- {name} -->.")
         page = f"{page[: place.start(1)]}{table}\n{page[place.end(1) :]}"
     return page
 
@@ -153,7 +154,7 @@ def _storage(results: Results) -> str:
         [f"{int(length):,}", amount(size, "kB"), amount(size / int(length), "bytes")]
         for length, size in results.medians("stored bytes").items()
     ]
-    return _markdown(["Messages", "Stored", "Per message"], lines)
+    return markdown(["Messages", "Stored", "Per message"], lines)
 
 
 def _by_subject(
@@ -173,10 +174,10 @@ def _by_subject(
     for name in dict.fromkeys(names):
         label = TARGETS[name].label if name in TARGETS else f"{int(name):,}"
         lines.append([label, *(cell(column, name) for column in columns)])
-    return _markdown([corner, *(heading for heading, *_ in columns)], [*lines, *below])
+    return markdown([corner, *(heading for heading, *_ in columns)], [*lines, *below])
 
 
-def _markdown(headings: list[str], lines: Iterable[Sequence[str]], align: str = "--:") -> str:
+def markdown(headings: list[str], lines: Iterable[Sequence[str]], align: str = "--:") -> str:
     if not (body := list(lines)):
         return ""
     rule = ["---", *[align] * (len(headings) - 1)]

@@ -41,7 +41,7 @@ class Postgres:
     async def stored_bytes(self) -> int:
         """The store's tables with their indexes, without the catalog and the write-ahead log."""
         total = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
-        return int(await self.value(total))
+        return int(await self.value(total) or 0)
 
     @asynccontextmanager
     async def relaxed(self) -> AsyncIterator[None]:

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from benchmarks import __main__ as cli
 from benchmarks.chart import chart
 from benchmarks.results import Results, Sizes
+from benchmarks.scale import __main__ as scale
 from benchmarks.tables import rewrite, tables
 
 
@@ -25,6 +26,29 @@ def test_the_ratio_is_to_the_cheapest_peer_and_a_near_miss_is_a_miss(results):
     table = tables(results)["cpu"].replace("\N{MULTIPLICATION SIGN}", "x")
     assert "| 10.0 ms (9.00\N{EN DASH}30.0) |" in table
     assert table.endswith("| **6.0x**, meets 6x | **7.9x**, misses 8x |")
+
+
+@pytest.mark.parametrize(("ours", "verdict"), [(120, "1.2x**, meets"), (121, "1.3x**, misses")])
+def test_a_token_is_judged_beside_the_relay(results, ours, verdict):
+    results.add("tokens", "agui-hitl", ours)
+    results.add("tokens", "relay", 100)
+    table = tables(results)["cpu"].replace("\N{MULTIPLICATION SIGN}", "x")
+    assert table.endswith(f"relay |  |  | **{verdict} 1.2x |")
+
+
+def test_each_store_has_its_own_goal(results):
+    results.add("cycle", "agui-hitl-sqlite", 0.015)
+    results.add("cycle", "agui-hitl-postgres", 0.016)
+    table = tables(results)["cpu"].replace("\N{MULTIPLICATION SIGN}", "x")
+    assert "SQLite | **4.0x**, meets 4x |  |" in table
+    assert "PostgreSQL | **3.7x**, misses 4x |  |" in table
+
+
+def test_only_our_worker_can_miss_the_memory_goal(results):
+    for name, size in (("agui-hitl", 119e6), ("agui-hitl-sqlite", 120e6), ("langgraph", 130e6)):
+        results.add("memory at rest", name, size)
+    lines = tables(results)["footprint"].splitlines()[2:]
+    assert ["misses 120 MB" in line for line in lines] == [False, True, False]
 
 
 def test_percentiles_are_by_rank(results):
@@ -50,7 +74,7 @@ def test_publishing_rewrites_only_what_was_measured(results, tmp_path, monkeypat
     assert run.exit_code == 0
     assert f"<!-- cpu -->\n{tables(results)['cpu']}\n<!-- end -->" in after
     assert after.partition("<!-- footprint -->")[2] == before.partition("<!-- footprint -->")[2]
-    assert rewrite(after, results) == after
+    assert rewrite(after, tables(results)) == after
     assert cli.CHART.read_text() == chart(results)
 
 
@@ -59,11 +83,24 @@ def test_publishing_rewrites_only_what_was_measured(results, tmp_path, monkeypat
     [
         (["--rows", "cycles"], "'cycles' is not one of cycle,"),
         (["--profile", "--publish"], "Profiling slows"),
-        (["--backlogs", "5", "2"], "smaller number first"),
         (["--load", "missing.json"], "missing.json"),
     ],
 )
 def test_bad_options_are_named(options, complaint):
     run = CliRunner().invoke(cli.main, options)
+    assert run.exit_code != 0
+    assert complaint in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--store", "postgres", "1000"], "more threads than --beside"),
+        (["--store", "redis", "2000", "--store", "redis", "3000"], "only once"),
+        (["--load", "missing.json"], "missing.json"),
+    ],
+)
+def test_bad_options_of_a_scale_run_are_named(options, complaint):
+    run = CliRunner().invoke(scale.main, options)
     assert run.exit_code != 0
     assert complaint in run.stderr

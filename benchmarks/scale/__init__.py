@@ -1,0 +1,1 @@
+"""What operations cost among very many paused threads: `python -m benchmarks.scale`."""
