@@ -13,7 +13,7 @@ _BACKLOG_EVENTS = 20_000
 _GATHER_SECONDS = 0.05
 """Deltas that follow each other closely share a write, which is most of what a token costs."""
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Outbox:
@@ -81,9 +81,12 @@ class Outbox:
 
 
 def frames(events: list[Event]) -> bytes:
-    encoded = b"".join([b"data: %b\n\n" % _encode(event) for event in events])
+    if not events:
+        return KEEP_ALIVE
+    lines = _encode_lines(events).replace(b"\n", b"\n\ndata: ", len(events) - 1)
+    encoded = b"data: %b\n" % lines
     if encoded.isascii():
-        return encoded or KEEP_ALIVE
+        return encoded
     # Legal in JSON, but readers that use Python's `splitlines` would break the frame there.
     for separator in "\u0085\u2028\u2029":
         encoded = encoded.replace(separator.encode(), b"\\u%04x" % ord(separator))

@@ -63,7 +63,8 @@ def loads_request(
 ) -> Any:
     """Parse a request's body, keeping the digits of the numbers in some of its fields."""
     body = loads(data, "The body", max_depth, max_values)
-    if isinstance(body, dict) and (fields := [name for name in exact_fields if body.get(name)]):
+    present = [name for name in exact_fields if name in body] if isinstance(body, dict) else []
+    if fields := [name for name in present if _holds_a_float(body[name])]:
         try:
             members = _decode_members(data)
             body |= {name: _parse(bytes(members[name]), exact=True) for name in fields}
@@ -138,6 +139,13 @@ def _check_depth(value: Any, what: str, max_depth: int, exact: bool) -> None:
             return
     if any(type(each) in (dict, list) for each in level):
         raise _too_deep(what, max_depth)
+
+
+def _holds_a_float(value: Any) -> bool:
+    level = [value]
+    while level and float not in map(type, level):
+        level = gc.get_referents(*level)
+    return bool(level)
 
 
 def _parse(data: bytes | bytearray | str, exact: bool) -> Any:

@@ -136,8 +136,9 @@ def route_class(cors: Sequence[str]) -> type[APIRoute]:
                 await send(message)
 
             await super().handle(scope, receive, send_at_once)
-            for response in deferred:
-                await response.respond(scope, receive, send)
+            # Left in the scope, it would form a cycle that keeps the request until a collection.
+            if deferred:
+                await deferred.pop().respond(scope, receive, send)
 
     return Route
 

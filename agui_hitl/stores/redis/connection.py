@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from hiredis import pack_command
 from redis.asyncio import Connection, SSLConnection, UnixDomainSocketConnection
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
@@ -25,7 +26,7 @@ Command = Sequence[Argument]
 class _Request(NamedTuple):
     """One caller's packed commands, and the future that receives their replies."""
 
-    commands: list[list[bytes]]
+    commands: list[bytes]
     replies: asyncio.Future[list[Any]]
 
 
@@ -42,7 +43,8 @@ class SharedConnection:
 
     async def send(self, *commands: Command) -> list[Any]:
         """Run commands in order and return their replies, or raise the first error among them."""
-        packed = [self._connection.pack_command(*command) for command in commands]
+        # The connection's own packer would first go over a commit's many arguments in Python.
+        packed = [pack_command(tuple(command)) for command in commands]
         request = _Request(packed, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         if self._pump is None or self._pump.done():
@@ -81,8 +83,7 @@ class SharedConnection:
 
     async def _exchange(self, batch: list[_Request]) -> None:
         await self._connection.send_packed_command(
-            [chunk for commands, _ in batch for command in commands for chunk in command],
-            check_health=False,
+            [command for commands, _ in batch for command in commands], check_health=False
         )
         for request in batch:
             replies = [await self._read() for _ in request.commands]

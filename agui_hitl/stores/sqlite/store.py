@@ -18,6 +18,7 @@ from agui_hitl.stores.base import (
     encode,
     journal_position,
 )
+from agui_hitl.stores.batches import Batches
 from agui_hitl.stores.sqlite import records
 from agui_hitl.stores.sqlite.connection import SQLiteConnection
 from agui_hitl.stores.sqlite.purging import purge_files
@@ -54,12 +55,14 @@ class SQLiteStore:
         self.location = str(path)
         self._path = path
         self._reader, self._writer = _connections(path)
+        self._commits = Batches(self._commit_together)
 
     async def open(self) -> None:
         if await self._reader.run(is_closed):
             raise closed_for_move()
 
     async def close(self) -> None:
+        await self._commits.finish()
         reader, writer = self._reader, self._writer
         self._reader, self._writer = _connections(self._path)
         await reader.close()
@@ -75,7 +78,8 @@ class SQLiteStore:
         return await self._reader.run(lambda db: _versions(db, keys))
 
     async def commit(self, commit: Commit) -> None:
-        await self._writer.run(lambda db: apply_commit(db, commit))
+        if not await self._commits.ask(commit):
+            raise VersionConflict
 
     async def replicate(self, key: str, version: str) -> None:
         pass
@@ -159,6 +163,9 @@ class SQLiteStore:
         )
         return [decode(key) for (key,) in rows]
 
+    async def _commit_together(self, commits: Sequence[Commit]) -> list[bool]:
+        return await self._writer.run(lambda db: [_try_commit(db, each) for each in commits])
+
     def _numbered(self) -> SQLiteJournal:
         return SQLiteJournal(self._reader, self._writer)
 
@@ -197,6 +204,14 @@ def _expect(db: sqlite3.Connection, key: bytes, expected: str | None) -> int | N
     if version != expected:
         raise VersionConflict
     return document
+
+
+def _try_commit(db: sqlite3.Connection, commit: Commit) -> bool:
+    try:
+        apply_commit(db, commit)
+    except VersionConflict:  # It comes before the first write, so there is nothing to undo.
+        return False
+    return True
 
 
 def apply_commit(db: sqlite3.Connection, commit: Commit) -> None:

@@ -1,7 +1,7 @@
-"""Sending the requests of many callers as one statement.
+"""Sending the requests of many callers to a database as one.
 
-One statement for each caller would do worse: each turn of a busy event loop would move only one
-request for each connection, and each commit would need a sync of its own.
+Sending each by itself would do worse: each turn of a busy event loop would move only one request
+for each connection, and each commit would need a sync of its own.
 """
 
 import asyncio
