@@ -7,6 +7,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self, cast
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ import openai
 
 from agui_hitl.core.errors import ModelError
 from agui_hitl.models.openai.errors import ProviderError
+from agui_hitl.models.openai.shortcut import ShortcutClient
 
 _MAX_CONNECTIONS = 10_000
 _DRAIN_SECONDS = 1.0
@@ -30,17 +32,17 @@ class ProviderConnection:
     """
 
     def __init__(self, client: openai.AsyncOpenAI | None, stall_timeout: float) -> None:
-        self._owned = client is None
-        self._client = client or _client_from_environment()
+        self._shortcut: ShortcutClient | None = None
+        """The HTTP client, unless the SDK's client is the user's own."""
+        if client is None:
+            client, self._shortcut = _client_from_environment()
+        self._client = client
+        self.is_openai = f".{client.base_url.host}".endswith(".api.openai.com")
+        """Whether the provider is OpenAI itself."""
         limits = httpx2.Timeout(cast(Any, self._client.timeout))
         self._longest_wait = stall_timeout
         self.stall_timeout = min(stall_timeout, limits.read or stall_timeout)
         self._timeout = httpx2.Timeout(**{**limits.as_dict(), "read": self.stall_timeout})
-
-    @property
-    def is_openai(self) -> bool:
-        """Whether the provider is OpenAI itself."""
-        return f".{self._client.base_url.host}".endswith(".api.openai.com")
 
     @property
     def secrets(self) -> list[str]:
@@ -55,26 +57,13 @@ class ProviderConnection:
 
         An error status raises ProviderError, and any other failure raises ModelError.
         """
-        client = self._client
-        # The SDK finds Azure's deployment in the body, but cannot read one that is already encoded.
-        azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
-        if azure and "/deployments" not in client.base_url.path:
-            path = f"/deployments/{quote(model, safe='')}{path}"
+        send = partial(self._post_through_sdk, path, model, body)
         # The SDK tries again after a timeout, so its tries share one deadline.
         deadline = asyncio.timeout(self._longest_wait)
         try:
             async with deadline:
-                response = await client.post(
-                    path,
-                    cast_to=httpx2.Response,
-                    content=body,
-                    stream=True,
-                    options={
-                        "headers": _STREAM_HEADERS,
-                        "timeout": self._timeout,
-                        "security": {"bearer_auth": True},
-                    },
-                )
+                shortcut = self._shortcut
+                response = await (shortcut.post_body(path, body, send) if shortcut else send())
         except openai.APIStatusError as error:
             raise ProviderError(error.body, error.status_code) from None
         except Exception as error:
@@ -85,8 +74,26 @@ class ProviderConnection:
 
     async def aclose(self) -> None:
         """Close the SDK's client, unless it is the user's own."""
-        if self._owned:
+        if self._shortcut:
             await self._client.close()
+
+    async def _post_through_sdk(self, path: str, model: str, body: bytes) -> httpx2.Response:
+        client = self._client
+        # The SDK finds Azure's deployment in the body, but cannot read one that is already encoded.
+        azure = isinstance(client, openai.AsyncAzureOpenAI) and path == "/chat/completions"
+        if azure and "/deployments" not in client.base_url.path:
+            path = f"/deployments/{quote(model, safe='')}{path}"
+        return await client.post(
+            path,
+            cast_to=httpx2.Response,
+            content=body,
+            stream=True,
+            options={
+                "headers": _STREAM_HEADERS,
+                "timeout": self._timeout,
+                "security": {"bearer_auth": True},
+            },
+        )
 
     def _request_error(self, error: Exception) -> ModelError:
         """Explain why a request got no response."""
@@ -159,7 +166,7 @@ class ProviderResponse:
         )
 
 
-def _client_from_environment() -> openai.AsyncOpenAI:
+def _client_from_environment() -> tuple[openai.AsyncOpenAI, ShortcutClient]:
     if not os.environ.get("OPENAI_API_KEY"):
         raise ModelError(
             "OPENAI_API_KEY is not set. Set it (to anything, for a provider that needs no key), "
@@ -168,7 +175,8 @@ def _client_from_environment() -> openai.AsyncOpenAI:
         )
     limits = httpx2.Limits(max_connections=_MAX_CONNECTIONS, keepalive_expiry=30)
     try:
-        return openai.AsyncOpenAI(http_client=openai.DefaultAioHttpClient(limits=limits))
+        http_client = ShortcutClient(limits)
+        return openai.AsyncOpenAI(http_client=http_client), http_client
     except (httpx2.InvalidURL, ValueError):
         raise ModelError(
             "OPENAI_BASE_URL or a proxy variable is not a valid URL.", code="model_unreachable"

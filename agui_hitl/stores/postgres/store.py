@@ -23,8 +23,8 @@ from agui_hitl.stores.base import (
     decode,
     encode,
 )
-from agui_hitl.stores.postgres import setup
 from agui_hitl.stores.batches import Batches
+from agui_hitl.stores.postgres import setup
 from agui_hitl.stores.postgres.columns import columns_of, fitting
 from agui_hitl.stores.postgres.pool import Pool
 from agui_hitl.stores.postgres.upkeep import PostgresJournal, digest_of, tag_columns, vacuum
