@@ -19,6 +19,7 @@ from agui_hitl.agui.messages import (
     check_length,
     read_messages,
 )
+from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.limits import LIST_ITEMS, Limits
 from agui_hitl.core.thread import Options, Setup
@@ -56,6 +57,7 @@ class RunRequest:
         return self.submission.setup.tool_choice == _SUGGEST_TOOL
 
 
+@in_bulk
 def read_request(body: Any, pause: Pause, limits: Limits) -> RunRequest:
     """Check a parsed body, or raise InvalidInput that names the field."""
     if not isinstance(body, dict):

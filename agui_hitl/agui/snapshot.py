@@ -6,6 +6,7 @@ from agui_hitl.agui import work
 from agui_hitl.approvals import view
 from agui_hitl.core import events, jsontext
 from agui_hitl.core.calls import Call, flattened
+from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.thread import Thread
@@ -16,6 +17,7 @@ def of(thread: Thread, *, with_parts: bool = True) -> list[Json]:
     return messages(thread.transcript, with_parts=with_parts, subturns=thread.subturns)
 
 
+@in_bulk
 def messages(
     transcript: Iterable[Entry],
     *,

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from pydantic_core import to_json
 
+from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import well_formed
 
@@ -58,6 +59,7 @@ def loads(
     return value
 
 
+@in_bulk
 def loads_request(
     data: bytes | bytearray, max_depth: int, max_values: int, exact_fields: Collection[str]
 ) -> Any:

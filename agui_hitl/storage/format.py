@@ -27,6 +27,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from agui_hitl.approvals import access, plans
+from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
 from agui_hitl.core.events import ActivitySnapshot, Custom, Logged, SubagentStarted
@@ -67,6 +68,7 @@ def address_in(key: str) -> ThreadAddress | None:
     return ThreadAddress(tenant, key.removeprefix(_THREAD_PREFIX)) if is_thread else None
 
 
+@in_bulk
 def decode_thread(document: Document) -> Thread:
     """Read a stored thread, or raise UnreadableThread rather than misread it."""
     parts = b"[%b]" % b",".join(document.parts)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
+from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.values import Duration, seconds, well_formed
 from agui_hitl.models.base import ModelEvent, ModelRequest
 from agui_hitl.models.connections import LoopConnections
@@ -174,6 +175,7 @@ class OpenAIModel:
 
         return ProviderConnection(self._client, self._stall_timeout)
 
+    @in_bulk
     def _encode(self, api: _Api, request: ModelRequest, quirks: ProviderQuirks) -> bytes:
         """Build and encode a request's body, replacing any lone surrogates in it."""
         body = {
