@@ -9,6 +9,8 @@ NPM_DIRS := conformance/clients tests/assistant_ui tests/browser/runtime tests/m
 export COPILOTKIT_TELEMETRY_DISABLED := true
 export DO_NOT_TRACK := 1
 export SCARF_ANALYTICS := false
+# The tests start hundreds of processes, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo example payments quick lowest test lint conformance recipes benchmark chaos live programs
 
@@ -35,7 +37,7 @@ lowest: $(LOWEST)/.installed
 
 # Narrow it with, for example: make test ARGS=tests/service
 test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/python -m pytest -q --numprocesses=3 --dist=loadfile $(ARGS)
 
 lint: .venv/.dev node_modules
 	$(BIN)/ruff check .

@@ -40,11 +40,10 @@ SERVER_FIXTURES = {"shared_redis", "shared_postgres"}
 SERVER_PARAMETERS = ("redis", "cluster", "sentinel", "postgres", "pgbouncer")
 
 
-def pytest_configure(config):
-    # Most quick tests start a service, and would spend half their time while FastAPI builds the
-    # same validators again. `make test` runs FastAPI as it is.
-    if "not slow" in config.option.markexpr:
-        fastapi.routing.create_model_field = functools.cache(fastapi.routing.create_model_field)
+def pytest_configure():
+    # Most tests start a service, and would spend half their time while FastAPI builds the same
+    # validators again. The servers that tests start as processes run FastAPI as it is.
+    fastapi.routing.create_model_field = functools.cache(fastapi.routing.create_model_field)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 from urllib.parse import urlsplit
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from tests.browser.desk import EXAMPLE, PATIENCE_SECONDS, Desk, Rig
@@ -40,8 +41,15 @@ def hook(request):
     return request.param
 
 
-@pytest.fixture
-async def open_tab():
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser():
+    """One for each module, whose tests therefore share an event loop."""
+    async with chromium() as browser:
+        yield browser
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def open_tab(browser):
     """Opens tabs, and fails the test if one throws or asks another host for anything."""
     faults = []
 
@@ -55,8 +63,7 @@ async def open_tab():
         return page
 
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    async with chromium() as browser:
-        context = await browser.new_context(viewport={"width": 1200, "height": 800})
+    async with await browser.new_context(viewport={"width": 1200, "height": 800}) as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         context.on("console", lambda message: print(message.text[:500]))
         context.on("request", check_host)
@@ -71,14 +78,14 @@ def site(backend):
     return backend
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="module")
 async def desk(open_tab, site, hook):
     desk = Desk(await open_tab(f"{site.url}/?hook={hook}"))
     await expect(desk.suggestions.first).to_be_visible()
     return desk
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="module")
 async def studio(open_tab, monkeypatch):
     async with Studio(open_tab, monkeypatch).serving() as studio:
         yield studio

@@ -1,8 +1,11 @@
 """Answering cards in the example, under both of CopilotKit's hooks."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import WHOLE_REPLY, Desk
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_approve(desk, rig):

@@ -6,6 +6,8 @@ from playwright.async_api import expect
 from tests.browser.axe import is_accessible
 from tests.browser.desk import HELP
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 SENT, NOT_SENT = "The replacement is on its way.", "The replacement will not be sent."
 one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 

@@ -6,6 +6,8 @@ from playwright.async_api import expect
 from tests.browser.desk import WHOLE_REPLY
 from tests.support.serving import eventually
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 
 async def test_reload_while_waiting(desk, rig):
     await desk.say("Refund order 1042")

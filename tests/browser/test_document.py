@@ -3,9 +3,12 @@
 import asyncio
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 CARD = "Keep this version of the document"
 DROPPED = "It left us in a box that was too small"

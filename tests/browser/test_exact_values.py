@@ -6,6 +6,8 @@ import re
 import pytest
 from playwright.async_api import expect
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 BIG = 12345678901234567891
 ADDRESS = "rent@accounts.example.com.payments.elsewhere.example"
 IS_CUT_OFF = "box => box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight"

@@ -1,6 +1,9 @@
 """The rest of AG-UI in the example: questions, front-end tools, state, context and suggestions."""
 
+import pytest
 from playwright.async_api import expect
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_a_question_with_choices_survives_a_reload(desk, rig):

@@ -5,6 +5,8 @@ from playwright.async_api import expect
 
 from tests.browser.desk import HELP, WHOLE_REPLY
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 
 

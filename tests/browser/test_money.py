@@ -3,7 +3,10 @@
 import pytest
 from playwright.async_api import expect
 
-pytestmark = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
+pytestmark = [
+    pytest.mark.asyncio(loop_scope="module"),
+    pytest.mark.parametrize("hook", ["useHumanInTheLoop"]),
+]
 
 
 async def test_where_the_money_goes_is_on_the_card(desk):

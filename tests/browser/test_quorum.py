@@ -1,9 +1,12 @@
 """A card that takes two people from finance, of whom the requester is one."""
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from tests.browser.desk import Desk, sign_in
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 APPROVER, AUDITOR = "key-of-the-approver", "key-of-the-auditor"
 
@@ -14,7 +17,7 @@ def server(shared_rig):
         yield server
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="module")
 async def desk(server, rig, open_tab, hook):
     desk = Desk(await open_tab(f"{server.url}/?hook={hook}"))
     await sign_in(desk.page, "key-of-the-requester")

@@ -7,6 +7,8 @@ from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 
 

@@ -5,6 +5,8 @@ from playwright.async_api import expect
 
 from tests.browser.desk import HERE, WHOLE_REPLY, Process
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 
 @pytest.fixture(scope="module")
 def runtime(shared_backend, tmp_path_factory):

@@ -5,6 +5,8 @@ from playwright.async_api import expect
 
 from tests.browser.desk import Desk, sign_in
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 REQUESTER = "key-of-the-requester"
 APPROVER = "key-of-the-approver"
 

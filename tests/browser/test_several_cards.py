@@ -2,9 +2,12 @@
 
 import asyncio
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.serving import eventually
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 CLICK_ONCE_ALONE = """button => new Promise((resolve) => {
     const cards = button.closest(".hitl");

@@ -8,6 +8,8 @@ from playwright.async_api import expect
 from agui_hitl.testing import StrictProvider, call
 from tests.browser.desk import EXAMPLE, Desk, Process, sign_in
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 
 @pytest.fixture
 def example(sqlite_url, tmp_path):

@@ -5,6 +5,8 @@ from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 ASKER = "Asked by the agent claims"
 
 

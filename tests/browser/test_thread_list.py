@@ -1,11 +1,14 @@
 """The example's list of chats, on CopilotKit's own `useThreads`."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
 from tests.browser.desk import Desk
 from tests.support.chat import user
 from tests.support.serving import eventually
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 MARKUP = "<img src=x onerror=alert(1)> & co"
 

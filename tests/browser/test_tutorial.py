@@ -16,6 +16,8 @@ from agui_hitl.testing import StrictProvider, call
 from tests.browser.desk import PATIENCE_SECONDS
 from tests.support.redis_servers import HOST, free_port, wait_until
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/tutorial.md").read_text()
 WAITS_FOR_A_DECISION = 4

@@ -6,7 +6,10 @@ from playwright.async_api import expect
 from tests.browser.axe import is_accessible
 from tests.browser.desk import WHOLE_REPLY, Desk
 
-pytestmark = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
+pytestmark = [
+    pytest.mark.asyncio(loop_scope="module"),
+    pytest.mark.parametrize("hook", ["useHumanInTheLoop"]),
+]
 
 
 async def test_focus_moves_to_each_card_and_back(desk, rig):

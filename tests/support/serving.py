@@ -16,8 +16,12 @@ class _Server(uvicorn.Server):
 
 def serving(service, prefix=""):
     """Yields an HTTP client whose base URL is the service's."""
+    router = service.router
+    if not prefix:
+        # To include a router builds each of its routes again, which is a third of a usual test.
+        return serving_app(FastAPI(routes=router.routes, lifespan=router.lifespan_context))
     app = FastAPI()
-    app.include_router(service.router, prefix=prefix)
+    app.include_router(router, prefix=prefix)
     return serving_app(app, prefix)
 
 
