@@ -44,7 +44,7 @@ class SharedConnection:
     async def send(self, *commands: Command) -> list[Any]:
         """Run commands in order and return their replies, or raise the first error among them."""
         # The connection's own packer would first go over a commit's many arguments in Python.
-        packed = [pack_command(tuple(command)) for command in commands]
+        packed = [pack_command(tuple(command)) for command in commands]  # type: ignore[arg-type]
         request = _Request(packed, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         if self._pump is None or self._pump.done():
