@@ -56,7 +56,7 @@ class Service:
         operator_role: The role that may read every approval and the audit trail of its tenant,
             reassign or cancel waiting calls, and record the outcome of `unknown` calls.
         deps: A function of the requester that builds `ctx.deps`, such as a database session. It is
-            sync, async, or an async context manager. It is called anew for each step that needs it.
+            sync or async, and may be a context manager. It is called for each step that needs it.
         public_url: The address at which people reach the routes, such as
             `https://example.com/agent`. Links to the inbox begin with it.
         mcp: Whether to serve the first agent's tools as an MCP server at `/mcp`. It needs the

@@ -215,13 +215,20 @@ def refuse_misspelt_edit(args: dict[str, Any], unknown: dict[str, Any]) -> None:
 
 def _refuse_other_steps(request: ApprovalRequest, args: Any, steps: list[Any]) -> None:
     """A card offers its description as one step, and shows any `steps` argument of the tool."""
-    described = [step.get("description") if isinstance(step, dict) else step for step in steps]
     is_argument = isinstance(args, dict) and steps == args.get("steps")
-    if described != [request.description] and not is_argument:
-        raise InvalidInput(
-            "steps: these are not the steps that the card offered. To change what runs, send all "
-            "the arguments as editedArgs."
-        )
+    if list(map(step_description, steps)) != [request.description] and not is_argument:
+        raise other_steps()
+
+
+def step_description(step: Any) -> Any:
+    return step.get("description") if isinstance(step, dict) else step
+
+
+def other_steps() -> InvalidInput:
+    return InvalidInput(
+        "steps: these are not the steps that the card offered. To change what runs, send all the "
+        "arguments as editedArgs."
+    )
 
 
 def _reply(call: Call, answer: Answer) -> str:

@@ -7,7 +7,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agui_hitl.approvals.deciding import SWITCHED_OFF, Answer, refuse_misspelt_edit
+from agui_hitl.approvals.deciding import (
+    SWITCHED_OFF,
+    Answer,
+    other_steps,
+    refuse_misspelt_edit,
+    step_description,
+)
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import InvalidInput
@@ -19,7 +25,7 @@ _SWITCHES = ("status", "enabled")
 def steps_of(args: Json, decisions: Collection[str]) -> list[str]:
     """The description of each step. There are none unless the call is a plan."""
     steps = args.get("steps")
-    described = list(map(_description, steps)) if isinstance(steps, list) else []
+    described = list(map(step_description, steps)) if isinstance(steps, list) else []
     is_plan = "edit" in decisions and all(isinstance(each, str) for each in described)
     return described if is_plan else []
 
@@ -32,7 +38,7 @@ def with_kept_steps(call: Call, answer: Answer) -> Answer:
     args = jsontext.loads_object(call.arguments, exact=True) or {}
     offered, edited = steps_of(args, request.decisions), answer.edited_args
     # The card of an earlier release offered the whole call as its one step.
-    is_whole_call = list(map(_description, answer.steps)) == [request.description]
+    is_whole_call = list(map(step_description, answer.steps)) == [request.description]
     is_whole_call &= request.description not in offered
     states_its_steps = isinstance(edited, dict) and edited.get("steps") == answer.steps
     if not offered or is_whole_call or (states_its_steps and answer.says == "yes"):
@@ -69,10 +75,7 @@ def _match(steps: Sequence[Any], said: Sequence[Any], order: Sequence[int]) -> l
     left, places = iter(order), []
     for each in said:
         if (at := next((at for at in left if _is_copy(each, steps[at])), None)) is None:
-            raise InvalidInput(
-                "steps: these are not the steps that the card offered. To change what runs, send "
-                "all the arguments as editedArgs."
-            )
+            raise other_steps()
         places.append(at)
     return places
 
@@ -82,7 +85,7 @@ def _is_copy(said: Any, step: Any) -> bool:
     fields = step if isinstance(step, dict) else {}
     given = said.keys() - {"description", *_SWITCHES} if isinstance(said, dict) else ()
     is_unchanged = all(key in fields and said[key] == fields[key] for key in given)
-    return _description(said) == _description(step) and is_unchanged
+    return step_description(said) == step_description(step) and is_unchanged
 
 
 def is_on(said: Any, step: Any = None) -> bool:
@@ -93,7 +96,3 @@ def is_on(said: Any, step: Any = None) -> bool:
     status = said.get("status", "enabled")
     is_enabled = status != "disabled" and status in ("enabled", own)
     return is_enabled and said.get("enabled") in (True, None)
-
-
-def _description(step: Any) -> Any:
-    return step.get("description") if isinstance(step, dict) else step

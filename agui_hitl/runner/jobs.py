@@ -89,7 +89,7 @@ class AuditRetention(Job):
 
     async def step(self) -> bool:
         storage, before = self.worker.storage, time.time() - self._seconds
-        return any([await storage.trail.trim(before), await storage.history.trim(before)])
+        return any([await storage.trail.trim(before), await storage.kept.trim(before)])
 
 
 class Sweep(Job):
@@ -120,11 +120,12 @@ class Sweep(Job):
         except StoreError:
             self.worker.note_outage()
             raise
-        known = self._postponed = {id: self._postponed[id] for id in due if id in self._postponed}
+        known = {address: self._postponed[address] for address in due if address in self._postponed}
+        self._postponed = known
         self._failing &= known.keys()
-        queued = [id for id, until in known.items() if until == math.inf][: self._places]
-        again = [id for id, until in known.items() if until <= now]
-        visits = [id for id in due if id not in known] + queued + again
+        queued = [address for address, until in known.items() if until == math.inf][: self._places]
+        again = [address for address, until in known.items() if until <= now]
+        visits = [address for address in due if address not in known] + queued + again
         for start in range(0, len(visits), _BATCH):
             await asyncio.gather(*map(self._visit, visits[start : start + _BATCH]))
             self.note_progress()

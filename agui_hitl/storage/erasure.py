@@ -13,8 +13,8 @@ from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import Caller, ThreadAddress, derived_id, new_id, timestamp
 from agui_hitl.storage import lines
 from agui_hitl.storage.format import encode
-from agui_hitl.storage.history import History
 from agui_hitl.storage.indexes import Indexes
+from agui_hitl.storage.kept import KeptApprovals
 from agui_hitl.storage.lines import JournalLine
 from agui_hitl.stores.base import Commit, Rewritten, Store, VersionConflict
 
@@ -71,7 +71,7 @@ class Eraser:
             if fields["requestedBy"] == person.id:
                 renamed = erasing.approval_without_content(renamed)
             approval = ApprovalRecord.model_validate(renamed)
-            await History(self._store).replace(approval, readers, stored.kept_in)
+            await KeptApprovals(self._store).replace(approval, readers, stored.kept_in)
         return has_found
 
     async def rewrite_journal(self) -> int:

@@ -7,14 +7,8 @@ Each thread says which format it needs, and that is checked at every load:
 
 1. The head is stored bare. Every release reads it.
 2. The head is wrapped as `{"format": 2, "head": ...}`, which a release that knows only format 1
-   fails to decode. A thread needs this once it holds a grant, which is bound to an agent and to its
-   giver's roles, a call that no grant may approve, a call of a toolset's tool or with sensitive
-   arguments, or a request with rules or timers that format 1 cannot say. So does a thread whose
-   owner has a tenant or claims, the thread of a keyed call, and one with a tool's content parts or
-   structured result: the first release would send parts to clients that throw, and erase the data.
-   The same goes for progress, predicted state, the schema of an answer, a thread's name and that it
-   is archived, and for a plan, of which that release would run the steps that an app has left out.
-   A call in the background and a sub-agent's work need it too.
+   fails to decode. A thread needs this once it holds something that the first release would ignore,
+   erase or misread. `_format_of` and `next_commit` say what.
 
 A thread keeps the lowest format that holds its rules, so that old and new workers can share the
 others during a deploy. To add a rule that an older worker must not ignore, raise `FORMAT` and teach
@@ -126,12 +120,15 @@ def _format_of(part: Part) -> int:
     for call in part.calls if isinstance(part, Turn) else ():
         request = call.approval
         is_grant = request and request.votes and call.decision and call.decision.stands_as_grant
+        # It would not bind a grant to its agent and to its giver's roles.
         if is_grant or call.toolset or call.sensitive:
             return 2
+        # The first release would send parts to clients that throw on them.
         if call.has_parts_from_tool or call.structured is not None:
             return 2
         if call.predicts or call.progress is not None or (request and request.answer_schema):
             return 2
+        # It would run the steps of a plan that an app has left out.
         if request and '"steps"' in call.arguments and plans.steps_of(call.args, request.decisions):
             return 2
         if request and (request.needs_person or request.listed_rules or request.timers):

@@ -24,8 +24,10 @@ from agui_hitl.storage.format import encode
 from agui_hitl.storage.listings import facts_of
 from agui_hitl.stores.base import Record, Store
 
+ORDER = "[0-9]{17}-[0-9a-f]{1,24}"
+"""The pattern of what `order_at` makes."""
+
 _ANY = "*"
-_CURSOR = re.compile(r"[0-9]{17}-[0-9a-f]{1,24}")
 _KEPT_ID_CHARS = 23
 """A copy's order has all but the last character of its id, to differ from the original's."""
 _AFTER_DECISION = {"grant", "revocation", "execution", "outcome"}
@@ -49,7 +51,7 @@ class IndexRecord(Struct, omit_defaults=True):
     item: Raw
     agent: str | None = None
     kept_in: str | None = None
-    """The document that holds an approval whose thread has gone. See `storage/history.py`."""
+    """The document that holds an approval whose thread has gone. See `storage/kept.py`."""
     discreet_text: str | None = None
     """What a search looks through, if the approval has sensitive values, which it must not."""
 
@@ -109,7 +111,7 @@ class Indexes:
     async def page(
         self, tags: Sequence[str], cursor: str | None, limit: int
     ) -> tuple[list[IndexRecord], str | None]:
-        if cursor is not None and not _CURSOR.fullmatch(cursor):
+        if cursor is not None and not re.fullmatch(ORDER, cursor):
             raise InvalidInput("cursor: pass the `next` of an earlier page.")
         found = [_decode(body) for body in await self._store.find(tags, cursor, limit + 1)]
         return found[:limit], found[limit - 1].order if len(found) > limit else None

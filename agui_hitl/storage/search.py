@@ -20,7 +20,7 @@ from agui_hitl.approvals.schemas import ApprovalFilter, ApprovalSort
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.storage import indexes, listings
-from agui_hitl.storage.indexes import IndexedApproval, Indexes, IndexRecord
+from agui_hitl.storage.indexes import ORDER, IndexedApproval, Indexes, IndexRecord
 from agui_hitl.storage.words import Words
 from agui_hitl.stores.base import Store
 
@@ -37,8 +37,7 @@ _MOST_TERMS = 6
 _FIRST_BATCH = 16
 _BATCH_BYTES = 2**19
 
-_ORDER = "[0-9]{17}-[0-9a-f]{1,24}"
-_CURSOR = re.compile(rf"{_ORDER}|(decidedAt|expiresAt)-(?:1[0-9]{{15}}-{_ORDER}|0{_ORDER})")
+_CURSOR = re.compile(rf"{ORDER}|(decidedAt|expiresAt)-(?:1[0-9]{{15}}-{ORDER}|0{ORDER})")
 _TIMED, _UNTIMED = "1", "0"
 """A *place* in a sort is one of these and then an order. The highest place comes first."""
 

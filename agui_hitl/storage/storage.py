@@ -18,7 +18,7 @@ from agui_hitl.storage import format, indexes, journal, lines, summaries
 from agui_hitl.storage.backfill import Backfill
 from agui_hitl.storage.erasure import Eraser
 from agui_hitl.storage.format import address_in, thread_key
-from agui_hitl.storage.history import History
+from agui_hitl.storage.kept import KeptApprovals
 from agui_hitl.storage.notices import Notes
 from agui_hitl.storage.search import Found, Query, Search
 from agui_hitl.storage.subscribers import SubscriberDocument
@@ -56,7 +56,7 @@ class Storage:
         self.summaries = summaries.Summaries(self._store)
         self.trail = Trail(self._store)
         self.journal = journal.Journal(self._store, self._watcher, self.trail)
-        self.history = History(self._store)
+        self.kept = KeptApprovals(self._store)
         self.backfill = Backfill(self._store, self.reindex_thread)
         self.refuses_writes = False
         """The last commit failed. A Redis that is full, or a replica, still answers reads."""
@@ -112,13 +112,13 @@ class Storage:
             is_quiet: Make none of those lines an event, which would send its call's content out.
         """
         last = lines.write(thread, None if is_quiet else indexes.ApprovalViews(thread), now)
-        await self.history.keep(thread)
+        await self.kept.keep(thread)
         try:
             await self._store.delete(thread_key(thread.address), thread.head.versions[-1], last)
         except VersionConflict:
             stored = await self.load(thread.address)
             if stored and stored.head.nonce == thread.head.nonce:
-                await self.history.drop(thread)
+                await self.kept.drop(thread)
             return stored is None
         self._committed(thread)
         return True

@@ -60,7 +60,7 @@ async def test_a_deletion_that_loses_a_race_leaves_no_copy(store_url):
         storage = (await service._backend.ready()).storage
         stale = await storage.load(ThreadAddress(None, "thread"))
         await ask(service, "look", memo="b")
-        await storage.history.keep(stale)
+        await storage.kept.keep(stale)
         for limit in (1, 2):
             page = await service.approvals.list(limit=limit)
             assert [each.thread_deleted for each in page.items] in ([False], [])

@@ -21,7 +21,7 @@ _TAG = "history"
 _BATCH = 64
 
 
-class History:
+class KeptApprovals:
     """The documents that hold the approvals of deleted threads."""
 
     def __init__(self, store: Store) -> None:
