@@ -1,216 +1,140 @@
-"""One thread's users, who repeat themselves, contradict each other and leave."""
+"""One thread's story: its messages, and the answers to all that they lead to."""
 
 import asyncio
-import json
-from contextlib import suppress
 
-import httpx
-
-from tests.faults.chaos.script import name_of
-from tests.support.chat import DIALECTS, Run, calls_in, parse
-from tests.support.tab import Tab
-
-TOOLS = ["pay"] * 7 + ["pay_idempotently"] * 2 + ["pay_promptly"]
-TOOLS += ["pay_later"] * 5 + ["pay_soon"]
-WITHDRAWAL = {"approved": None}
-CONNECT, RUN = "/agent/default/connect", "/agent/default/run"
+from tests.faults.chaos.approvers import Approvers
+from tests.faults.chaos.chat import RUN, Chat
+from tests.faults.chaos.client import RETRY_SECONDS
+from tests.faults.chaos.mix import BACKGROUND_TOOLS
+from tests.faults.chaos.people import approvers_of, are_met
 
 
 class Conversation:
-    def __init__(self, name, fleet, ledger, random):
-        self.chat = Tab(None, random.choice(DIALECTS), thread_id=name)
-        self.orders = {}
-        """By approval id."""
-        self._fleet = fleet
-        self._ledger = ledger
-        self._random = random
+    def __init__(self, client, messages, upgraded):
+        self.client = client
+        self.chat = Chat(client)
+        self._messages = list(messages)
+        self._approvers = Approvers(client, "requester", upgraded)
+        self._random = client.random
+        self._uses_background = False
+        self._grantable = None
+        self._outage = None
+        client.write("opened", tenant=client.tenant, requester="requester", thread=client.name)
 
-    async def hold(self):
-        for _ in range(self._random.randint(1, 3)):
-            steps = [self._step() for _ in range(self._random.choice([1, 1, 1, 2, 3]))]
-            decided = [each for each in await self._pending() if self._random.random() < 0.5]
-            await asyncio.gather(self._say(steps), *map(self._answer_elsewhere, decided))
-            while cards := await self._open_cards():
-                await self._answer(cards, [self.chat.dialect, self.chat.dialect, "REST"])
+    async def pause(self):
+        """Send the next message, and leave its cards open for `finish`."""
+        steps = self._messages.pop(0)
+        waiting = [each for each in await self._pending() if self.client.happens(0.5)]
+        self._uses_background |= _may_wait_in_background(steps)
+        await asyncio.gather(self.chat.say(steps), *map(self._answer_elsewhere, waiting))
+
+    async def finish(self):
+        while True:
+            await self._answer_cards()
             await self._ask_again()
+            if not self._messages:
+                break
+            await self._pause_and_perhaps_revoke()
         while pending := await self._pending():
             await asyncio.gather(*map(self._answer_elsewhere, pending))
 
-    async def account(self):
-        """What the thread shows of its calls, as the fields of a `shown` line."""
-        thread = await self._thread()
-        messages, last_run = thread["messages"], (thread["runs"] or [{}])[-1]
-        results = {
-            each["toolCallId"]: each["metadata"] for each in messages if "toolCallId" in each
-        }
-        replies = [each for each in messages if each["role"] == "assistant"]
-        words = {word for each in replies for word in each.get("content", "").split()}
-        calls = [
-            {
-                "tool": call["function"]["name"],
-                "status": results.get(call["id"], {}).get("status"),
-                "background": results.get(call["id"], {}).get("background", False),
-                "reported": name_of(call) in words,
-            }
-            for call in calls_in(messages)
-        ]
-        joined = [each for each in (*results.values(), *_subcalls(messages)) if "joined" in each]
-        return {
-            "thread": self.chat.thread_id,
-            "running": thread["status"] == "running",
-            "code": last_run.get("code"),
-            "calls": calls,
-            "joined": len(joined),
-        }
+    async def hold(self):
+        await self.pause()
+        await self.finish()
 
-    async def probe(self):
-        """Returns once the thread has answered a new message."""
-        await self._open_cards()
-        await self._say([], RUN)
-        said = [message.get("content") for message in self.chat.messages]
-        assert said[said.index("[]") + 1].startswith("That is all.")
+    async def _pause_and_perhaps_revoke(self):
+        if not (self._grantable and self.client.happens(0.35)):
+            return await self.pause()
+        by = self._random.choice(["requester", "operator", "finance-1"])
+        revocation = self._approvers.send(self._grantable, {"by": by, "says": "revoke"})
+        if self.client.happens(0.3):
+            return await asyncio.gather(self.pause(), revocation)
+        await revocation
+        return await self.pause()
 
-    def _step(self):
-        if self._random.random() < 0.25:
-            return self._random.choices(TOOLS, k=self._random.choice([1, 1, 2]))
-        return self._random.choice(TOOLS)
-
-    async def _say(self, steps, path=None):
-        body = self.chat.saying(json.dumps(steps))
-        while not await self._run(self.chat, body, path):
-            await asyncio.sleep(0.2)
+    async def _pending(self):
+        if not self._uses_background:
+            return []
+        pending = (await self.chat.thread())["approvals"]
+        for approval in pending:
+            self.client.witness.approval(approval)
+        return pending
 
     async def _ask_again(self):
         """Nothing can end the call meanwhile, so the one that repeats it has to join it."""
-        for approval in await self._pending():
-            if approval["toolName"] == "pay_later" and self._random.random() < 0.3:
+        for approval in await self._pending() if self.client.happens(0.5) else ():
+            if approval["toolName"] == "pay_later":
                 step = {"tool": "pay_later", "args": approval["args"]}
-                await self._say([[step] if approval["agent"] == "billing" else step], RUN)
-
-    async def _thread(self):
-        while True:
-            with suppress(httpx.TransportError):
-                response = await self._worker().http.get(f"/threads/{self.chat.thread_id}")
-                if self._expected(response) == 200:
-                    return response.json()
-            await asyncio.sleep(0.2)
-
-    async def _pending(self):
-        pending = (await self._thread())["approvals"] if self.chat.messages else []
-        self.orders |= {each["id"]: each["args"]["order"] for each in pending}
-        return pending
+                await self.chat.say([[step] if approval["agent"] == "billing" else step], RUN)
 
     async def _answer_elsewhere(self, approval):
-        await asyncio.sleep(self._random.uniform(0, 0.2))
-        await self._answer([approval], ["REST"])
+        await asyncio.sleep(self._random.uniform(0, RETRY_SECONDS))
+        if approval["toolName"] == "pay_remotely" and not self._outage:
+            self._begin_outage()
+        await self._approvers.decide(approval)
 
-    async def _open_cards(self):
-        while not await self._run(self.chat, self.chat.body(messages=[]), CONNECT):
-            await asyncio.sleep(0.2)
-        return self.chat.cards
+    def _begin_outage(self):
+        record, self._outage = self.client.record, f"outage-{self.client.tenant}-{self.client.name}"
+        record.hold(self._outage)
+        self.client.write("fault", name="toolset down")
+        asyncio.get_running_loop().call_later(
+            self._random.uniform(1, 5), record.release, self._outage
+        )
 
-    async def _answer(self, cards, ways):
-        may_withdraw = ways == ["REST"]
-        first = [self._payload(card, may_withdraw) for card in cards]
-        answers, luck = [first], self._random.random()
-        if luck < 0.25:
-            answers += [first] * self._random.randint(1, 3)
-            self._ledger.write("fault", name="duplicate answers")
-        elif luck < 0.5:
-            pairs = zip(cards, first, strict=True)
-            answers += [[self._payload(card, may_withdraw, unlike=p) for card, p in pairs]]
-            self._ledger.write("fault", name="conflicting answers")
-        if any(card["toolName"] == "pay_promptly" for card in cards):
-            await asyncio.sleep(self._random.uniform(0, 1.2))
-        await asyncio.gather(*(self._send(cards, payloads, ways) for payloads in answers))
+    async def _answer_cards(self):
+        if self.chat.tab.cards and self.client.happens(0.05):
+            await self.chat.replay()
+        while cards := self.chat.tab.cards:
+            self._grantable = next((c for c in cards if c["canRemember"]), self._grantable)
+            own = [card for card in cards if self._is_for_the_requester(card)]
+            own = own if self.client.happens(0.7) else []
+            others = [card for card in cards if card not in own]
+            is_current, *_ = await asyncio.gather(
+                self._answer_in_chat(cards, own), *map(self._approvers.decide, others)
+            )
+            if not is_current:
+                await self.chat.connect()
 
-    def _payload(self, card, may_withdraw, unlike=None):
-        edited = card["args"] | {"amount": self._random.randrange(1000, 10**6)}
-        yes, no = {"approved": True}, {"approved": False}
-        choices = [yes, yes, yes, no, yes | {"editedArgs": edited}, *[WITHDRAWAL] * may_withdraw]
-        return self._random.choice([choice for choice in choices if choice != unlike])
+    def _is_for_the_requester(self, card):
+        return are_met(self._approvers.rules(card), {"requester"})
 
-    async def _send(self, cards, payloads, ways):
-        by = self._random.choice(ways)
-        said = []
-        for card, payload in zip(cards, payloads, strict=True):
-            args = payload.get("editedArgs", card["args"])
-            status = {True: "approved", False: "rejected", None: "cancelled"}[payload["approved"]]
-            said.append({"order": args["order"], "status": status, "amount": args["amount"]})
-            self._ledger.write("answered", by=by, **said[-1])
-        if by == "REST":
-            await asyncio.gather(*map(self._decide, cards, payloads, said))
+    async def _answer_in_chat(self, cards, own):
+        """Whether the tab now shows the thread as it is."""
+        if not own:
+            # Their yes to a call that is for others only brings the card back.
+            card = cards[0]
+            is_barred = "requester" not in approvers_of(self._approvers.rules(card))
+            if is_barred and self.client.happens(0.05):
+                self.client.write("fault", name="answers from the wrong people")
+                await self._send(cards, [card], [{"by": "requester", "says": "yes"}], keep=False)
+            return False
+        await asyncio.gather(*map(self._approvers.before_answering, own))
+        sets = self._approvers.opinions(own, ["requester"])
+        if len(sets) == 1:
+            return await self._send(cards, own, sets[0], keep=own == cards) and own == cards
+        await asyncio.gather(*(self._send_either_way(cards, own, each) for each in sets))
+        return False
+
+    async def _send_either_way(self, cards, own, opinions):
+        if self.client.happens(0.3):
+            await asyncio.gather(*map(self._approvers.send, own, opinions))
         else:
-            tab = self.chat.tab()
-            await self._run(tab, tab.answering(*payloads))
+            await self._send(cards, own, opinions, keep=False)
 
-    async def _decide(self, card, payload, said):
-        try:
-            if payload == WITHDRAWAL:
-                response = await self._worker().http.post(
-                    f"/approvals/{card['id']}/cancel", json={}
-                )
-            else:
-                response = await self._worker().decide(card, **payload)
-        except httpx.TransportError:
-            return
-        if self._expected(response) == 200:
-            # A no agrees with an expiry and with a withdrawal, and the reply says which it was.
-            status = response.json()["status"]
-            agrees = said["status"] == "rejected" and status in ("expired", "cancelled")
-            self._ledger.write("acknowledged", **said | ({"status": status} if agrees else {}))
-
-    async def _run(self, chat, body, path=None):
-        """The run, if it reached RUN_FINISHED."""
-        leaves = path is None and self._random.random() < 0.06
-        path = path or self._random.choice(["/", RUN])
-        try:
-            async with self._worker().http.stream("POST", path, json=body) as response:
-                if leaves and response.status_code == 200:
-                    self._ledger.write("fault", name="client left")
-                    if path == "/":
-                        self._ledger.write("stopped", thread=chat.thread_id)
-                    return await asyncio.sleep(self._random.uniform(0, 0.1))
-                await response.aread()
-        except httpx.TransportError:
-            return None
-        if self._expected(response) != 200:
-            return None
-        run = Run(parse(response.text))
-        for snapshot in run.snapshots:
-            self._note_decisions(snapshot)
-        if run.error:
-            self._ledger.write("run error", code=run.error)
-            return None
-        chat.take(body, run.events)
-        self.orders |= {card["id"]: card["args"]["order"] for card in chat.cards}
-        return run
-
-    def _note_decisions(self, snapshot):
-        """A result in a snapshot tells the user what was decided and what came of it."""
-        calls = {call["id"]: call for message in snapshot for call in message.get("toolCalls", ())}
-        for message in snapshot:
-            if approval := message.get("metadata", {}).get("approval"):
-                arguments = calls[message["toolCallId"]]["function"]["arguments"]
-                self._note_decision(json.loads(arguments), approval, message["metadata"]["status"])
-        for step in _subcalls(snapshot):
-            if approval := step.get("approval"):
-                self._note_decision(json.loads(step["arguments"]), approval, step["status"])
-
-    def _note_decision(self, args, approval, outcome):
-        if approval["status"] != "pending":
-            said = {"order": args["order"], "amount": args["amount"], "status": approval["status"]}
-            ended = {} if outcome in ("ready", "running") else {"outcome": outcome}
-            self._ledger.write("acknowledged", **said, **ended)
-
-    def _expected(self, response):
-        assert response.status_code in (200, 409, 503), f"{response.status_code} {response.text}"
-        return response.status_code
-
-    def _worker(self):
-        return self._random.choice(self._fleet.in_rotation)
+    async def _send(self, cards, answered, opinions, keep):
+        tab = self.chat.tab
+        payloads = {
+            card["id"]: self._approvers.note(card, opinion, tab.dialect)[1]
+            for card, opinion in zip(answered, opinions, strict=True)
+        }
+        body = tab.answering(*(payloads.get(card["id"], ...) for card in cards))
+        return await self.chat.run(body, keep=keep)
 
 
-def _subcalls(messages):
-    work = [each["content"] for each in messages if each.get("activityType") == "subagent_work"]
-    return [step for each in work for step in each["steps"] if step["type"] == "call"]
+def _may_wait_in_background(steps):
+    return any(
+        _may_wait_in_background(step)
+        if isinstance(step, list)
+        else step in (*BACKGROUND_TOOLS, "pay_remotely")
+        for step in steps
+    )

@@ -1,55 +1,104 @@
-"""A ledger's totals."""
+"""A ledger's totals and violations, in one pass over its stories."""
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 
 from tests.faults.chaos.checker import PROMISES, violations
+from tests.faults.chaos.fleet import LEASE_SECONDS
+from tests.faults.chaos.story import Story
+
+MOST_EXAMPLES = 50
 
 
-def totals(lines):
-    def count(kind, label):
-        return Counter(label(line) for line in lines if line["kind"] == kind)
+def judge(record):
+    """The totals under their titles, and the first violations with the stories that hold them."""
+    stories = record.stories()
+    fleet = next(stories)
+    faults = Story(fleet).struck
+    totals, examples = defaultdict(Counter), []
+    totals["Violations"].update(dict.fromkeys(PROMISES, 0))
+    for lines in itertools.chain([fleet], stories):
+        story = Story(lines)
+        for title, name, number in _counts(story):
+            totals[title][name] += number
+        for promise, detail in violations(story, faults):
+            totals["Violations"][promise] += 1
+            if len(examples) < MOST_EXAMPLES:
+                examples.append({"promise": promise, "story": lines[0]["story"], "detail": detail})
+    return totals, examples
 
-    runs = count("ran", lambda line: line["order"])
-    returned = count("returned", lambda line: line["order"])
-    unknown = Counter(
-        "returned" if order in returned else "cut off" if order in runs else "never started"
-        for order, outcome in count("final", lambda line: (line["order"], line["outcome"]))
-        if outcome == "unknown"
+
+def _counts(story):
+    yield "Work", "threads", len(story.probed)
+    for line in story.struck:
+        yield "Faults of workers and the store", line["name"], 1
+    for line in story.fault:
+        yield "Faults of clients, the provider and the toolset", line["name"], 1
+    for line in getattr(story, "run error"):
+        yield "Run errors that clients saw", line["code"], 1
+    for shown in story.shown[:1]:
+        tasks = [call for call in shown["calls"] if call["tool"] == "billing"]
+        yield "Features", "tasks", len(tasks)
+        yield "Features", "tasks in the background", sum(call["background"] for call in tasks)
+        yield "Features", "calls that joined another", shown["joined"]
+    lookups = [o for o in story.orders.values() if o.returned and o.ran[0]["tool"] == "look_up"]
+    spans = sorted((order.ran[0]["n"], order.returned[0]["n"]) for order in lookups)
+    yield "Features", "lookups", len(spans)
+    yield (
+        "Features",
+        "lookups that overlapped",
+        sum(b[0] < a[1] for a, b in itertools.pairwise(spans)),
     )
-    finals = [line for line in lines if line["kind"] == "final"]
-    shown = [line for line in lines if line["kind"] == "shown" and not line["probed"]]
-    calls = [call for line in shown for call in line["calls"]]
-    left_behind = [call for call in calls if call["background"]]
-    tasks = [call for call in calls if call["tool"] == "billing"]
-    broken = Counter(violation.promise for violation in violations(lines))
-    return {
-        "Work": {
-            "threads": len(count("probed", lambda line: line["thread"])),
-            "approvals": len(count("final", lambda line: line["order"])),
-            "calls that ran": len(runs),
-            "retries": runs.total() - len(runs),
-        },
-        "Waiting elsewhere": {
-            "approvals that allow the background": sum(line["background"] for line in finals),
-            "approvals of the sub-agent": sum(line["agent"] == "billing" for line in finals),
-            "calls that joined another": sum(line["joined"] for line in shown),
-            "calls in the background": len(left_behind),
-            "of those, reported unprompted": sum(call["reported"] for call in left_behind),
-            "tasks": len(tasks),
-            "tasks in the background": sum(call["background"] for call in tasks),
-        },
-        "Answers sent": count("answered", lambda line: line["by"]),
-        "Faults": count("fault", lambda line: line["name"]),
-        "Run errors that clients saw": count("run error", lambda line: line["code"]),
-        "Decisions and outcomes": count("final", lambda line: "{status}, {outcome}".format(**line)),
-        "What the ledger says of the unknown": unknown,
-        "Violations": {promise: broken[promise] for promise in PROMISES},
+    for order in story.orders.values():
+        if order.proposed and order.final and order.tool != "look_up":
+            yield from _counts_of_approval(order)
+
+
+def _counts_of_approval(order):
+    final, proposed = order.final[0], order.proposed[0]
+    is_approved = final["status"] == "approved"
+    yield "Work", "approvals", 1
+    yield "Work", "calls that ran", bool(order.ran)
+    yield "Work", "retries of idempotent calls", len(order.ran[1:])
+    yield "Decisions and outcomes", f"{final['status']}, {final.get('outcome', 'open')}", 1
+    for answer in order.answered:
+        yield "Answers sent", answer["way"], 1
+    features = {
+        "approvals in a named tenant": order.story.tenant,
+        "approvals in the background": final["background"],
+        "approvals of the sub-agent": order.is_in_task,
+        "approvals of a toolset's tool": order.tool == "pay_remotely",
+        "calls that were postponed for their toolset": _was_postponed(order),
+        "keyed calls": order.story.requester == "program",
+        "quorums": order.tool.startswith("pay_jointly"),
+        "edited calls": final["revision"] or final["args"] != proposed["args"],
+        "calls whose votes an edit cleared": any(
+            line.get("votes") and line["revision"] < final["revision"] for line in order.told
+        ),
+        "grants asked for": any(each.get("remember") for each in order.standing("yes")),
+        "calls under a grant": is_approved and not order.standing("yes"),
+        "revocations": order.standing("revoke"),
     }
+    yield from (("Features", name, bool(holds)) for name, holds in features.items())
+    if order.ran and "first" in (releases := (proposed["release"], order.ran[0]["release"])):
+        yield "The deploy", "paused by the {} release, run by the {}".format(*releases), 1
+    if final.get("outcome") == "unknown":
+        truth = "returned" if order.returned else "cut off" if order.ran else "never started"
+        yield "What the ledger says of the unknown", truth, 1
 
 
-def report(lines):
+def _was_postponed(order):
+    """That takes at least a lease. A call that some other fault has held up counts too."""
+    approved = [line["at"] for line in order.told if line["status"] == "approved"]
+    is_late = order.ran and approved and order.ran[0]["at"] - approved[0] > LEASE_SECONDS - 1
+    return order.tool == "pay_remotely" and is_late
+
+
+def report(totals, examples):
     rows = []
-    for title, counts in totals(lines).items():
-        rows += [title, *(f"  {number:>6}  {name}" for name, number in sorted(counts.items()))]
-    rows += [f"{promise}: {detail}" for promise, detail in violations(lines)[:20]]
+    for title, counts in sorted(
+        totals.items(), key=lambda item: (item[0] == "Violations", item[0])
+    ):
+        rows += [title, *(f"  {number:>7}  {name}" for name, number in sorted(counts.items()))]
+    rows += ["{promise} in {story}: {detail}".format(**each)[:2000] for each in examples]
     return "\n".join(rows)

@@ -1,123 +1,188 @@
-"""The run: conversations under faults, then calm, then the final accounts."""
+"""The run on one store: stories under faults, then calm, then the final accounts."""
 
 import asyncio
 import itertools
 import time
 import traceback
+from dataclasses import dataclass
 from random import Random
 
-from agui_hitl.testing import StrictProvider
-from tests.faults.chaos.checker import of_thread
+import aiohttp
+
+from tests.faults.chaos import accounts, mix
+from tests.faults.chaos.client import Client, World
 from tests.faults.chaos.conversation import Conversation
+from tests.faults.chaos.faults import Faults
 from tests.faults.chaos.fleet import running_fleet
-from tests.faults.chaos.script import Script
+from tests.faults.chaos.people import TENANTS
+from tests.faults.chaos.program import Program
+from tests.faults.chaos.provider import Provider
 
-CLIENTS = 16
 STUCK_SECONDS = 180
-SETTLING_SECONDS = 60
-"""How long the sweep gets, in the calm, to finish what the last decisions have begun."""
+MOST_FAILURES = 100
+MOST_PARKED = 1000
+PROGRESS_SECONDS = 30
+KINDS = ["mixed", "keyed", "mixed", "keyed", "repetitive", "keyed", "mixed", "mixed"]
 
 
-async def run(ledger, approvals, seed, store):
-    """The seed fixes every plan. How the plans interleave is up to the machine."""
-    script = Script(ledger, Random(f"{seed}/provider"))
-    with StrictProvider(script.reply, delay=0.005, keep=0) as provider:
-        async with running_fleet(ledger, provider.base_url, store) as fleet:
-            conversations = await _storm(fleet, ledger, approvals, seed)
-            script.faulty = False
-            await _write_accounts(conversations, ledger, probed=False)
-            await _write_finals(fleet.workers[0], ledger)
-            await _probe(conversations, ledger)
-            await _write_accounts(conversations, ledger, probed=True)
-            for worker in fleet.workers:
-                if "Traceback" in worker.log:
-                    ledger.write("broken", why=worker.log)
-    for refusal in provider.refusals:
-        ledger.write("refused", why=refusal)
+@dataclass(frozen=True)
+class Plan:
+    store: str
+    approvals: int
+    seed: int = 1
+    """It fixes what each story sets out to do. How they interleave is up to the machine."""
+    clients: int = 5
+    old_workers: int = 0
+    """How many workers start on the first release."""
+    seconds: float = 600
+    """No story begins after this long, and the accounts get as long again."""
+
+    @property
+    def spacing(self):
+        """A long run has its faults further apart, and still has far more of them."""
+        return min(3, max(1, self.approvals / 2000))
 
 
-async def _storm(fleet, ledger, approvals, seed):
-    conversations, numbers, failures = [], itertools.count(), []
-
-    def done():
-        # A service that never asks must not keep the run going for ever.
-        hopeless = len(failures) > CLIENTS or len(conversations) > 10 * approvals + 1000
-        return hopeless or sum(len(each.orders) for each in conversations) >= approvals
-
-    async def client(harms):
-        while not all(harm.done() for harm in harms):
-            name = f"thread-{next(numbers)}"
-            conversation = Conversation(name, fleet, ledger, Random(f"{seed}/{name}"))
-            conversations.append(conversation)
-            if not await _attempt(conversation, conversation.hold(), ledger):
-                failures.append(name)
-
-    async with asyncio.TaskGroup() as group:
-        harms = [
-            group.create_task(fleet.harm_workers(Random(f"{seed}/workers"), done)),
-            group.create_task(fleet.harm_store(Random(f"{seed}/redis"), done)),
-        ]
-        for _ in range(CLIENTS):
-            group.create_task(client(harms))
-    return conversations
+async def run(record, plan, say=lambda text: None):
+    # Workers close a connection after five idle seconds, and a request could meet it as it goes.
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3)
+    async with (
+        asyncio.timeout(2 * plan.seconds + STUCK_SECONDS),
+        aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session,
+        Provider(record, Random(f"{plan.seed}/provider")) as provider,
+        running_fleet(record, provider.url, plan.store, plan.old_workers) as fleet,
+    ):
+        running = _Run(World(fleet, record, session), plan)
+        reporter = asyncio.create_task(running.report_progress(say))
+        try:
+            await running.storm()
+            provider.faulty = False
+            await running.settle_accounts()
+        finally:
+            reporter.cancel()
 
 
-async def _write_accounts(conversations, ledger, probed):
-    """Reading a thread does not wake it, so whatever is left to do is up to the sweep."""
-    deadline = time.monotonic() + SETTLING_SECONDS
-    stopped = {line["thread"] for line in ledger.read("stopped")}
+class _Run:
+    def __init__(self, world, plan):
+        self._world = world
+        self._plan = plan
+        self._deadline = time.monotonic() + plan.seconds
+        self._stage = "under faults"
+        self._names = self._every_name()
+        self._parked = []
+        """Conversations that paused before the deploy ended, to be answered after it."""
+        self._before_upgrade = 0
+        self._threads = []
+        """All that is kept of a finished conversation: tenant, name, and whether it was stopped."""
+        self._failures = 0
 
-    async def write(conversation):
+    async def report_progress(self, say):
         while True:
-            account = await conversation.account() | {"probed": probed}
-            if not any(of_thread(account, stopped)) or time.monotonic() > deadline:
-                return ledger.write("shown", **account)
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(PROGRESS_SECONDS)
+            old = len(self._world.fleet.old_seats)
+            counts = f"{self._world.approvals:,} approvals, {self._failures} stories failed"
+            say(f"{self._stage}, {counts}" + (f", {old} workers to replace" if old else ""))
 
-    for conversation in conversations:
-        await _attempt(conversation, write(conversation), ledger)
+    async def storm(self):
+        plan, world = self._plan, self._world
+        faults = Faults(world.fleet, world.record, self._progress, plan.spacing)
+        async with asyncio.TaskGroup() as group:
+            harms = [
+                group.create_task(faults.harm_workers(Random(f"{plan.seed}/workers"))),
+                group.create_task(faults.harm_store(Random(f"{plan.seed}/store"))),
+            ]
+            for _ in range(plan.clients):
+                group.create_task(self._tell_stories(harms))
 
+    async def settle_accounts(self):
+        # What the clients hear from here on is no new approval.
+        world = World(self._world.fleet, self._world.record, self._world.session)
+        deadline, owing = time.monotonic() + accounts.SETTLING_SECONDS, set()
 
-async def _write_finals(worker, ledger):
-    cursor = {}
-    while True:
-        page = await worker.get("/approvals", limit=500, **cursor)
-        for record in page["items"]:
-            ledger.write(
-                "final",
-                thread=record["threadId"],
-                agent=record["agent"],
-                background=record.get("background", False),
-                order=record["args"]["order"],
-                amount=record["args"]["amount"],
-                status=record["status"],
-                outcome=(record["outcome"] or {}).get("status"),
-                result=(record["outcome"] or {}).get("result") or "",
-            )
-        if page["next"] is None:
+        async def read(client, was_stopped):
+            account = await accounts.write_account(client, was_stopped, deadline)
+            if any(call["background"] and not call["reported"] for call in account["calls"]):
+                owing.add(client.story)
+
+        async def probe(client, was_stopped):
+            await accounts.probe(client, was_stopped, client.story in owing)
+
+        await self._for_each_thread(world, "reading", read)
+        self._stage = "listing the approvals"
+        for tenant in TENANTS:
+            await accounts.write_finals(self._client(world, tenant, "operator"))
+        await self._for_each_thread(world, "probing", probe)
+
+    def _progress(self):
+        """From 0 to 1. However long the deploy takes, half of the approvals come after it."""
+        if time.monotonic() > self._deadline or self._failures > MOST_FAILURES:
+            return 1
+        heard, wanted = self._world.approvals, self._plan.approvals
+        if self._world.fleet.old_seats:
+            self._before_upgrade = heard
+        return (heard - max(0, self._before_upgrade - wanted / 2)) / wanted
+
+    def _every_name(self):
+        """Tenants have the same thread ids and keys, at the same time."""
+        for number in itertools.count():
+            if self._world.fleet.old_seats:
+                yield None, f"first-{number}"
+            else:
+                yield from ((each, f"{KINDS[number % len(KINDS)]}-{number}") for each in TENANTS)
+
+    def _client(self, world, tenant, name):
+        return Client(world, tenant, name, Random(f"{self._plan.seed}/{tenant}/{name}"))
+
+    async def _tell_stories(self, harms):
+        while not all(harm.done() for harm in harms):
+            if self._parked and not self._world.fleet.old_seats:
+                await self._finish_parked()
+            else:
+                await self._tell_story(self._client(self._world, *next(self._names)))
+        while self._parked:
+            await self._finish_parked()
+
+    async def _tell_story(self, client):
+        kind = client.name.partition("-")[0]
+        if kind == "keyed":
+            await self._attempt(client, Program(client).hold())
             return
-        cursor = {"cursor": page["next"]}
+        messages = getattr(mix, f"{kind}_messages")(client.random)
+        conversation = Conversation(client, messages, upgraded=kind != "first")
+        if kind == "first" and len(self._parked) < MOST_PARKED and client.happens(0.3):
+            if await self._attempt(client, conversation.pause()):
+                self._parked.append(conversation)
+        else:
+            await self._finish(conversation, conversation.hold())
 
+    async def _finish_parked(self):
+        conversation = self._parked.pop()
+        await self._finish(conversation, conversation.finish())
 
-async def _probe(conversations, ledger):
-    waiting = iter(conversations)
+    async def _finish(self, conversation, work):
+        client = conversation.client
+        if await self._attempt(client, work):
+            self._threads.append((client.tenant, client.name, conversation.chat.was_stopped))
 
-    async def client():
-        for conversation in waiting:
-            if await _attempt(conversation, conversation.probe(), ledger):
-                ledger.write("probed", thread=conversation.chat.thread_id, answered=True)
+    async def _for_each_thread(self, world, doing, work):
+        threads = enumerate(self._threads, 1)
 
-    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+        async def take_turns():
+            for number, (tenant, name, was_stopped) in threads:
+                self._stage = f"{doing} thread {number:,} of {len(self._threads):,}"
+                client = self._client(world, tenant, name)
+                await self._attempt(client, work(client, was_stopped))
 
+        await asyncio.gather(*(take_turns() for _ in range(self._plan.clients)))
 
-async def _attempt(conversation, work, ledger):
-    thread = conversation.chat.thread_id
-    try:
-        await asyncio.wait_for(work, STUCK_SECONDS)
-    except TimeoutError:
-        ledger.write("probed", thread=thread, answered=False)
-    except AssertionError:
-        ledger.write("broken", why=f"{thread}: {traceback.format_exc()}")
-    else:
-        return True
-    return False
+    async def _attempt(self, client, work):
+        try:
+            await asyncio.wait_for(work, STUCK_SECONDS)
+        except TimeoutError:
+            client.write("stuck")
+        except Exception:  # A reply of the wrong shape must not end a run of an hour.
+            client.write("broken", why=traceback.format_exc())
+        else:
+            return True
+        self._failures += 1
+        return False

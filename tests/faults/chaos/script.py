@@ -1,62 +1,57 @@
-"""What the provider says, and how it fails."""
+"""What the provider says."""
 
-import asyncio
 import itertools
 import json
 import re
 
-from agui_hitl.core.errors import ModelError
+from agui_hitl.models import TextDelta
 from agui_hitl.testing import call
+from tests.faults.chaos import mix
 
-STALL_SECONDS = 4
-"""Past the adapter's `stall_timeout`."""
 _STAND_IN = re.compile("will take the place of this text|joined an identical one")
 
 
 class Script:
-    """A user message is a JSON list of steps.
+    """A user message is a JSON object with its `story` and a list of `steps`.
 
     A tool's name makes a call with an order of its own. An object with `tool` and `args` repeats a
     call. A list of steps is a task for the sub-agent.
     """
 
-    def __init__(self, ledger, random):
-        self.faulty = True
-        self._ledger = ledger
+    def __init__(self, record, random):
+        self._record = record
         self._random = random
-        self._orders = itertools.count()
+        self._numbers = itertools.count()
 
-    async def reply(self, request):
-        luck = self._random.random() if self.faulty else 1
-        if luck < 0.02:
-            self._ledger.write("fault", name="provider error")
-            return ModelError(
-                "Overloaded.", code=self._random.choice(["model_rate_limit", "other"])
-            )
-        if luck < 0.04:
-            self._ledger.write("fault", name="provider error in mid-reply")
-            return ["Let me see.", ModelError("Broke off.")]
-        if luck < 0.05:
-            self._ledger.write("fault", name="provider stall")
-            await asyncio.sleep(STALL_SECONDS)
-        last = request.messages[-1]
-        is_notice = last["role"] == "user" and "notice from the system" in last["content"]
-        asked = json.loads(last["content"]) if last["role"] == "user" and not is_notice else []
-        task, steps = (asked["task"], asked["steps"]) if isinstance(asked, dict) else (None, asked)
-        ended = _ended(request.messages, is_notice)
-        words = " ".join(["One moment." if steps else "That is all.", *ended])
-        return [words, *(self._call(step, task, at) for at, step in enumerate(steps))]
+    def reply(self, messages, tools, release):
+        asked = requests_in(messages[-1:])
+        is_notice = messages[-1]["role"] == "user" and not asked
+        steps = asked[0]["steps"] if asked else []
+        words = ["One moment." if steps else "That is all.", *_ended(messages, is_notice)]
+        calls = [self._call(asked[0], at, tools, release) for at in range(len(steps))]
+        return [TextDelta(" ".join(words)), *calls]
 
-    def _call(self, step, task, position):
+    def _call(self, asked, position, tools, release):
+        story, task, step = asked["story"], asked.get("task"), asked["steps"][position]
         if isinstance(step, list):
-            handed = {"task": f"task-{next(self._orders)}", "steps": step}
+            handed = {"story": story, "task": f"task-{next(self._numbers)}", "steps": step}
             return call("billing", task=json.dumps(handed))
         if isinstance(step, dict):
             return call(step["tool"], **step["args"])
-        order, amount = f"order-{next(self._orders)}", self._random.randrange(1, 1000)
+        tool = "pay_later" if step == "pay_remotely" and step not in tools else step
+        order = f"{story}#{next(self._numbers)}"
+        args = mix.arguments(self._random, tool, order)
         place = task and f"{task}/{position}"
-        self._ledger.write("proposed", tool=step, order=order, amount=amount, place=place)
-        return call(step, order=order, amount=amount, seconds=self._random.choice([0, 0.1, 0.3, 1]))
+        self._record.write(
+            "proposed", story, order=order, tool=tool, args=args, place=place, release=release
+        )
+        return call(tool, **args)
+
+
+def requests_in(messages):
+    """What users and parents have asked for. The service's notices are in the user's role too."""
+    said = [each["content"] for each in messages if each["role"] == "user"]
+    return [json.loads(text) for text in said if "notice from the system" not in text]
 
 
 def _ended(messages, is_notice):
