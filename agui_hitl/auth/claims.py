@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agui_hitl.core.errors import Unauthenticated
-from agui_hitl.core.values import Caller
+from agui_hitl.core import jsontext
+from agui_hitl.core.errors import InvalidInput, Unauthenticated
+from agui_hitl.core.values import Caller, well_formed
+from agui_hitl.operations.schemas import NAME_CHARS
 
+_MOST_ROLES = 1_000
+"""Each list that a caller reads is looked up once for each of their roles."""
 _SCOPE_CLAIMS = ("scope", "scp")
 """The claims that are lists with spaces between. In any other, a space is part of a role's name."""
 
@@ -32,9 +36,14 @@ class ClaimMapping:
         copied = {name: value for name, value in found.items() if value is not None}
         caller_id, roles = _text_claim(claims, self.id), self._roles(claims)
         try:
-            return Caller(caller_id, roles, self._tenant(claims), copied)
-        except ValueError as error:
+            caller = Caller(caller_id, roles, self._tenant(claims), copied)
+            if copied:  # They are stored, and read again on a deeper stack than this one.
+                jsontext.plain(caller.claims, "A claim")
+        except (ValueError, InvalidInput) as error:
             raise Unauthenticated(f"The token cannot be used. {error}") from None
+        _check_names(self.id, [caller_id])
+        _check_names(self.roles, roles)
+        return caller
 
     def missing(self, claims: dict[str, Any]) -> list[str]:
         """The claims that it would read, and does not find."""
@@ -55,6 +64,19 @@ class ClaimMapping:
         if not all(isinstance(role, str) for role in roles):
             raise Unauthenticated(f"The token's {self.roles} claim is not a list of text.")
         return roles
+
+
+def _check_names(path: str, names: Sequence[str]) -> None:
+    if len(names) > _MOST_ROLES:
+        problem = f"has more than {_MOST_ROLES} items"
+    elif any(len(name) > NAME_CHARS for name in names):
+        problem = f"has a name of more than {NAME_CHARS} characters"
+    elif any(name != well_formed(name) for name in names):
+        # It cannot be stored as it is, and mending it could make two people one.
+        problem = "holds something that is not UTF-8"
+    else:
+        return
+    raise Unauthenticated(f"The token's {path} claim {problem}.")
 
 
 def _text_claim(claims: dict[str, Any], path: str) -> str:

@@ -24,13 +24,10 @@ from agui_hitl.core.limits import Room, fit_result
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, shorten, well_formed
 from agui_hitl.operations.finding import ApprovalReader, missing, thread_of
-from agui_hitl.operations.schemas import MOST_APPROVERS
+from agui_hitl.operations.schemas import MOST_APPROVERS, NAME_CHARS
 from agui_hitl.operations.submissions import checked_args
 from agui_hitl.runner import answers
 from agui_hitl.storage.indexes import IndexedApproval
-
-_NAME_CHARS = 1_000
-"""Each approver's name is repeated in every tag by which they can find the approval."""
 
 
 class Approvals(ApprovalReader):
@@ -152,8 +149,8 @@ class Approvals(ApprovalReader):
         except (TypeError, ValueError) as error:
             raise InvalidInput(str(error)) from None
         for what, given in ("roles", named.roles), ("users", named.users):
-            if len(given) > MOST_APPROVERS or any(len(name) > _NAME_CHARS for name in given):
-                limit = f"{MOST_APPROVERS}, of up to {_NAME_CHARS} characters each"
+            if len(given) > MOST_APPROVERS or any(len(name) > NAME_CHARS for name in given):
+                limit = f"{MOST_APPROVERS}, of up to {NAME_CHARS} characters each"
                 raise InvalidInput(f"{what}: name at most {limit}.")
         if not named.principals:
             raise InvalidInput("roles: name the roles or the users who are to decide.")

@@ -24,6 +24,8 @@ CallStatus = Literal[
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 500
 MOST_APPROVERS = 100
+NAME_CHARS = 1_000
+"""The length of a user's id or a role, which is repeated in many tags of the indexes."""
 MAX_WAIT = 50
 """The seconds for which a request may wait for a keyed call. Proxies often give up at 60."""
 
