@@ -20,26 +20,29 @@ async def missing_message_ids(s: Scene) -> None:
         if message["role"] == "user":
             del message["id"]
 
-    await _converse(s, strip)
+    _expect_each_once(s, await _converse(s, strip))
 
 
 @scenario(Source.CONVENTION)
 async def one_id_for_user(s: Scene) -> None:
-    """If a server takes user messages that share an id, as AG-UI's Kotlin client sends them, it
-    loses and doubles none."""
+    """If a server tells apart user messages that share an id, as AG-UI's Kotlin client sends them,
+    it loses and doubles none."""
 
     def share(message: Json) -> None:
         if message["role"] == "user":
             message["id"] = "user-1"
 
-    await _converse(s, share)
+    said = await _converse(s, share)
+    if len(said) == 1:
+        raise NotApplicable("the target takes one id for one message, as the specification says")
+    _expect_each_once(s, said)
 
 
 @scenario(Source.CONVENTION)
 async def new_ids_each_request(s: Scene) -> None:
     """If a server takes a history whose ids are made afresh for each request, it loses and doubles
     no message."""
-    await _converse(s, lambda message: message.update(id=new_id()))
+    _expect_each_once(s, await _converse(s, lambda message: message.update(id=new_id())))
 
 
 @scenario(Source.CONVENTION)
@@ -58,8 +61,8 @@ async def changed_system_message(s: Scene) -> None:
         require(sent == [language], f"the page asks for {language}, the model {sent}", s.history)
 
 
-async def _converse(s: Scene, change_id: Callable[[Json], None]) -> None:
-    """A chat with an approval, in which the user says one thing twice."""
+async def _converse(s: Scene, change_id: Callable[[Json], None]) -> list[str]:
+    """Chat with an approval and a repeated message, and return what the model heard."""
     s.tab.takes_snapshots = False
 
     async def send() -> None:
@@ -77,7 +80,10 @@ async def _converse(s: Scene, change_id: Callable[[Json], None]) -> None:
     for text in "Two.", "One.":
         s.tab.write(text)
         await send()
-    said = [text_of(m).partition(" ")[0] for m in s.history if m["role"] == "user"]
+    return [text_of(m).partition(" ")[0] for m in s.history if m["role"] == "user"]
+
+
+def _expect_each_once(s: Scene, said: list[str]) -> None:
     require(said == ["One.", "Two.", "One."], f"the model was sent {said}", s.history)
     s.expect_told()
     s.expect_reply()

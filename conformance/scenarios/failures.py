@@ -95,6 +95,10 @@ async def message_during_tool(s: Scene) -> None:
     other = s.tab.duplicate()
     other.write("Any news?")
     run = await send_during_tool(s, other)
+    if s.tab.cards:  # The approving run failed, so the page can only answer again.
+        s.tab.choose(s.tab.card, True)
+        await s.tab.attempt()
+    s.expect_applied(5)
     await s.carry_on()
     heard = "Any news?" in json.dumps(s.model.requests)
     require(heard or run.failed or other.cards, "the message vanished", run.ending)

@@ -31,7 +31,9 @@ FAULTS = {
 @pytest.mark.programs
 async def test_each_fault_is_caught(subtests):
     ours = launch("agui-hitl")
-    released = Launch(ours.command, {**ours.env, "PYTHONPATH": str(released_folder())})
+    # Without a safe path, the working directory would give the worker today's package.
+    env = {"PYTHONPATH": str(released_folder()), "PYTHONSAFEPATH": "1"}
+    released = Launch(ours.command, {**ours.env, **env})
     results = []
     async with stage(released) as ready:
         for dialect in Dialect:

@@ -15,21 +15,27 @@ from conformance.workers import Launch
 WAIVED = "AGUI207"
 """A result with no call in the same run. A resumed run answers the call of an earlier one."""
 
-PREFERRED = {"sqlite": None, "redis": Dialect.CONFIRM, "pgbouncer": Dialect.INTERRUPT}
-"""Where a scenario has two dialects, a store plays the one named here, or else both."""
+# No store knows of dialects, so a scenario with two plays only one on each. SQLite plays the groups
+# in which stores differ most. `make conformance` plays everything on it.
+PLANS = {
+    "redis": (Dialect.CONFIRM, SCENARIOS),
+    "pgbouncer": (Dialect.INTERRUPT, SCENARIOS),
+    "sqlite": (Dialect.INTERRUPT, [s for s in SCENARIOS if s.group in ("failures", "processes")]),
+}
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(("store", "preferred"), PREFERRED.items())
-async def test_every_scenario_passes(store, preferred, request, subtests):
+@pytest.mark.parametrize("store", PLANS)
+async def test_every_scenario_passes(store, request, subtests):
+    preferred, scenarios = PLANS[store]
     ours, store_url = launch("agui-hitl"), request.getfixturevalue(f"{store}_url")
     async with stage(Launch(ours.command, {**ours.env, "CONFORMANCE_STORE": store_url})) as ready:
         results = []
         for dialect in Dialect:
-            chosen = [s for s in SCENARIOS if dialect is preferred or preferred not in s.dialects]
+            chosen = [s for s in scenarios if dialect is preferred or preferred not in s.dialects]
             results += await ready.run(chosen, [dialect])
 
-    assert {result.scenario for result in results} == set(SCENARIOS)
+    assert {result.scenario for result in results} == set(scenarios)
     for result in results:
         with subtests.test(f"{result.scenario.name}[{result.dialect}]"):
             assert result.verdict is Verdict.PASS, report.explain(result)
