@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from agui_hitl.core import events, jsontext
+from agui_hitl.core import events, jsontext, overlap
 from agui_hitl.core.calls import Call, Content, Status, text_of
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.events import Event
@@ -381,18 +381,27 @@ class Thread:
         self.touch_call(call)
 
     def touch_call(self, call: Call) -> None:
-        self.touch(next(turn for turn in self.turns() if id(call) in map(id, turn.calls)))
+        self.touch(self._turn_of(call))
+
+    def _turn_of(self, call: Call) -> Turn:
+        return next(turn for turn in self.turns() if id(call) in map(id, turn.calls))
 
     def end_call(
         self, call: Call, status: Status, result: Content, actor: str | None = None
     ) -> None:
         """Give an open call its result."""
         call.move(status, result)
-        self.announce_result(call, actor)
+        # Later calls may have gone on without a task, and their results are long announced.
+        peers = [call] if call.id in self.subturns else self._turn_of(call).calls
+        self.emit(*map(result_event, overlap.results_due(peers, call)))
+        self._note_outcome(call, actor)
 
     def announce_result(self, call: Call, actor: str | None = None) -> None:
-        self.head.has_news |= call.background
         self.emit(result_event(call))
+        self._note_outcome(call, actor)
+
+    def _note_outcome(self, call: Call, actor: str | None) -> None:
+        self.head.has_news |= call.background
         self.audit("outcome", call, actor, status=call.status, result=text_of(call.result))
 
     def note_caller(self, caller: Caller) -> None:
