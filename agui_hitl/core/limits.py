@@ -47,6 +47,7 @@ class Limits:
             `timedelta`.
         mcp_hold: How long an MCP call waits for its approval before it is answered as pending. Keep
             it below the clients' timeouts, of which the shortest known is 5 seconds.
+        parallel_calls: The calls of one run that overlap. More of them wait until those have ended.
         background_calls: The calls that one thread has in the background. A further one pauses.
         subagent_depth: How many times a task may be handed down, from agent to sub-agent.
         subagent_turns: The model turns of all sub-agents together, for one user message, one
@@ -65,6 +66,7 @@ class Limits:
     requests_per_minute: int = 30_000
     busy_wait: Duration = 5.0
     mcp_hold: Duration = 3.0
+    parallel_calls: int = 16
     background_calls: int = 50
     subagent_depth: int = 3
     subagent_turns: int = 100
@@ -75,6 +77,8 @@ class Limits:
         for name, value in asdict(self).items():
             if not value > 0:
                 raise ValueError(f"Limits.{name} must be above zero, not {value!r}.")
+        if not isinstance(self.parallel_calls, int):
+            raise ValueError("Limits.parallel_calls must be a whole number.")
         if self.id_chars < 64:
             raise ValueError("Limits.id_chars must be at least 64: clients send our ids back.")
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Literal
 
 from agui_hitl.approvals.request import ApprovalRequest
-from agui_hitl.core import background, events, subagents
+from agui_hitl.core import background, events, overlap, subagents
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import Conflict
@@ -47,6 +47,16 @@ def holds_up_later_calls(thread: Thread, call: Call) -> bool:
         return False
     # The agent's own call would have left for the background. A sub-agent's stays in its turn.
     return not (call.under and _may_wait_in_background(thread, call))
+
+
+def neighbours(thread: Thread, call: Call, most: int) -> list[Call]:
+    """The calls that could start together with the next one, which makes `most` in all."""
+    if not overlap.may_overlap(call):
+        return []
+    task = thread.find_call(call.under) if call.under else None
+    return overlap.neighbours(
+        thread.open_under(task) if task else thread.foreground, call, most - 1
+    )
 
 
 def needs_waking(thread: Thread) -> bool:

@@ -6,6 +6,7 @@ import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import astuple
+from fnmatch import fnmatchcase
 from typing import Any
 
 import mcp_types as types
@@ -48,6 +49,8 @@ class MCPTools(Toolset):
         include: The tools to offer, by the server's names or shell patterns. By default, all.
         approval: A bool, a predicate or an `Approval` for all tools, or a mapping from patterns to
             those. The first pattern that matches counts, and a tool that none matches is gated.
+        parallel: The tools whose neighbouring calls may run at the same time if they need no
+            approval, by the server's names or shell patterns. True stands for all.
         sensitive: The parameters, of any tool, whose values the audit trail and notifications
             leave out.
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
@@ -66,6 +69,7 @@ class MCPTools(Toolset):
         prefix: str = "",
         include: Collection[str] | None = None,
         approval: Rule | Mapping[str, Rule] = True,
+        parallel: bool | Collection[str] = False,
         sensitive: Collection[str] = (),
         timeout: Duration | None = DEFAULT_TIMEOUT,
     ) -> None:
@@ -88,6 +92,9 @@ class MCPTools(Toolset):
             raise ValueError(f"{name!r} cannot name a toolset: use up to 64 letters, digits, _, -.")
         self._timeout = None if timeout is None else seconds(timeout)
         self._selection = Selection(prefix, include, approval)
+        if isinstance(parallel, bool):
+            parallel = ["*"] if parallel else []
+        self._parallel = names("parallel", parallel)
         self._sensitive = names("sensitive", sensitive)
         self.name = name or self._default_name()
         self._label = f"{self.name} ({self._endpoint.label})"
@@ -155,6 +162,9 @@ class MCPTools(Toolset):
     ) -> list[Tool[..., Any]]:
         for pattern in self._selection.unmatched([each.name for each in listed]):
             self._note_unmatched(f"tool like {pattern!r}")
+        for pattern in self._parallel:
+            if pattern != "*" and not any(fnmatchcase(each.name, pattern) for each in listed):
+                self._note_unmatched(f"tool like {pattern!r}")
         tools: dict[str, Tool[..., Any]] = {}
         for each in listed:
             if not self._selection.includes(each.name):
@@ -193,6 +203,7 @@ class MCPTools(Toolset):
             call,
             description=listed.description or listed.title or "",
             approval=self._selection.approval(listed.name),
+            parallel=any(fnmatchcase(listed.name, pattern) for pattern in self._parallel),
             sensitive=[name for name in self._sensitive if name in parameters],
             timeout=None,  # The connection keeps the time, from when the call is sent.
         )

@@ -1,5 +1,6 @@
 """Choosing what a run does next. The choice is committed before it is carried out."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agui_hitl.agent import SubagentTool
@@ -37,13 +38,25 @@ class JudgeCall:
 
 @dataclass(frozen=True, slots=True)
 class RunTool:
-    """Run a call that is marked as running."""
+    """A call that is marked as running, with what it takes to run it."""
 
     call: Call
     tool: AnyTool
     arguments: Arguments
     is_retry: bool
     """A worker that was lost had started it before, so it may already have taken effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunTools:
+    """Run one call, or several that overlap."""
+
+    calls: list[RunTool]
+
+    @property
+    def never_started(self) -> list[str]:
+        """The ids of those that no worker has started before."""
+        return [each.call.id for each in self.calls if not each.is_retry]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +68,7 @@ class AskModel:
     """The call that a sub-agent works on, if the turn is that agent's."""
 
 
-Action = JudgeCall | RunTool | AskModel
+Action = JudgeCall | RunTools | AskModel
 
 
 def advance(
@@ -88,8 +101,8 @@ def advance(
             action = _ask_subagent(thread, step, config, now)
         else:
             if judged is None or judged.call_id != step.id:
-                judged = gate.judge_start_at_once(config.agents_named(thread.agents_of(step)), step)
-            action = _start(thread, step, judged, config, now) if judged else JudgeCall(step)
+                judged = gate.judge_start_at_once(thread, config, step)
+            action = _start_all(thread, step, judged, config, now) if judged else JudgeCall(step)
         if action or lease.until == HANDED_OVER:
             return action
     if step == "pause":
@@ -103,18 +116,38 @@ def advance(
     return None
 
 
-def _start(
+def _start_all(
     thread: Thread, call: Call, judged: Judgement | Unrunnable, config: WorkerConfig, now: float
-) -> RunTool | None:
-    """Start the call, end it without starting it, or leave the run to another worker."""
+) -> RunTools | None:
+    """Start the call and its neighbours, end it without that, or leave the run to others."""
     try:
         if isinstance(judged, Unrunnable):
             raise judged.error
-        # Afresh, because a policy may have changed the objects that it was shown.
-        arguments = toolbox.restore_arguments(judged.tool, call.arguments)
+        first = _start(thread, call, judged, config, now)
     except ToolUnavailable as error:
         _wait_or_skip(thread, call, error, config, now)
         return None
+    if first is None:
+        return None
+    started = [first]
+    if judged.neighbours:
+        # The thread may have been loaded again since they were judged.
+        judgements = {each.call_id: each for each in judged.neighbours}
+        with suppress(ToolUnavailable):
+            for other in steps.neighbours(thread, call, config.limits.parallel_calls):
+                if other.id not in judgements:
+                    break
+                if run := _start(thread, other, judgements[other.id], config, now):
+                    started.append(run)
+    return RunTools(started)
+
+
+def _start(
+    thread: Thread, call: Call, judged: Judgement, config: WorkerConfig, now: float
+) -> RunTool | None:
+    """Mark a call as running, delegate it, or end it. Raises ToolUnavailable."""
+    # Afresh, because a policy may have changed the objects that it was shown.
+    arguments = toolbox.restore_arguments(judged.tool, call.arguments)
     steps.lease_of(thread).blocked_since = None
     is_retry = call.status == "running"
     if is_retry and not judged.tool.idempotent:

@@ -4,7 +4,8 @@ A call meets them when the model proposes it, when a person edits it, and just b
 """
 
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from agui_hitl import telemetry
 from agui_hitl.agent import Agent
@@ -14,7 +15,7 @@ from agui_hitl.approvals.repeats import EarlierCalls
 from agui_hitl.approvals.request import ApprovalRequest
 from agui_hitl.approvals.rules import Program, Ruling, approvers_for, request_for
 from agui_hitl.callbacks import invoke
-from agui_hitl.core import jsontext
+from agui_hitl.core import jsontext, steps
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import DepsFailed, InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
@@ -47,6 +48,8 @@ class Judgement:
     call_id: str
     tool: AnyTool
     ruling: Ruling
+    neighbours: tuple["Judgement", ...] = ()
+    """The same for the calls after it that may overlap with it, in the model's order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,34 +104,75 @@ async def judge_edit(scope: Scope, tool: AnyTool, arguments: Arguments, now: flo
 
 async def judge_start(thread: Thread, config: WorkerConfig, call: Call) -> Judgement | Unrunnable:
     """Judge a call that is about to start, by the rules and the state as they are now."""
-    try:
-        async with Scope(thread, config, call.agents) as scope:
-            tool = await toolbox.find_tool(scope, call)
-            arguments = toolbox.restore_arguments(tool, call.arguments)
-            if not await toolbox.is_enabled(scope, tool):
-                ruling = Ruling.of(deny(_DISABLED))
-            elif _has_met_own_rule(call):
-                ruling = Ruling.of(*await _policy_verdicts(scope, tool, arguments))
-            else:
-                ruling = await _ruling(scope, tool, arguments)
-    except ToolUnavailable as error:
-        return Unrunnable(call.id, error)
-    return Judgement(call.id, tool, ruling)
+    async with Scope(thread, config, call.agents) as scope:
+        try:
+            judged = await _judge_start(scope, await toolbox.find_tool(scope, call), call)
+        except ToolUnavailable as error:
+            return Unrunnable(call.id, error)
+        neighbours = []
+        # A neighbour that cannot be judged is dealt with when its own turn comes.
+        with suppress(ToolUnavailable):
+            for other in _neighbours(thread, config, call, judged):
+                if not (tool := await toolbox.find_tool(scope, other)).parallel:
+                    break
+                neighbours.append(await _judge_start(scope, tool, other))
+    return replace(judged, neighbours=tuple(neighbours)) if neighbours else judged
 
 
-def judge_start_at_once(agents: list[Agent], call: Call) -> Judgement | Unrunnable | None:
+def judge_start_at_once(
+    thread: Thread, config: WorkerConfig, call: Call
+) -> Judgement | Unrunnable | None:
     """Do what `judge_start` does, which saves a commit, or return None if that takes waiting."""
     if call.toolset:
         return None
+    agents = config.agents_named(thread.agents_of(call))
     try:
-        tool = toolbox.own_tool(agents[-1] if agents else None, call)
+        judged = _judge_at_once(
+            agents, toolbox.own_tool(agents[-1] if agents else None, call), call
+        )
     except ToolUnavailable as error:
         return Unrunnable(call.id, error)
+    if judged is None:
+        return None
+    neighbours = []
+    for other in _neighbours(thread, config, call, judged):
+        if other.toolset:
+            return None
+        tool = agents[-1].tools.get(other.name)
+        if not (tool and tool.parallel):
+            break
+        if not (neighbour := _judge_at_once(agents, tool, other)):
+            return None
+        neighbours.append(neighbour)
+    return replace(judged, neighbours=tuple(neighbours)) if neighbours else judged
+
+
+async def _judge_start(scope: Scope, tool: AnyTool, call: Call) -> Judgement:
+    arguments = toolbox.restore_arguments(tool, call.arguments)
+    if not await toolbox.is_enabled(scope, tool):
+        ruling = Ruling.of(deny(_DISABLED))
+    elif _has_met_own_rule(call):
+        ruling = Ruling.of(*await _policy_verdicts(scope, tool, arguments))
+    else:
+        ruling = await _ruling(scope, tool, arguments)
+    return Judgement(call.id, tool, ruling)
+
+
+def _judge_at_once(agents: list[Agent], tool: AnyTool, call: Call) -> Judgement | None:
     if any(agent.policies for agent in agents) or tool.enabled is not True:
         return None
     if callable(tool.approval.when) and not _has_met_own_rule(call):
         return None
     return Judgement(call.id, tool, Ruling.of(ask() if tool.approval.when else allow()))
+
+
+def _neighbours(thread: Thread, config: WorkerConfig, call: Call, judged: Judgement) -> list[Call]:
+    """The calls to judge along with one. There are none unless it will start, and may overlap."""
+    tool = judged.tool
+    if not tool.parallel or judged.ruling.action != "allow":
+        return []
+    is_lost = call.status == "running" and not tool.idempotent
+    return [] if is_lost else steps.neighbours(thread, call, config.limits.parallel_calls)
 
 
 def why_not_start(thread: Thread, call: Call, judged: Judgement, now: float) -> str | None:

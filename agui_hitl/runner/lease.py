@@ -34,11 +34,11 @@ class HeldLease:
 
     def __init__(self, storage: Storage, thread: Thread, seconds: float) -> None:
         lease = steps.lease_of(thread)
+        self.storage = storage
         self.thread = thread
         self.token = lease.token
         self.backlog: list[Event] = []
         """Streamed events that the next commit adds to the log."""
-        self._storage = storage
         self._seconds = seconds
         self._lock = asyncio.Lock()
         self._current = True
@@ -56,13 +56,13 @@ class HeldLease:
                 result = change(self.thread, now)
                 emitted = self.thread.changes.events
                 self.thread.changes.events = streamed + emitted
-                if await self._storage.save(self.thread, now, _PATIENCE):
+                if await self.storage.save(self.thread, now, _PATIENCE):
                     self._current, self._commits = True, lease.commits
                     return result, emitted
 
     async def refresh(self) -> None:
         """Write the backlog, renew the lease, and learn of what others wrote."""
-        if self.backlog or self._renewal_due() or await self._storage.has_changed(self.thread):
+        if self.backlog or self._renewal_due() or await self.storage.has_changed(self.thread):
             await self.commit(lambda thread, now: None)
 
     async def confirm(self, replicate: bool) -> None:
@@ -73,13 +73,13 @@ class HeldLease:
             if not replicate:
                 return
             async with self._lock:
-                if await self._storage.replicate(self.thread):
+                if await self.storage.replicate(self.thread):
                     return
                 self._current = False
 
     async def _lease(self) -> Lease:
         if not self._current:
-            thread = await self._storage.load(self.thread.address, _PATIENCE)
+            thread = await self.storage.load(self.thread.address, _PATIENCE)
             if thread is None:
                 raise LeaseLost
             self.thread, self._current = thread, True
@@ -91,7 +91,9 @@ class HeldLease:
 
     def _renewal_due(self) -> bool:
         lease = self.thread.head.lease
-        return lease is None or lease.until - time.time() < self._seconds * 2 / 3
+        if lease is None or lease.token != self.token:
+            return True  # The attempt then finds that it is lost.
+        return lease.until - time.time() < self._seconds * 2 / 3
 
 
 def _coalesce(backlog: list[Event]) -> list[Event]:

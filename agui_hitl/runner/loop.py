@@ -9,18 +9,18 @@ from typing import Protocol
 from agui_hitl import telemetry
 from agui_hitl.callbacks import is_cancelled
 from agui_hitl.core import steps
-from agui_hitl.core.errors import DepsFailed, Error, StoreError, Unavailable
+from agui_hitl.core.errors import Error, StoreError, Unavailable
 from agui_hitl.core.events import Event
 from agui_hitl.core.thread import Run, Thread
 from agui_hitl.core.values import as_text, shorten
 from agui_hitl.runner import gate
-from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTool, advance, await_toolset
+from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTools, advance
+from agui_hitl.runner.batch import Batch
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable
 from agui_hitl.runner.lease import HeldLease, LeaseLost
 from agui_hitl.runner.model_turn import ModelTurn
-from agui_hitl.runner.reports import Reports
-from agui_hitl.runner.tool_call import ToolAttempt, ToolResult, take_back_start
+from agui_hitl.runner.tool_call import ToolAttempt, ToolResult
 from agui_hitl.storage.watcher import shutting_down
 
 Conclusion = Callable[[Thread, float], Judgement | Unrunnable | None]
@@ -66,9 +66,7 @@ class Loop:
         self._config = config
         self._listener = listener
         self._on_overrun = on_overrun
-        self._overrun: ToolAttempt | None = None
-        self._reports: Reports | None = None
-        self._reports_stored = 0
+        self._batch: Batch | None = None
         self._wake = asyncio.Event()
         self._generating: asyncio.Timeout | None = None
         self._leaving = False
@@ -80,7 +78,7 @@ class Loop:
         try:
             with telemetry.run_span(self._thread, run_id) as operation:
                 while action:
-                    action = await self._commit(await self._carry_out(action))
+                    action = await self._take(action)
                 run = steps.current_run(self._thread)
                 if run.status == "failed" and run.code:
                     operation.fail(run.code)
@@ -99,7 +97,7 @@ class Loop:
         self._wake.set()
 
     def hand_over(self) -> None:
-        """Let a running tool finish, and leave the rest to another worker."""
+        """Let the running tools finish, and leave the rest to another worker."""
         self._leaving = True
         self._interrupt()
         if self._listener:
@@ -108,6 +106,14 @@ class Loop:
     @property
     def _thread(self) -> Thread:
         return self._lease.thread
+
+    async def _take(self, action: Action) -> Action | None:
+        try:
+            return await self._commit(await self._carry_out(action))
+        finally:
+            if batch := self._batch:
+                self._batch = None
+                batch.close()
 
     async def _commit(self, conclude: Conclusion) -> Action | None:
         def step(thread: Thread, now: float) -> Action | None:
@@ -120,15 +126,9 @@ class Loop:
             self.unreported |= marked_by(action)
             return action
 
-        try:
-            action, emitted = await self._lease.commit(step)
-        finally:
-            if overrun := self._overrun:
-                self._overrun = None
-                self._on_overrun(overrun)
+        action, emitted = await self._lease.commit(step)
         self.unreported = {}
-        if self._listener:
-            report_commit(self._listener, self._thread, emitted)
+        self._report(emitted)
         return action
 
     async def _carry_out(self, action: Action) -> Conclusion:
@@ -136,46 +136,24 @@ class Loop:
             case JudgeCall(call):
                 judged = await gate.judge_start(self._thread, self._config, call)
                 return lambda thread, now: judged
-            case RunTool():
-                return await self._run_tool(action)
+            case RunTools():
+                return await self._run_tools(action)
             case AskModel():
                 return await self._ask_model(action)
 
-    async def _run_tool(self, action: RunTool) -> Conclusion:
-        call, limits = action.call, self._config.limits
-        self.unreported = marked_by(action)
-        result: ToolResult | None
-        reports = Reports(call, limits, self._show, self._wake.set)
-        self._reports, self._reports_stored = reports, 0
-        async with ToolAttempt(self._thread, action, self._config, reports) as attempt:
-            try:
-                await attempt.prepare()
-                await self._lease.confirm(bool(call.approval or action.tool.approval.when))
-            except DepsFailed:
-                result = attempt.not_started("the server could not build its dependencies.")
-            except StoreError as error:
-                telemetry.log(logging.WARNING, self._thread, "%s was not run. %s", call.name, error)
-                result = attempt.not_started(f"the store could not secure the call. {error}")
-            else:
-                self.unreported = {}
-                result = await attempt.run()
-        self.unreported, self._reports = {call.id: result}, None
-        self._overrun = attempt if attempt.runs_on else None
-
-        def conclude(thread: Thread, now: float) -> None:
-            stored = thread.find_call(call.id)
-            # During a retry, the worker of the first attempt may have reported its result.
-            if not stored or stored.status != "running":
-                return
-            reports.store(thread)
-            if result:
-                result.store(thread, stored, limits, now)
-            else:
-                take_back_start(thread, stored)
-                if not steps.lease_of(thread).stop:
-                    await_toolset(thread, stored, self._config, now)
-
-        return conclude
+    async def _run_tools(self, action: RunTools) -> Conclusion:
+        self._batch = batch = Batch(
+            action,
+            self._lease,
+            self._config,
+            show=self._show,
+            flush=self._wake.set,
+            on_commit=self._report,
+            on_overrun=self._on_overrun,
+        )
+        self.unreported = batch.unreported
+        await batch.run()
+        return batch.conclude
 
     async def _ask_model(self, action: AskModel) -> Conclusion:
         turn = ModelTurn(self._thread, self._config, action, self._emit)
@@ -209,15 +187,9 @@ class Loop:
         if self._listener:
             self._listener.event(event)
 
-    async def _store_reports(self) -> None:
-        reports = self._reports
-        if reports is None or (count := reports.count) == self._reports_stored:
-            return
-        await self._lease.commit(lambda thread, now: reports.store(thread))
-        if reports is self._reports:
-            self._reports_stored = count
-            if self._listener:
-                self._listener.sync(self._thread)
+    def _report(self, emitted: list[Event]) -> None:
+        if self._listener:
+            report_commit(self._listener, self._thread, emitted)
 
     async def _keep_lease(self, tick: float) -> None:
         timer = asyncio.get_running_loop().call_later
@@ -230,7 +202,8 @@ class Loop:
             self._wake.clear()
             try:
                 with suppress(StoreError):
-                    await self._store_reports()
+                    if self._batch:
+                        await self._batch.store_reports()
                     await self._lease.refresh()
             except (LeaseLost, Unavailable):
                 return self._interrupt()
@@ -243,8 +216,8 @@ class Loop:
 
 
 def marked_by(action: Action | None) -> dict[str, ToolResult | None]:
-    """The call that an action marks as running, if nobody has ever started it."""
-    return {action.call.id: None} if isinstance(action, RunTool) and not action.is_retry else {}
+    """The calls that an action marks as running, and that nobody has ever started."""
+    return dict.fromkeys(action.never_started) if isinstance(action, RunTools) else {}
 
 
 def report_commit(listener: Listener, thread: Thread, emitted: list[Event]) -> None:

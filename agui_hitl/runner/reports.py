@@ -18,6 +18,7 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.limits import Limits, Room
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import as_text, shorten
+from agui_hitl.runner.shared_state import SharedState
 from agui_hitl.tools.results import as_json
 
 _PROGRESS_CHARS = 10_000
@@ -35,13 +36,19 @@ class Reports:
     """
 
     def __init__(
-        self, call: Call, limits: Limits, show: Callable[[Event], None], flush: Callable[[], None]
+        self,
+        call: Call,
+        shared: SharedState,
+        limits: Limits,
+        show: Callable[[Event], None],
+        flush: Callable[[], None],
     ) -> None:
         self.count = 0
         """How many have been taken, by which the loop tells whether it has stored them all."""
         self.state: Any = None
         """The latest published state, if there is one."""
         self._call = call
+        self._shared = shared
         self._limits = limits
         self._progress: Any = None
         self._show = _Paced(lambda: show(self._event()))
@@ -72,16 +79,16 @@ class Reports:
             call.progress = self._progress
             thread.touch_call(call)
             thread.emit(self._event())
-        if self.state is None or jsontext.same(self.state, thread.state.value):
+        if self.state is None:
             return
-        if Room(thread, self._limits).takes_state(self.state):
-            # A prediction would hide what was published, and a retry would write over it.
-            if own := predictions.changed_keys(thread.state.value, self.state, call.predicts):
-                call.predicts = {k: name for k, name in call.predicts.items() if k not in own}
-                thread.touch_call(call)
-            thread.set_state(self.state, call.message_id)
-        else:
-            telemetry.log(logging.WARNING, thread, "%s published too large a state.", call.name)
+        before = thread.state.value
+        if problem := self._shared.store(thread, call, self.state):
+            message = "The state that %s published was not kept: %s."
+            telemetry.log(logging.WARNING, thread, message, call.name, problem)
+        # A prediction would hide what was published, and a retry would write over it.
+        elif own := predictions.changed_keys(before, thread.state.value, call.predicts):
+            call.predicts = {k: name for k, name in call.predicts.items() if k not in own}
+            thread.touch_call(call)
 
     def _event(self) -> Event:
         call = self._call

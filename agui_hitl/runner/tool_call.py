@@ -11,15 +11,16 @@ from agui_hitl.callbacks import Invocation, NotStarted
 from agui_hitl.core import jsontext, predictions, steps
 from agui_hitl.core.calls import Call, Content, flattened, text_of
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
-from agui_hitl.core.limits import Limits, Room, fit_content, structured_fits
+from agui_hitl.core.limits import Limits, fit_content, structured_fits
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.reports import Reports, plain_state
 from agui_hitl.runner.scope import Scope
+from agui_hitl.runner.shared_state import SharedState
 from agui_hitl.storage import FORMAT, Storage
-from agui_hitl.tools import ToolContext
+from agui_hitl.tools import RunContext, ToolContext
 from agui_hitl.tools.output import NotSent, read_output
 
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
@@ -34,8 +35,8 @@ class ToolResult:
 
     status: Literal["done", "failed", "unknown"]
     content: Content
-    state: dict[str, Any] | None = None
-    """The shared state, if the tool changed it."""
+    state: tuple[SharedState, Any] | None = None
+    """The tool's copy of the shared state, if it changed that, after where to store it."""
     note: str | None = None
     structured: Any = None
 
@@ -44,10 +45,9 @@ class ToolResult:
         if self.note:
             call.add_note(self.note)
         if self.state is not None:
-            if Room(thread, limits).takes_state(self.state):
-                thread.set_state(self.state, call.message_id)
-            else:
-                call.add_note(f"{_STATE_LOST}: it is too large.")
+            shared, copy = self.state
+            if problem := shared.store(thread, call, copy):
+                call.add_note(f"{_STATE_LOST}: {problem}.")
         content = fit_content(thread, self.content, limits)
         if self.status == "unknown":
             steps.lose_call(thread, call, text_of(content), now)
@@ -86,7 +86,12 @@ class ToolAttempt:
     """One attempt at a call. Leaving its `async with` closes what `prepare` has opened."""
 
     def __init__(
-        self, thread: Thread, action: RunTool, config: WorkerConfig, reports: Reports
+        self,
+        thread: Thread,
+        action: RunTool,
+        config: WorkerConfig,
+        reports: Reports,
+        shared: SharedState,
     ) -> None:
         self.call_id = action.call.id
         self.runs_on = False
@@ -96,7 +101,7 @@ class ToolAttempt:
         self._reports = reports
         self._limits = config.limits
         self._scope = Scope(thread, config, action.call.agents)
-        self._state = thread.state.value if isinstance(thread.state.value, dict) else {}
+        self._shared, self._state = shared, shared.start
         self._predicted = predictions.of_call(action.call)
         self._context: ToolContext | None = None
 
@@ -166,8 +171,10 @@ class ToolAttempt:
         decision = call.decision
         voters = [vote.by for vote in call.approval.votes] if call.approval else []
         last = [decision.by] if decision and decision.by else []
+        # Not the thread's state, which a neighbour may change while the dependencies are built.
+        context = RunContext.of(thread.id, thread.owner, self._state, await self._scope.deps())
         return ToolContext(
-            **vars(await self._scope.context()),
+            **vars(context),
             idempotency_key=f"{thread.head.nonce}-{call.id}",
             approved_by=decision.by if decision else None,
             approval_context=jsontext.copy(decision.context) if decision else None,
@@ -206,7 +213,7 @@ class ToolAttempt:
         except InvalidInput as error:
             return replace(result, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
         is_unchanged = self._reports.state is None and jsontext.same(state, self._state)
-        return result if is_unchanged else replace(result, state=state)
+        return result if is_unchanged else replace(result, state=(self._shared, state))
 
     def _final_state(self) -> Any:
         """The state as the tool left it, with each prediction whose key the tool left alone."""

@@ -39,6 +39,7 @@ class Tool(Generic[P, R]):
         spec: Its name, description and JSON Schema, as the model sees them.
         approval: When its calls need approval, and from whom.
         idempotent: Whether a call is run again after a crash.
+        parallel: Whether neighbouring calls that need no approval may run at the same time.
         timeout: How many seconds a call may run, or None.
         enabled: Whether the tool may be offered and run, or the function that says so.
         sensitive: The parameters whose values the audit trail and notifications leave out.
@@ -46,6 +47,7 @@ class Tool(Generic[P, R]):
     """
 
     kind: Kind = "server"
+    parallel = False
     _method: Any = None
     """What Python would bind, if the tool were not in its place in a class."""
     _is_unbound = False
@@ -57,6 +59,7 @@ class Tool(Generic[P, R]):
         name: str | None = None,
         approval: bool | Predicate | Approval = False,
         idempotent: bool = False,
+        parallel: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
         sensitive: Collection[str] = (),
@@ -90,6 +93,7 @@ class Tool(Generic[P, R]):
             sensitive,
         )
         self._declare_predictions(predict)
+        self._declare_parallel(parallel)
 
     @staticmethod
     def from_schema(
@@ -100,6 +104,7 @@ class Tool(Generic[P, R]):
         description: str = "",
         approval: bool | Predicate | Approval = False,
         idempotent: bool = False,
+        parallel: bool = False,
         timeout: Duration | None = DEFAULT_TIMEOUT,
         enabled: bool | Enabled = True,
         sensitive: Collection[str] = (),
@@ -116,6 +121,7 @@ class Tool(Generic[P, R]):
             description: Tells the model what the tool does.
             approval: True, a predicate on the arguments and the caller, or an `Approval`.
             idempotent: Whether to run a call again, with the same key, after a crash.
+            parallel: Whether neighbouring calls that need no approval may run at the same time.
             timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
             enabled: A function of the `RunContext` that says whether the tool exists for a run.
             sensitive: The parameters whose values the audit trail and notifications leave out.
@@ -129,6 +135,7 @@ class Tool(Generic[P, R]):
         made: Tool[..., R] = Tool.__new__(Tool)
         made._declare(function, spec, parameters, approval, idempotent, timeout, enabled, sensitive)
         made._declare_predictions(predict)
+        made._declare_parallel(parallel)
         return made
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -152,6 +159,7 @@ class Tool(Generic[P, R]):
             name=self.name,
             approval=self.approval,
             idempotent=self.idempotent,
+            parallel=self.parallel,
             timeout=self.timeout,
             enabled=self.enabled,
             sensitive=self.sensitive,
@@ -201,6 +209,11 @@ class Tool(Generic[P, R]):
             if argument not in self.spec.parameters.get("properties", ()):
                 raise ValueError(f"{self.name}: predict names no parameter: {argument!r}.")
 
+    def _declare_parallel(self, parallel: bool) -> None:
+        if not isinstance(parallel, bool):
+            raise TypeError(f"{self.name}: parallel takes True or False, not {parallel!r}.")
+        self.parallel = parallel
+
     def _check_description(self) -> None:
         if not isinstance(self.approval.description, str):
             return
@@ -245,6 +258,7 @@ def tool(
     name: str | None = None,
     approval: bool | Predicate | Approval = False,
     idempotent: bool = False,
+    parallel: bool = False,
     timeout: Duration | None = DEFAULT_TIMEOUT,
     enabled: bool | Enabled = True,
     sensitive: Collection[str] = (),
@@ -259,6 +273,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Any) -> Any:
         name: What the model calls it, if not the function's name.
         approval: True, a predicate on the arguments and the caller, or an `Approval`.
         idempotent: Whether to run a call again, with the same key, after a crash.
+        parallel: Whether neighbouring calls that need no approval may run at the same time.
         timeout: How long a call may run, in seconds or as a `timedelta`. None has no limit.
         enabled: A function of the `RunContext` that says whether the tool exists for a run.
         sensitive: The parameters whose values the audit trail and notifications leave out.
