@@ -1,10 +1,11 @@
 """The three promises, under any order of messages, answers, grants, regenerates, retries, stale
-tabs, crashes, changes of policy, and deploys of workers with other tools."""
+tabs, crashes, changes of policy, calls that overlap, and deploys of workers with other tools."""
 
+import asyncio
 import copy
 import json
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from unittest import mock
 
@@ -12,7 +13,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 
-from agui_hitl import Agent, Approval, ToolContext, policy, tool
+from agui_hitl import Agent, Approval, Limits, ToolContext, policy, tool
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, Unavailable
 from agui_hitl.models import ModelCall
 from agui_hitl.testing import ScriptedModel, call
@@ -21,7 +23,12 @@ from tests.support.chat import calls_in, tool_message
 from tests.support.two_tabs import AGENT, FINANCE, IDS, REQUESTER, TAB, TwoTabs
 
 PLANS = st.lists(
-    st.sampled_from(["pay", "pay", "pay", "look", "freeze", "cut", "fail"]), max_size=3
+    st.sampled_from(["pay", "pay", "pay", "look", "freeze", "cut", "fail", "fetch"]), max_size=3
+)
+FETCHES = st.lists(
+    st.sampled_from(["fetch"] * 3 + ["slow fetch"] * 3 + ["bad fetch", "look", "freeze", "pay"]),
+    min_size=2,
+    max_size=5,
 )
 ANSWERS = st.sampled_from(
     ["yes", "yes", "always", "always", "edit", "no", "unclear", "bad edit", "other steps", "skip"]
@@ -46,10 +53,16 @@ class Payment:
 
 
 class Machine(TwoTabs):
+    limits = Limits(parallel_calls=3)
+
     def __init__(self):
         super().__init__()
         self.serial, self.plan, self.last_calls = 0, [], []
         self.paid = []
+        self.at_work = {}
+        """The name of each call's tool, while that runs."""
+        self.fetches, self.fetched = Counter(), set()
+        """How often each call has started, and those that have returned."""
         self.yeses = set()
         """Each call, amount and list of steps that someone who was entitled to has said yes to."""
         self.grants = {}
@@ -67,7 +80,8 @@ class Machine(TwoTabs):
             call_id = ctx.idempotency_key.partition("-")[2]
             payment = Payment(ctx.thread_id, name, call_id, serial, amount, tuple(steps))
             self.check_payment(payment, ctx)
-            await ctx.progress("Paying.")
+            with self.working("pay", ctx):
+                await ctx.progress("Paying.")
             return f"paid {serial}"
 
         async def pay_with_memo(
@@ -75,17 +89,31 @@ class Machine(TwoTabs):
         ) -> str:
             return await pay(serial, amount, steps, ctx)
 
-        async def look() -> str:
+        async def look(ctx: ToolContext) -> str:
+            with self.working("look", ctx):
+                await asyncio.sleep(0)
             return "seen"
+
+        @tool(parallel=True, idempotent=self.release == "idempotent")
+        async def fetch(serial: int, kind: str, ctx: ToolContext) -> str:
+            with self.working("fetch", ctx) as call_id:
+                await self.check_fetch(call_id, serial, ctx)
+                ctx.state.setdefault("fetched", []).append(call_id)
+                if kind == "bad fetch":
+                    raise ConnectionError
+                if kind == "slow fetch":
+                    await self.check_that_results_do_not_wait(call_id, ctx)
+            self.fetched.add(call_id)
+            return f"fetched {serial}"
 
         async def freeze() -> str:
             self.frozen = True
             return "frozen"
 
         async def not_while_frozen(proposal):
-            return (
-                policy.deny("Frozen.") if self.frozen and proposal.tool == "pay" else policy.allow()
-            )
+            is_odd_fetch = proposal.tool == "fetch" and proposal.args["serial"] % 2
+            is_denied = self.frozen and (proposal.tool == "pay" or is_odd_fetch)
+            return policy.deny("Frozen.") if is_denied else policy.allow()
 
         only_finance = {"roles": ["finance"], "self_approval": False}
         rules = Approval(remember=True, **only_finance if self.release == "finance only" else {})
@@ -95,11 +123,17 @@ class Machine(TwoTabs):
             name="pay",
             approval=rules,
             idempotent=self.release == "idempotent",
+            parallel=True,  # That must mean nothing, even under a grant.
             predict={"paid": "serial"} if is_live else None,
         )
-        tools = [look, freeze, declare(pay_with_memo if self.release == "with memo" else pay)]
+        tools = [
+            look,
+            freeze,
+            fetch,
+            declare(pay_with_memo if self.release == "with memo" else pay),
+        ]
         model = ScriptedModel(self.reply, keep=0)
-        tools = tools[:2] if self.release == "without pay" else tools
+        tools = tools[:3] if self.release == "without pay" else tools
         return Agent(
             model, name=name, tools=tools, policy=not_while_frozen, stream_arguments=is_live
         )
@@ -115,6 +149,8 @@ class Machine(TwoTabs):
 
     def step(self, kind):
         self.serial += 1
+        if "fetch" in kind:
+            return call("fetch", serial=self.serial, kind=kind)
         return {
             "pay": call("pay", serial=self.serial, amount=1, steps=STEPS),
             "look": call("look"),
@@ -124,6 +160,49 @@ class Machine(TwoTabs):
         }[kind]
 
     # What is allowed
+
+    @contextmanager
+    def working(self, name, ctx):
+        call_id = ctx.idempotency_key.partition("-")[2]
+        names = [*self.at_work.values(), name]
+        if len(names) > (self.limits.parallel_calls if set(names) == {"fetch"} else 1):
+            self.faults.append(f"These ran at the same time: {names}.")
+        self.at_work[call_id] = name
+        try:
+            yield call_id
+        finally:
+            del self.at_work[call_id]
+
+    async def around(self, call_id, ctx):
+        """The stored calls of a turn: those before one, itself, and those after it."""
+        thread = await self.worker.storage.load(ThreadAddress(None, ctx.thread_id))
+        calls = thread.last_turn.calls
+        at = [each.id for each in calls].index(call_id)
+        return calls[:at], calls[at], calls[at + 1 :]
+
+    async def check_fetch(self, call_id, serial, ctx):
+        self.fetches[call_id] += 1
+        earlier, own, later = await self.around(call_id, ctx)
+        is_first = not any(each.is_open for each in earlier)
+        is_left_out = later and (later[0].name, later[0].status) == ("fetch", "ready")
+        for is_wrong, what in (
+            (self.frozen and serial % 2, "ran although the policy denies it"),
+            (self.fetches[call_id] > 1 and self.release != "idempotent", "ran twice"),
+            (own.status != "running", "started without its mark"),
+            (any(c.is_open and c.name != "fetch" for c in earlier), "overtook another tool"),
+            (is_first and is_left_out, "started without its neighbour"),
+        ):
+            if is_wrong:
+                self.faults.append(f"Fetch {serial} {what}.")
+
+    async def check_that_results_do_not_wait(self, call_id, ctx):
+        for _ in range(40):
+            await asyncio.sleep(0)
+        earlier, _, later = await self.around(call_id, ctx)
+        for each in (*earlier, *later):
+            is_fast = each.args.get("kind") == "fetch" and self.fetches[each.id] == 1
+            if is_fast and each.status == "running" and self.fetches[call_id] == 1:
+                self.faults.append(f"The result of {each.arguments} waits for a slow neighbour.")
 
     def check_payment(self, payment, ctx):
         if self.frozen:
@@ -227,6 +306,21 @@ class Machine(TwoTabs):
         self.answer(tab, kinds, crash)
         self.check_that_no_prediction_is_stored(self.tabs[tab], before)
 
+    @rule(tab=TAB, plan=FETCHES, crash=CRASH, kinds=THREE_ANSWERS)
+    def fetch_side_by_side(self, tab, plan, crash, kinds):
+        chat, self.plan, before = self.tabs[tab], plan, set(self.fetches)
+        run = self.send(chat, chat.saying("Go."), crash)
+        thread = self.stored(chat.thread_id)
+        calls = [each for each in thread.calls() if each.id in self.fetches.keys() - before]
+        ids, done = [c.id for c in calls], [c.id for c in calls if c.status == "done"]
+        assert not any(each.is_open for each in calls)
+        assert set(done) <= self.fetched
+        assert [each for each in thread.state.value.get("fetched", ()) if each in ids] == done
+        if run:
+            told = [event["toolCallId"] for event in run.of("TOOL_CALL_RESULT")]
+            assert [each for each in told if each in ids] == ids
+        self.answer(tab, kinds, None)
+
     @rule(tab=TAB, tabs=st.lists(TAB, min_size=1, max_size=2))
     def regenerate_a_prediction(self, tab, tabs):
         """Either tab may be the first to cut the call, while both show what it predicts."""
@@ -286,7 +380,7 @@ class Machine(TwoTabs):
     def decide_by_the_api(self, kind, by_finance, crash):
         for approval in self.approvals("pending")[:1]:
             caller = FINANCE if by_finance and approval.approver_roles else REQUESTER
-            if kind in ("skip", "unclear", "misspelt edit") or "step" in kind:
+            if kind in ("skip", "unclear", "misspelt edit", "not on") or "step" in kind:
                 kind = "always"
             said = self.payload(approval, kind, caller)
             self.note_grants(approval.id)

@@ -131,7 +131,8 @@ class Machine(TwoTabs):
             return f"{name} {amount}"
 
         rules = name != "note" and Approval(remember=True, background=name == "wire")
-        return tool(name=name, approval=rules, idempotent=self.release == "idempotent")(function)
+        is_idempotent = self.release == "idempotent"
+        return tool(name=name, approval=rules, idempotent=is_idempotent, parallel=True)(function)
 
     async def reply(self, agent, request):
         self.check_history(request)
