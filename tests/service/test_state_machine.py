@@ -315,11 +315,20 @@ class Machine(TwoTabs):
         ids, done = [c.id for c in calls], [c.id for c in calls if c.status == "done"]
         assert not any(each.is_open for each in calls)
         assert set(done) <= self.fetched
-        assert [each for each in thread.state.value.get("fetched", ()) if each in ids] == done
+        kept = [each for each in thread.state.value.get("fetched", ()) if each in ids]
+        assert sorted(kept) == sorted(done)
         if run:
+            assert kept == done  # Whereas a retry starts from what its neighbours have stored.
             told = [event["toolCallId"] for event in run.of("TOOL_CALL_RESULT")]
             assert [each for each in told if each in ids] == ids
         self.answer(tab, kinds, None)
+
+    @rule(tab=TAB, release=RELEASES, commits=st.integers(3, 4), is_applied=st.booleans())
+    def lose_a_worker_between_two_results(self, tab, release, commits, is_applied):
+        self.frozen = False
+        self.deploy(release)
+        plan = ["slow fetch", "fetch", "slow fetch", "fetch"]
+        self.fetch_side_by_side(tab, plan, (commits, is_applied), ["skip"] * 3)
 
     @rule(tab=TAB, tabs=st.lists(TAB, min_size=1, max_size=2))
     def regenerate_a_prediction(self, tab, tabs):

@@ -494,7 +494,11 @@ def check_that_all_waits_for_a_person(thread):
                 assert (each.status, is_held_up, each.background) == ("ready", True, False), each
     if thread.last_run and thread.last_run.status == "finished" and thread.transcript:
         last = thread.transcript[-1]
-        assert not (isinstance(last, Turn) and last.calls), "The agent has yet to reply."
+        # A run that the background wakes does not take up a reply that was broken off.
+        later = takewhile(lambda part: part is not last, reversed(thread.parts))
+        runs = thread.runs[-1 - sum(isinstance(part, Run) for part in later) :]
+        if not any(run.status in ("stopped", "failed") for run in runs[:-1]):
+            assert not (isinstance(last, Turn) and last.calls), "The agent has yet to reply."
 
 
 TestWaits = Machine.TestCase
