@@ -1,8 +1,10 @@
 """Making a service's `auth` of the command line's options and the environment's secrets."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +139,17 @@ def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
     try:
         # Unlike Pydantic, msgspec leaves a mapping's keys out of its errors.
         holders = msgspec.json.decode(data, type=dict[str, _KeyHolder])
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         shape = '{"KEY": {"id": "...", "roles": ["..."]}}'
-        raise ValueError(f"{source} must hold {shape}. {error}") from None
+        raise ValueError(f"{source} must hold {shape}. {_without_keys(error)}") from None
     return ApiKeys({key: Caller(**msgspec.structs.asdict(each)) for key, each in holders.items()})
+
+
+def _without_keys(error: Exception) -> str:
+    """In a file with one level too many, the field that an error calls unknown is a key."""
+    if isinstance(error, UnicodeError):
+        return "It is not UTF-8."
+    unknown = re.search(r"unknown field `(.*)` - at", str(error), re.DOTALL)
+    if unknown and not get_close_matches(unknown[1], _KeyHolder.__struct_fields__):
+        return f"A caller has a field other than {', '.join(_KeyHolder.__struct_fields__)}."
+    return str(error)
