@@ -17,9 +17,17 @@ from agui_hitl.web.approvals import Limit, OfThread
 from agui_hitl.web.guard import Guard, documented
 from agui_hitl.web.route import later
 
+
+def _read_time(text: str) -> datetime:
+    """Pydantic would read a date without dashes, or a year, as seconds since 1970."""
+    try:
+        return datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise ValueError("give a date or a time, as in 2026-01-31 or 2026-01-31T09:30Z") from None
+
+
 OfTool = Annotated[str | None, Query(alias="toolName")]
-# Pydantic would read a date without dashes, or a year, as seconds since 1970.
-Time = Annotated[datetime, BeforeValidator(lambda text: datetime.fromisoformat(text.upper()))]
+Time = Annotated[datetime, BeforeValidator(_read_time)]
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _AS_FILE = {"content-disposition": 'attachment; filename="audit.csv"'}
