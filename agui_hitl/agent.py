@@ -10,7 +10,7 @@ from pydantic import Field
 from agui_hitl.approvals.rules import Approval, Predicate, check_parameters, names
 from agui_hitl.approvals.sensitive import ALL_TEXTS
 from agui_hitl.core.errors import InvalidInput
-from agui_hitl.core.thread import Options
+from agui_hitl.core.parts import Options
 from agui_hitl.core.values import NAME
 from agui_hitl.models import Model, OpenAIModel
 from agui_hitl.policy import Policy, unmatched_patterns

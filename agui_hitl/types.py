@@ -18,7 +18,8 @@ from agui_hitl.approvals.schemas import (
 from agui_hitl.core.calls import Call, Content, Status
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.jsontext import Json
-from agui_hitl.core.thread import RunStatus, ThreadStatus
+from agui_hitl.core.parts import RunStatus
+from agui_hitl.core.thread import ThreadStatus
 from agui_hitl.core.values import Caller, Duration, ToolSpec, Usage
 from agui_hitl.models.base import (
     CallDelta,

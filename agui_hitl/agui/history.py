@@ -9,10 +9,12 @@ from agui_hitl.agui.messages import ClientMessage, Result
 from agui_hitl.agui.snapshot import result_as_text
 from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
+from agui_hitl.core import notes
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
+from agui_hitl.core.parts import Setup
 from agui_hitl.core.predictions import without
-from agui_hitl.core.thread import Setup, Thread
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import shorten
 
 
@@ -124,7 +126,7 @@ def take_results(thread: Thread, submission: Submission, result_chars: int) -> b
             if is_own and result.id not in message_ids(thread):
                 call.result_id = result.id
             if result.error:
-                call.note = f"The front end reported an error: {shorten(result.error, 2_000)}"
+                call.note = f"{notes.FRONT_END_FAILED}: {shorten(result.error, 2_000)}"
             content = result.content
             content = shorten(content, result_chars) if isinstance(content, str) else content
             thread.end_call(call, "done", content)

@@ -7,7 +7,8 @@ from itertools import accumulate
 
 from agui_hitl.agui.messages import Assistant, ClientMessage, User
 from agui_hitl.core.entries import Message, Turn, is_user
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.parts import Run
+from agui_hitl.core.thread import Thread
 
 OPENING = -1
 """Stands for the user message of an exchange that has none."""

@@ -22,7 +22,7 @@ from agui_hitl.agui.messages import (
 from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.limits import LIST_ITEMS, Limits
-from agui_hitl.core.thread import Options, Setup
+from agui_hitl.core.parts import Options, Setup
 from agui_hitl.core.values import CONFIRM_TOOL, NAME, ToolSpec, explain
 
 Dialect = Literal["confirm_changes", "interrupt"]

@@ -16,7 +16,8 @@ from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import Error
 from agui_hitl.core.events import Event
 from agui_hitl.core.jsontext import Json
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.parts import Run
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import new_id
 
 _DELTAS = (events.TextContent, events.ReasoningContent)

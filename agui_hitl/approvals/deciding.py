@@ -7,7 +7,7 @@ from agui_hitl.approvals import access, editing, grants, votes, waiting
 from agui_hitl.approvals.editing import Edit
 from agui_hitl.approvals.request import ApprovalRequest, Choice, Decision, Vote
 from agui_hitl.approvals.rules import REASON_CHARS
-from agui_hitl.core import jsontext
+from agui_hitl.core import jsontext, notes
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.errors import ArgumentsChanged, Forbidden, InvalidInput, ToolUnavailable
 from agui_hitl.core.thread import Thread
@@ -170,7 +170,7 @@ def _approve(
     waiting.approve(thread, call, decision, could_see)
     if decision.original_arguments is not None:
         call.add_note(
-            f"A person changed this call's arguments before approving it. "
+            f"{notes.EDITED_AND_APPROVED}. "
             f"You proposed {decision.original_arguments}; they approved {call.arguments}."
         )
 

@@ -44,9 +44,7 @@ class EarlierCalls:
 
     def note_wait(self, call: Call) -> None:
         """Let later calls join one that is in the background, or is about to be."""
-        decision, edited = call.decision, call.approval.edited if call.approval else None
-        proposed = decision.original_arguments if decision else edited.proposed if edited else None
-        for arguments in filter(None, (call.arguments, proposed)):
+        for arguments in filter(None, (call.arguments, call.proposed_arguments)):
             self._awaited[self._key(call, arguments)] = call
 
     def awaited(self, call: Call) -> Call | None:

@@ -26,11 +26,7 @@ def hide_in_text(text: str, call: Call) -> str:
     """Hide the values wherever a result or a reason quotes them, as text or as JSON."""
     if ALL_TEXTS in call.sensitive:
         return HIDDEN
-    request, versions = call.approval, [call.arguments]
-    if request and request.edited:
-        versions.append(request.edited.proposed)
-    if call.decision and call.decision.original_arguments:
-        versions.append(call.decision.original_arguments)
+    versions = filter(None, (call.arguments, call.proposed_arguments))
     all_args = [jsontext.loads_object(each) or {} for each in versions]
     values = {leaf for args in all_args for n in call.sensitive for leaf in _leaves(args.get(n))}
     writers = (json.dumps, jsontext.dumps, repr)

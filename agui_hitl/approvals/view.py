@@ -67,8 +67,7 @@ def record(thread: Thread, call: Call) -> ApprovalRecord:
     """Describe a call's approval as the thread's owner sees it."""
     request, decision, owner = approval_of(call), call.decision, thread.head.owner
     rules, is_pending = request.rules, call.status == "waiting"
-    edited, timers = request.edited, request.timers
-    original = decision.original_arguments if decision else edited and edited.proposed
+    edited, timers, original = request.edited, request.timers, call.proposed_arguments
     is_stuck = is_pending and any(rule.are_too_few(owner) for rule in request.listed_rules)
     users = [rule.named_users(owner) if len(rules) > 1 else rule.users for rule in rules]
     result = None if call.is_open else shorten(text_of(call.result), _RESULT_CHARS)

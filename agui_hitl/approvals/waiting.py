@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agui_hitl.approvals import grants, reassigning
 from agui_hitl.approvals.request import Decision
-from agui_hitl.core import background, steps, subagents
+from agui_hitl.core import background, notes, steps, subagents
 from agui_hitl.core.calls import Call, Status, approval_of
 from agui_hitl.core.entries import Entry, Message, Turn
 from agui_hitl.core.thread import Thread
@@ -43,7 +43,7 @@ def close(thread: Thread, call: Call, decision: Decision, reply: str = "") -> No
     if call.approval:
         _store_decision(thread, call, decision)
     if decision.original_arguments is not None:
-        call.add_note(f"A person had edited this call. You proposed {decision.original_arguments}.")
+        call.add_note(f"{notes.EDITED}. You proposed {decision.original_arguments}.")
     thread.announce_result(call)
 
 

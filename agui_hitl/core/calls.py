@@ -140,6 +140,13 @@ class Call(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
         return msgspec.json.decode(self.arguments, type=dict[str, Any])
 
     @property
+    def proposed_arguments(self) -> str | None:
+        """The arguments that were first proposed, if a person has changed them."""
+        if self.approval and self.approval.edited:
+            return self.approval.edited.proposed
+        return self.decision.original_arguments if self.decision else None
+
+    @property
     def digest(self) -> str:
         """SHA-256 of `[name, args]` as compact JSON with sorted keys."""
         return digest_of(self.name, self.args)

@@ -9,7 +9,9 @@ from agui_hitl.core import background, events, overlap, subagents
 from agui_hitl.core.calls import Call, approval_of
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import Conflict
-from agui_hitl.core.thread import HANDED_OVER, Lease, Run, RunStatus, Thread
+from agui_hitl.core.notes import TOOK_EFFECT, TOOK_NO_EFFECT
+from agui_hitl.core.parts import HANDED_OVER, Lease, Run, RunStatus
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import new_id
 
 Step = Call | Literal["ask_model", "pause", "finish"]
@@ -23,8 +25,8 @@ _LOST = (
     "may or may not have taken effect. It was not run again. Check before repeating it."
 )
 _OPERATOR_SAYS = {
-    "done": "An operator has since confirmed that this call took effect. Do not repeat it.",
-    "failed": "An operator has since confirmed that this call did not take effect.",
+    "done": f"{TOOK_EFFECT}. Do not repeat it.",
+    "failed": f"{TOOK_NO_EFFECT}.",
 }
 
 

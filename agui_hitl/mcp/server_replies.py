@@ -23,7 +23,7 @@ _CUT_OFF = (
 
 
 def of(call: Call, joined: Joined, repeat_name: str, public_url: str) -> types.CallToolResult:
-    facts: dict[str, str] = {"status": calls.status_of(call)}
+    facts: dict[str, str] = {"status": calls.keyed_status(call)}
     if call.approval:
         facts |= {"approvalId": call.approval.id, "link": inbox_link(public_url, call.approval.id)}
     if call.is_open:

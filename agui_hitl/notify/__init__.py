@@ -11,7 +11,7 @@ from agui_hitl.notify.subscribers import Hook, Webhook, hook_subscriber, webhook
 from agui_hitl.runner.jobs import Job
 from agui_hitl.runner.worker import Worker
 
-__all__ = ["Apprise", "Hook", "Slack", "Webhook", "jobs"]
+__all__ = ["Apprise", "Hook", "Slack", "Webhook"]
 
 
 def jobs(hook: Hook | None, webhook: Webhook | None) -> list[Callable[[Worker], Job]]:

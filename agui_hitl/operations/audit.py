@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import UTC, datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from agui_hitl.approvals.access import LOCAL, Viewer
 from agui_hitl.approvals.schemas import AuditEntry
@@ -10,7 +10,7 @@ from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.thread import AuditType
 from agui_hitl.core.values import Caller, ThreadAddress
 from agui_hitl.operations import spreadsheet
-from agui_hitl.operations.schemas import DEFAULT_LIMIT, MAX_LIMIT, Page, check_limit
+from agui_hitl.operations.schemas import DEFAULT_LIMIT, MAX_LIMIT, Page, check_choice, check_limit
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage.trail import AuditFilter
 
@@ -54,8 +54,8 @@ class Audit:
             limit: The most entries to return, up to 500.
         """
         check_limit(limit)
-        if type is not None and type not in get_args(AuditType):
-            raise InvalidInput(f"type: choose one of {', '.join(get_args(AuditType))}.")
+        if type is not None:
+            check_choice("type", type, AuditType)
         since, until = _in_a_zone("since", since), _in_a_zone("until", until)
         if since and until and until <= since:
             raise InvalidInput("until: it is itself left out, so it must be later than since.")
@@ -88,8 +88,7 @@ class Audit:
             type: Only those of this type.
             format: `jsonl` for JSON Lines, or `csv` for a spreadsheet.
         """
-        if format not in get_args(ExportFormat):
-            raise InvalidInput(f"format: choose one of {', '.join(get_args(ExportFormat))}.")
+        check_choice("format", format, ExportFormat)
         cursor = None
         while True:
             page = await self.list(

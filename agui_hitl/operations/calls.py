@@ -18,7 +18,8 @@ from agui_hitl.approvals.rules import REASON_CHARS
 from agui_hitl.core import jsontext
 from agui_hitl.core.calls import Call, text_of
 from agui_hitl.core.errors import Conflict, InvalidInput, NotFound, Unavailable
-from agui_hitl.core.thread import Keyed, Thread
+from agui_hitl.core.parts import Keyed
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, Duration, ThreadAddress, well_formed
 from agui_hitl.operations.agents import agent_named
 from agui_hitl.operations.schemas import CallStatus, KeyedCall
@@ -89,7 +90,7 @@ async def submit(
     owner, patience, note = program(caller), checked_wait(wait), _checked_note(note)
     address, name = _address_of(key, owner), agent_named(worker.agents, agent).name
     arguments = written(tool, args, worker)
-    digest = digest_of(agent, tool, arguments)
+    digest = submission_digest(agent, tool, arguments)
 
     async def change(thread: Thread, now: float) -> bool:
         if not thread.is_new:
@@ -127,11 +128,11 @@ async def settled(
 
 def describe(thread: Thread, key: str) -> KeyedCall:
     call = keyed.latest_call(thread)
-    request, decision, original = call.approval, call.decision, _before_any_edit(call)
+    request, decision, original = call.approval, call.decision, call.proposed_arguments
     return KeyedCall(
         key=key,
         tool=call.name,
-        status=status_of(call),
+        status=keyed_status(call),
         open=call.is_open,
         args=call.args,
         original_args=jsontext.loads_object(original) if original else None,
@@ -175,7 +176,7 @@ def written(tool: str, args: Mapping[str, Any], worker: Worker) -> str:
     return jsontext.dumps(checked_args(args, "args", worker.limits.depth))
 
 
-def digest_of(agent: str | None, tool: str, arguments: str) -> str:
+def submission_digest(agent: str | None, tool: str, arguments: str) -> str:
     args = jsontext.in_key_order(jsontext.loads_object(arguments, exact=True))
     return hashlib.sha256(jsontext.dumps([agent, tool, args]).encode()).hexdigest()
 
@@ -191,18 +192,13 @@ async def _check_same(
         with suppress(InvalidInput):
             async with Scope(thread, worker.config) as scope:
                 submitted = await keyed.validate(scope, tool, arguments)
-            proposed = _before_any_edit(call) or call.arguments
-            if digest_of(agent, tool, submitted.arguments.json) == digest_of(agent, tool, proposed):
+            proposed = call.proposed_arguments or call.arguments
+            if submission_digest(agent, tool, submitted.arguments.json) == submission_digest(
+                agent, tool, proposed
+            ):
                 return
     message = f"This key names a call of {call.name} that differs from this one. Use a new key."
     raise Conflict(message, code="key_reused")
-
-
-def _before_any_edit(call: Call) -> str | None:
-    """The arguments that were submitted, if a person has changed them."""
-    if call.approval and call.approval.edited:
-        return call.approval.edited.proposed
-    return call.decision.original_arguments if call.decision else None
 
 
 def _address_of(key: str, owner: Caller) -> ThreadAddress:
@@ -215,7 +211,7 @@ def _checked_note(note: str | None) -> str | None:
     return well_formed(note) if note else None
 
 
-def status_of(call: Call) -> CallStatus:
+def keyed_status(call: Call) -> CallStatus:
     if call.status == "waiting":
         return "pending"
     return "running" if call.status == "ready" or call.status == "delegated" else call.status

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
-from typing import get_args
 
 from agui_hitl.agui import snapshot
 from agui_hitl.approvals.access import LOCAL, Viewer
@@ -17,7 +16,7 @@ from agui_hitl.core.errors import (
 )
 from agui_hitl.core.jsontext import Json
 from agui_hitl.core.values import Caller, Duration, ThreadAddress, seconds
-from agui_hitl.operations.schemas import DEFAULT_LIMIT, ApprovalPage, check_limit
+from agui_hitl.operations.schemas import DEFAULT_LIMIT, ApprovalPage, check_choice, check_limit
 from agui_hitl.runner import toolbox
 from agui_hitl.runner.worker import Worker
 from agui_hitl.storage.indexes import IndexedApproval
@@ -68,8 +67,8 @@ class ApprovalReader:
             limit: The most approvals to return, up to 500.
         """
         if status is not None:
-            _check_choice("status", status, get_args(ApprovalFilter))
-        _check_choice("sort", sort, get_args(ApprovalSort))
+            check_choice("status", status, ApprovalFilter)
+        check_choice("sort", sort, ApprovalSort)
         check_limit(limit)
         query = Query(
             status, thread_id, _words(q), tool_name, agent, requested_by, can_decide, sort
@@ -196,11 +195,6 @@ def missing() -> NotFound:
 
 def _has_ended(approval: ApprovalRecord) -> bool:
     return approval.outcome is not None and approval.outcome.status not in OPEN
-
-
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InvalidInput(f"{name}: choose one of {', '.join(choices)}.")
 
 
 def _words(q: str | None) -> Words | None:

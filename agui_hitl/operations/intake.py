@@ -20,7 +20,8 @@ from agui_hitl.core.errors import (
     ToolUnavailable,
 )
 from agui_hitl.core.limits import Room
-from agui_hitl.core.thread import Options, Setup, Thread
+from agui_hitl.core.parts import Options, Setup
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import KEYED_THREAD, Caller
 from agui_hitl.runner import answers
 from agui_hitl.runner.config import WorkerConfig

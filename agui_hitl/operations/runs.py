@@ -9,7 +9,8 @@ from agui_hitl.agui.request import RunRequest
 from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core.entries import Entry
 from agui_hitl.core.errors import Conflict, NotFound, TooLarge, Unavailable
-from agui_hitl.core.thread import Options, Thread
+from agui_hitl.core.parts import Options
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, ThreadAddress, seconds
 from agui_hitl.operations import intake
 from agui_hitl.operations.agents import Router, agent_named, route

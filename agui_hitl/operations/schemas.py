@@ -4,14 +4,14 @@ The docstrings here are also the descriptions in the OpenAPI document.
 """
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool, StrictInt
 
 from agui_hitl.approvals.schemas import ApprovalRecord, Schema, Tenant
 from agui_hitl.core.errors import InvalidInput
 from agui_hitl.core.jsontext import Json
-from agui_hitl.core.thread import RunStatus
+from agui_hitl.core.parts import RunStatus
 from agui_hitl.storage.summaries import ThreadSummary
 
 T = TypeVar("T")
@@ -51,6 +51,11 @@ class ApprovalPage(Page[ApprovalRecord]):
 def check_limit(limit: int) -> None:
     if not 1 <= limit <= MAX_LIMIT:
         raise InvalidInput(f"limit: choose from 1 to {MAX_LIMIT}.")
+
+
+def check_choice(name: str, value: str, literal: object) -> None:
+    if value not in get_args(literal):
+        raise InvalidInput(f"{name}: choose one of {', '.join(get_args(literal))}.")
 
 
 class Problem(Schema):

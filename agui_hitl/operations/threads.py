@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 from pydantic import ValidationError
@@ -27,6 +27,7 @@ from agui_hitl.operations.schemas import (
     ThreadEvent,
     ThreadExport,
     ThreadRecord,
+    check_choice,
     check_limit,
 )
 from agui_hitl.runner import toolbox
@@ -67,8 +68,8 @@ class Threads:
             cursor: The `next` of the page before.
             limit: The most threads to return, up to 500.
         """
-        if status is not None and status not in get_args(ThreadStatus):
-            raise InvalidInput(f"status: choose one of {', '.join(get_args(ThreadStatus))}.")
+        if status is not None:
+            check_choice("status", status, ThreadStatus)
         if agent is not None and not NAME.fullmatch(agent):
             raise InvalidInput("agent: a name has 1 to 64 letters, digits, _ and -.")
         check_limit(limit)

@@ -80,7 +80,7 @@ class Unkeyed:
         async with self._scope() as scope:
             submitted = await keyed.validate(scope, name, written)
         naming = call_names.lasting_arguments(written, submitted)
-        digest = calls.digest_of(agent, name, naming)
+        digest = calls.submission_digest(agent, name, naming)
         is_old = False
 
         async def change(thread: Thread, now: float) -> bool:
@@ -106,7 +106,9 @@ class Unkeyed:
             keyed.add(thread, call, judged, worker.limits, now)
             return call.status == "ready"
 
-        named = calls.digest_of(agent, name, call_names.without_sensitive(naming, submitted))
+        named = calls.submission_digest(
+            agent, name, call_names.without_sensitive(naming, submitted)
+        )
         address = calls.address_for(self._owner, "arguments", submitted.toolset or "", named)
         try:
             thread = (await worker.enter(address, change, sender=self._owner)).thread

@@ -16,7 +16,8 @@ from agui_hitl.core.errors import (
     ToolUnavailable,
 )
 from agui_hitl.core.limits import Room, cards_fit
-from agui_hitl.core.thread import HANDED_OVER, Thread
+from agui_hitl.core.parts import HANDED_OVER
+from agui_hitl.core.thread import Thread
 from agui_hitl.runner import gate, toolbox
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.gate import Judgement, Unrunnable

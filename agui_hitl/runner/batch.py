@@ -13,7 +13,7 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.runner.advance import RunTool, RunTools, await_toolset
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.lease import HeldLease, LeaseLost
-from agui_hitl.runner.reports import Reports
+from agui_hitl.runner.progress import ToolProgress
 from agui_hitl.runner.shared_state import SharedState
 from agui_hitl.runner.tool_call import ToolAttempt, ToolResult, report_late, take_back_start
 
@@ -23,9 +23,9 @@ _RETRY_SECONDS = 1.0
 @dataclass(slots=True)
 class _Member:
     action: RunTool
-    reports: Reports
+    progress: ToolProgress
     attempt: ToolAttempt
-    reports_stored: int = 0
+    progress_stored: int = 0
     has_ended: bool = False
     result: ToolResult | None = None
 
@@ -35,7 +35,7 @@ class Batch:
 
     Args:
         show: Sends an event to the client that started the run, without storing it.
-        flush: Asks for `store_reports` to be called soon.
+        flush: Asks for `store_progress` to be called soon.
         on_commit: Is given the events of each commit that is made here.
         on_overrun: Is given each tool that has timed out and still runs, once that is committed.
     """
@@ -61,9 +61,9 @@ class Batch:
         self._members: list[_Member] = []
         """Those whose results are yet to be stored, in the model's order."""
         for each in action.calls:
-            reports = Reports(each.call, self._state, config.limits, show, flush)
-            attempt = ToolAttempt(lease.thread, each, config, reports, self._state)
-            self._members.append(_Member(each, reports, attempt))
+            progress = ToolProgress(each.call, self._state, config.limits, show, flush)
+            attempt = ToolAttempt(lease.thread, each, config, progress, self._state)
+            self._members.append(_Member(each, progress, attempt))
 
     async def run(self) -> None:
         """Wait for every tool, and store each result that comes while another still runs."""
@@ -94,23 +94,23 @@ class Batch:
             message = "Calls that overlapped changed the same value in the state. The last stands."
             telemetry.log(logging.WARNING, self._lease.thread, message)
 
-    async def store_reports(self) -> None:
+    async def store_progress(self) -> None:
         """Commit what the running tools have reported since the last time."""
         fresh = [
-            (member, member.reports.count)
+            (member, member.progress.count)
             for member in self._members
-            if not member.has_ended and member.reports.count != member.reports_stored
+            if not member.has_ended and member.progress.count != member.progress_stored
         ]
         if not fresh:
             return
 
         def store(thread: Thread, now: float) -> None:
             for member, _ in fresh:
-                member.reports.store(thread)
+                member.progress.store(thread)
 
         await self._lease.commit(store)
         for member, count in fresh:
-            member.reports_stored = count
+            member.progress_stored = count
         # The client has been shown the progress already, and may have a later one by now.
         self._on_commit([])
 
@@ -163,7 +163,7 @@ class Batch:
             # During a retry, the worker of the first attempt may have reported its result.
             if not stored or stored.status != "running":
                 continue
-            member.reports.store(thread)
+            member.progress.store(thread)
             if member.result:
                 member.result.store(thread, stored, self._config.limits, now)
             else:

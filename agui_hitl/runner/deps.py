@@ -19,7 +19,7 @@ from agui_hitl.callbacks import CALLBACK_SECONDS, contained
 from agui_hitl.core.values import Caller
 
 DepsFactory = Callable[[Caller], Any]
-"""A function of the requester that gives `ctx.deps`: sync, async, or an async context manager."""
+"""A function of the requester that gives `ctx.deps`: sync or async, and maybe a context manager."""
 
 _holders: set[asyncio.Task[None]] = set()
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from agui_hitl.core import steps
 from agui_hitl.core.events import CallArgs, Event, ReasoningContent, TextContent
-from agui_hitl.core.thread import Lease, Thread
+from agui_hitl.core.parts import Lease
+from agui_hitl.core.thread import Thread
 from agui_hitl.storage import FORMAT, Storage
 
 T = TypeVar("T")

@@ -11,7 +11,8 @@ from agui_hitl.callbacks import is_cancelled
 from agui_hitl.core import steps
 from agui_hitl.core.errors import Error, StoreError, Unavailable
 from agui_hitl.core.events import Event
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.parts import Run
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import as_text, shorten
 from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Action, AskModel, JudgeCall, RunTools, advance
@@ -203,7 +204,7 @@ class Loop:
             try:
                 with suppress(StoreError):
                     if self._batch:
-                        await self._batch.store_reports()
+                        await self._batch.store_progress()
                     await self._lease.refresh()
             except (LeaseLost, Unavailable):
                 return self._interrupt()

@@ -18,7 +18,8 @@ from agui_hitl.core.entries import Entry, Turn
 from agui_hitl.core.errors import Error, ModelError
 from agui_hitl.core.events import Event
 from agui_hitl.core.limits import LIST_ITEMS, fit_result
-from agui_hitl.core.thread import Options, Setup, Thread
+from agui_hitl.core.parts import Options, Setup
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Usage, shorten, well_formed
 from agui_hitl.models.base import CallDelta, Model, ModelRequest, ReasoningDelta, Reply, TextDelta
 from agui_hitl.runner import gate, overflow, refusals, toolbox

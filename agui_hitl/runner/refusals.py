@@ -4,17 +4,18 @@ The first refusal fails its run, so that the user learns of it. Later runs withh
 refused. A withheld call keeps its place, its name and its outcome, so the model knows what has run.
 """
 
-import re
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from itertools import takewhile
 
 import msgspec
 
-from agui_hitl.core.calls import Call
+from agui_hitl.core import notes
+from agui_hitl.core.calls import Call, text_part
 from agui_hitl.core.entries import Entry, Message, Turn, is_user
 from agui_hitl.core.errors import ModelError
-from agui_hitl.core.thread import Run, Thread
+from agui_hitl.core.parts import Run
+from agui_hitl.core.thread import Thread
 from agui_hitl.models.base import Blocked, Model, ModelEvent, ModelRequest
 from agui_hitl.models.withholding import (
     ATTACHMENTS,
@@ -32,16 +33,6 @@ _OUTCOMES = {
     "failed": "The call failed.",
     "unknown": "The call may or may not have taken effect. Check before repeating it.",
 }
-_FRONT_END_FAILED = "The front end reported an error"
-# How the service's notes begin. What follows may quote an error or arguments, and so be refused.
-_NOTE_OPENING = re.compile(
-    rf"^(?:{_FRONT_END_FAILED}"
-    r"|A person (?:changed this call's arguments before approving it|had edited this call)"
-    r"|An operator has since confirmed that this call (?:took|did not take) effect"
-    r"|This result came late"
-    r"|The tool ran, but its change to the state was not kept)",
-    re.MULTILINE,
-)
 _KEY = "refused_words"
 _FILTERED = "model_content_filter"
 # A lost file gets a 404.
@@ -101,18 +92,18 @@ def _redact(question: Message | None, entry: Entry, is_withheld: IsWithheld) -> 
 def _without_text(message: Message) -> Message:
     if isinstance(message.content, str) or not is_user(message):
         return _with(message, content=WITHHELD)
-    note = {"type": "text", "text": WITHHELD}
+    note = text_part(WITHHELD)
     return _with(message, content=[note if p["type"] == "text" else p for p in message.content])
 
 
 def _redact_call(name: str, call: Call, is_withheld: IsWithheld) -> Call:
     """A result and its note are two pieces, so that neither is lost for the other's sake."""
     if call.note and is_withheld(f"{name} note"):
-        openings = [f"{opening}." for opening in _NOTE_OPENING.findall(call.note)]
+        openings = [f"{opening}." for opening in notes.openings(call.note)]
         call = _with(call, note="\n".join([*openings, WITHHELD]))
     if is_withheld(name) and not call.is_open:
         # A front-end call is `done` even if it reported an error.
-        status = "failed" if (call.note or "").startswith(_FRONT_END_FAILED) else call.status
+        status = "failed" if (call.note or "").startswith(notes.FRONT_END_FAILED) else call.status
         call = _with(call, result=WITHHELD)
         call.add_note(_OUTCOMES.get(status, f"The call did not run: it is {status}."))
     return call

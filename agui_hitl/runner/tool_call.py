@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from agui_hitl import telemetry
 from agui_hitl.callbacks import Invocation, NotStarted
-from agui_hitl.core import jsontext, predictions, steps
+from agui_hitl.core import jsontext, notes, predictions, steps
 from agui_hitl.core.calls import Call, Content, flattened, text_of
 from agui_hitl.core.errors import InvalidInput, OutcomeUnknown
 from agui_hitl.core.limits import Limits, fit_content, structured_fits
@@ -16,7 +16,7 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.runner.config import WorkerConfig
-from agui_hitl.runner.reports import Reports, plain_state
+from agui_hitl.runner.progress import ToolProgress, plain_state
 from agui_hitl.runner.scope import Scope
 from agui_hitl.runner.shared_state import SharedState
 from agui_hitl.storage import FORMAT, Storage
@@ -24,7 +24,6 @@ from agui_hitl.tools import RunContext, ToolContext
 from agui_hitl.tools.output import NotSent, read_output
 
 _MAYBE = "It may or may not have taken effect. Check before repeating it."
-_STATE_LOST = "The tool ran, but its change to the state was not kept"
 _STRUCTURED_LOST = "The structured form of this result was not kept: it is too large."
 _TEXT_ONLY = "The structured form of this result could not be stored during a deploy."
 
@@ -47,7 +46,7 @@ class ToolResult:
         if self.state is not None:
             shared, copy = self.state
             if problem := shared.store(thread, call, copy):
-                call.add_note(f"{_STATE_LOST}: {problem}.")
+                call.add_note(f"{notes.STATE_LOST}: {problem}.")
         content = fit_content(thread, self.content, limits)
         if self.status == "unknown":
             steps.lose_call(thread, call, text_of(content), now)
@@ -60,11 +59,11 @@ class ToolResult:
         call.move(self.status, fit_content(thread, self.content, limits))
         self._store_structured(thread, call, limits)
         steps.take_back_resolution(call)
-        call.add_note("This result came late. It replaces whatever was said of this call before.")
+        call.add_note(f"{notes.LATE}. It replaces whatever was said of this call before.")
         if self.note:
             call.add_note(self.note)
         if self.state is not None:
-            call.add_note(f"{_STATE_LOST}.")
+            call.add_note(f"{notes.STATE_LOST}.")
         thread.audit("outcome", call, status=call.status, result=text_of(self.content))
 
     def for_older_worker(self) -> "ToolResult":
@@ -90,7 +89,7 @@ class ToolAttempt:
         thread: Thread,
         action: RunTool,
         config: WorkerConfig,
-        reports: Reports,
+        progress: ToolProgress,
         shared: SharedState,
     ) -> None:
         self.call_id = action.call.id
@@ -98,7 +97,7 @@ class ToolAttempt:
         """The tool has timed out and could not be stopped. `late_result` waits for it."""
         self._thread = thread
         self._action = action
-        self._reports = reports
+        self._progress = progress
         self._limits = config.limits
         self._scope = Scope(thread, config, action.call.agents)
         self._shared, self._state = shared, shared.start
@@ -123,7 +122,7 @@ class ToolAttempt:
         """Run the tool. None means that it could not be reached, and certainly did nothing."""
         with telemetry.tool_span(self._thread, self._action.call) as operation:
             result = await self._run()
-            self._reports.close()
+            self._progress.close()
             if result is None or result.status != "done":
                 operation.fail(result.status if result else "unreachable")
             return result
@@ -179,8 +178,8 @@ class ToolAttempt:
             approved_by=decision.by if decision else None,
             approval_context=jsontext.copy(decision.context) if decision else None,
             approvers=tuple(dict.fromkeys(voters + last)),
-            _on_progress=self._reports.on_progress,
-            _on_state=self._reports.on_state,
+            _on_progress=self._progress.on_progress,
+            _on_state=self._progress.on_state,
         )
 
     async def _ended(self) -> ToolResult:
@@ -211,8 +210,8 @@ class ToolAttempt:
         try:
             state = self._final_state()
         except InvalidInput as error:
-            return replace(result, note=f"{_STATE_LOST}. {as_text(error)[:300]}")
-        is_unchanged = self._reports.state is None and jsontext.same(state, self._state)
+            return replace(result, note=f"{notes.STATE_LOST}. {as_text(error)[:300]}")
+        is_unchanged = self._progress.state is None and jsontext.same(state, self._state)
         return result if is_unchanged else replace(result, state=(self._shared, state))
 
     def _final_state(self) -> Any:

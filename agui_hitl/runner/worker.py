@@ -14,7 +14,8 @@ from agui_hitl.approvals import waiting
 from agui_hitl.callbacks import detached
 from agui_hitl.core import steps
 from agui_hitl.core.errors import NotFound, StoreError, Unavailable
-from agui_hitl.core.thread import HANDED_OVER, Lease, Thread
+from agui_hitl.core.parts import HANDED_OVER, Lease
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import Caller, ThreadAddress, new_id
 from agui_hitl.runner import gate
 from agui_hitl.runner.advance import Action, JudgeCall, advance

@@ -25,7 +25,8 @@ from agui_hitl.core.collector import in_bulk
 from agui_hitl.core.entries import Turn
 from agui_hitl.core.errors import Unavailable, UnreadableThread
 from agui_hitl.core.events import ActivitySnapshot, Custom, Logged, SubagentStarted
-from agui_hitl.core.thread import Head, Part, Run, Thread
+from agui_hitl.core.parts import Head, Part, Run
+from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, new_id
 from agui_hitl.stores.base import Commit, Document
 

@@ -151,9 +151,7 @@ def _is_update(event: AuditEvent) -> bool:
 
 
 def _has_long_arguments(call: Call) -> bool:
-    edited, decision = call.approval and call.approval.edited, call.decision
-    original = edited.proposed if edited else decision and decision.original_arguments
-    return max(len(call.arguments), len(original or "")) > _SHORT_ARGUMENTS
+    return max(len(call.arguments), len(call.proposed_arguments or "")) > _SHORT_ARGUMENTS
 
 
 def _brings_arguments(event: AuditEvent) -> bool:

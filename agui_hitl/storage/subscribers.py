@@ -5,7 +5,7 @@ import time
 import msgspec
 from msgspec import Struct
 
-from agui_hitl.core.thread import Lease
+from agui_hitl.core.parts import Lease
 from agui_hitl.core.values import new_id
 from agui_hitl.stores.base import Commit, Store, VersionConflict
 

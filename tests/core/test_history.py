@@ -8,7 +8,7 @@ from agui_hitl.approvals import waiting
 from agui_hitl.approvals.deciding import Answer
 from agui_hitl.core import steps
 from agui_hitl.core.entries import Message, Turn
-from agui_hitl.core.thread import Lease, Run
+from agui_hitl.core.parts import Lease, Run
 from tests.core.making import NOW, asking, calls, plain, statuses, thread_of, thread_with
 
 

@@ -5,7 +5,7 @@ import pytest
 from agui_hitl.core import steps
 from agui_hitl.core.entries import Message, Turn
 from agui_hitl.core.errors import Conflict
-from agui_hitl.core.thread import HANDED_OVER, Lease
+from agui_hitl.core.parts import HANDED_OVER, Lease
 from tests.core.making import NOW, audited, calls, picture, statuses, thread_of, thread_with
 
 

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from agui_hitl import Agent, Approval, Limits, Service, policy, tool
-from agui_hitl.core.thread import Head, Lease, Run, Setup, State, Thread
+from agui_hitl.core.parts import Head, Lease, Run, Setup, State
+from agui_hitl.core.thread import Thread
 from agui_hitl.runner import jobs
 from agui_hitl.storage import Storage
 from agui_hitl.stores import Commit, open_store

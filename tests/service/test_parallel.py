@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from agui_hitl import Agent, Approval, Limits, Tool, ToolContext, Toolset, policy, telemetry, tool
 from agui_hitl.core import steps
 from agui_hitl.core.events import CallResult
-from agui_hitl.core.thread import Lease
+from agui_hitl.core.parts import Lease
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import StoreError
 from agui_hitl.runner import batch, lease, loop

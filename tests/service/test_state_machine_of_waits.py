@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 
 from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, policy, tool
-from agui_hitl.core.thread import Run
+from agui_hitl.core.parts import Run
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, NotFound, Unavailable
 from agui_hitl.operations.runs import Runs
 from agui_hitl.runner.jobs import Sweep

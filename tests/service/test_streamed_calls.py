@@ -11,8 +11,8 @@ from agui_hitl import Agent, Approval, Limits, ToolContext, ToolOutput, Toolset,
 from agui_hitl.agui.request import read_request
 from agui_hitl.agui.stream import ClientStream
 from agui_hitl.core import events
+from agui_hitl.core.parts import HANDED_OVER, Lease
 from agui_hitl.core.predictions import is_start_of
-from agui_hitl.core.thread import HANDED_OVER, Lease
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import ModelError
 from agui_hitl.models import CallDelta, ModelCall, Reply, TextDelta

@@ -12,7 +12,7 @@ from msgspec import NODEFAULT, Raw, Struct
 from msgspec.structs import fields
 
 from agui_hitl.core.events import Logged
-from agui_hitl.core.thread import Head, Part
+from agui_hitl.core.parts import Head, Part
 from agui_hitl.storage.indexes import IndexRecord
 from agui_hitl.storage.lines import JournalLine
 from agui_hitl.storage.subscribers import Progress

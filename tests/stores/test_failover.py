@@ -1,4 +1,4 @@
-"""The service through a Sentinel or cluster failover in mid-approval, as docs/stores.md has it."""
+"""The service through a Sentinel or cluster failover in mid-approval, as docs/redis.md has it."""
 
 import asyncio
 from contextlib import AsyncExitStack, suppress

@@ -10,7 +10,8 @@ from msgspec.json import decode
 from msgspec.structs import fields
 
 from agui_hitl.core.events import Logged
-from agui_hitl.core.thread import AuditType, Head, Part
+from agui_hitl.core.parts import Head, Part
+from agui_hitl.core.thread import AuditType
 from agui_hitl.storage.indexes import IndexRecord
 from agui_hitl.storage.lines import JournalLine
 from agui_hitl.storage.notices import Note

@@ -27,8 +27,8 @@ _BURST = 5
 _BURST_SECONDS = 0.25
 
 
-class Reports:
-    """The reports of one attempt at a call. The tool may make them from any thread.
+class ToolProgress:
+    """What one attempt at a call has said. The tool may say it from any thread.
 
     Args:
         show: Sends an event to the client that started the run, without storing it.
@@ -125,6 +125,8 @@ class _Paced:
             self._action()
 
     def cancel(self) -> None:
+        # The action refers to its owner, and that cycle would keep the whole thread in memory.
+        self._action = lambda: None
         if self._timer:
             self._timer.cancel()
 
