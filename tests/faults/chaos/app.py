@@ -14,7 +14,7 @@ TOOLS = [
     payment("pay_often", approval=Approval(roles=["finance"], remember=True)),
     payment("pay_jointly", approval=Approval(when=False)),
     payment("pay_jointly_later", approval=FINANCE_LATER),
-    payment("look_up"),
+    payment("look_up", parallel=True),
 ]
 REMOTE_TOOLS = [payment("pay_remotely", approval=Approval(background=True))]
 

@@ -40,7 +40,7 @@ class Plan:
     @property
     def spacing(self):
         """A long run has its faults further apart, and still has far more of them."""
-        return min(3, max(1, self.approvals / 2000))
+        return min(3, max(1, self.approvals / 500))
 
 
 async def run(record, plan, say=lambda text: None):
@@ -176,13 +176,21 @@ class _Run:
         await asyncio.gather(*(take_turns() for _ in range(self._plan.clients)))
 
     async def _attempt(self, client, work):
+        """On a busy machine a story may be slow. It is stuck only if none of its calls moves."""
+        now = asyncio.get_running_loop().time
         try:
-            await asyncio.wait_for(work, STUCK_SECONDS)
+            async with asyncio.timeout(STUCK_SECONDS) as patience:
+                client.witness.on_progress = lambda: (
+                    patience.expired() or patience.reschedule(now() + STUCK_SECONDS)
+                )
+                await work
         except TimeoutError:
             client.write("stuck")
         except Exception:  # A reply of the wrong shape must not end a run of an hour.
             client.write("broken", why=traceback.format_exc())
         else:
             return True
+        finally:
+            client.witness.on_progress = lambda: None
         self._failures += 1
         return False

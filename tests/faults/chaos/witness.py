@@ -7,11 +7,14 @@ _OPEN = ("pending", "waiting", "ready", "running")
 
 class Witness:
     def __init__(self, record, story, count_approval):
+        self.on_progress = lambda: None
+        """Called when some call has moved on."""
         self._record = record
         self._story = story
         self._count_approval = count_approval
         self._ids = set()
-        self._last = {}
+        self._heard = set()
+        self._stages = set()
 
     def approval(self, approval, **more):
         """From the approvals API, or from a card."""
@@ -43,9 +46,12 @@ class Witness:
         if facts["id"] and facts["id"] not in self._ids and facts["status"] != "allowed":
             self._ids.add(facts["id"])
             self._count_approval()
+        if (stage := (order, facts["status"], facts.get("outcome"))) not in self._stages:
+            self._stages.add(stage)
+            self.on_progress()
         # Every snapshot repeats the whole thread.
-        if self._last.get(order) != facts:
-            self._last[order] = facts
+        if (text := json.encode(facts)) not in self._heard:
+            self._heard.add(text)
             self._record.write("told", self._story, order=order, **facts)
 
 
