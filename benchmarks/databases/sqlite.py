@@ -14,7 +14,7 @@ class Sqlite:
         return 0
 
     async def stored_bytes(self) -> int:
-        return self._path.stat().st_size
+        return self._path.stat().st_size if self._path.exists() else 0
 
     def relaxed(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
