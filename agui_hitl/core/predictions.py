@@ -19,9 +19,13 @@ class WatchedState(dict[str, Any]):
     """A tool's copy of the state. Comparing values would miss a key that is set to what it was."""
 
     assigned: frozenset[str] = frozenset()
+    replaced: frozenset[str] = frozenset()
+    """The same, without those that only got their own list or object back, as by `+=`."""
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.assigned |= {key}
+        if not (isinstance(value, list | dict) and value is self.get(key)):
+            self.replaced |= {key}
         super().__setitem__(key, value)
 
     def update(self, *args: Any, **kwargs: Any) -> None:

@@ -127,10 +127,18 @@ class Batch:
                 telemetry.log(logging.WARNING, thread, "%s was not run. %s", call.name, error)
                 result = attempt.not_started(f"the store could not secure the call. {error}")
             else:
-                self.unreported.pop(call.id, None)
-                result = await attempt.run()
+                result = None if self._is_stopped(member) else await self._start(member)
         self.unreported[call.id] = member.result = result
         member.has_ended = True
+
+    def _is_stopped(self, member: _Member) -> bool:
+        """A call may have waited for its dependencies while its neighbours held them all."""
+        is_stopped = self._state.is_shared and steps.lease_of(self._lease.thread).stop
+        return is_stopped and not member.action.is_retry
+
+    async def _start(self, member: _Member) -> ToolResult | None:
+        self.unreported.pop(member.action.call.id, None)
+        return await member.attempt.run()
 
     async def _store_as_they_end(self, running: set[asyncio.Task[None]]) -> None:
         while running := {task for task in running if not task.done()}:

@@ -18,7 +18,7 @@ from agui_hitl.core.events import Event
 from agui_hitl.core.limits import Limits, Room
 from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import as_text, shorten
-from agui_hitl.runner.shared_state import SharedState
+from agui_hitl.runner.shared_state import SharedState, ToolState
 from agui_hitl.tools.results import as_json
 
 _PROGRESS_CHARS = 10_000
@@ -45,7 +45,7 @@ class ToolProgress:
     ) -> None:
         self.count = 0
         """How many have been taken, by which the loop tells whether it has stored them all."""
-        self.state: Any = None
+        self.state: ToolState | None = None
         """The latest published state, if there is one."""
         self._call = call
         self._shared = shared
@@ -62,7 +62,7 @@ class ToolProgress:
     def on_state(self, state: Any) -> None:
         # A state that cannot be kept is reported when the tool returns.
         with suppress(InvalidInput):
-            self._hand_over(self._take_state, plain_state(state, self._limits))
+            self._hand_over(self._take_state, tool_state(state, self._limits))
 
     def close(self) -> None:
         """Ignore what a tool says after its timeout, or through a task that it has left behind."""
@@ -103,7 +103,7 @@ class ToolProgress:
             self._progress, self.count = value, self.count + 1
             self._show()
 
-    def _take_state(self, state: Any) -> None:
+    def _take_state(self, state: ToolState) -> None:
         if not self._is_closed:
             self.state, self.count = state, self.count + 1
             self._flush()
@@ -134,6 +134,11 @@ class _Paced:
         is_behind, self._asked = self._asked > _BURST, 0
         if is_behind:
             self()
+
+
+def tool_state(state: Any, limits: Limits) -> ToolState:
+    is_watched = isinstance(state, predictions.WatchedState)
+    return ToolState(plain_state(state, limits), state.replaced if is_watched else frozenset())
 
 
 def plain_state(state: Any, limits: Limits) -> Any:

@@ -1,13 +1,21 @@
 """Storing the state that a tool gives, without losing what an overlapping tool has changed."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from agui_hitl.core import jsontext, predictions, steps
+from agui_hitl.core import jsontext, merging, steps
 from agui_hitl.core.calls import Call
+from agui_hitl.core.jsontext import Json
 from agui_hitl.core.limits import Limits, Room
-from agui_hitl.core.merging import Merge
 from agui_hitl.core.thread import Thread
+
+
+class ToolState(NamedTuple):
+    """A tool's copy of the state, as JSON data."""
+
+    value: Any
+    assigned: frozenset[str]
+    """The keys whose values are not to be combined with a neighbour's."""
 
 
 class SharedState:
@@ -18,38 +26,27 @@ class SharedState:
     """
 
     def __init__(self, thread: Thread, calls: Sequence[Call], limits: Limits) -> None:
-        self.start: dict[str, Any] = (
-            thread.state.value if isinstance(thread.state.value, dict) else {}
-        )
+        self.start: Json = thread.state.value if isinstance(thread.state.value, dict) else {}
+        self.is_shared = len(calls) > 1
         self.has_clashed = False
-        self._predicted = {call.id: tuple(call.predicts) for call in calls}
-        """The keys that each call predicts, in the model's order."""
         self._limits = limits
         self._token = steps.lease_of(thread).token
-        self._copies: dict[str, Any] = {}
+        self._changes: dict[str, dict[str, merging.Change]] = {call.id: {} for call in calls}
 
-    def store(self, thread: Thread, call: Call, state: Any) -> str | None:
+    def store(self, thread: Thread, call: Call, copy: ToolState) -> str | None:
         """Store a call's copy of the state, or say why that cannot be done."""
-        copies, merge = self._copies | {call.id: state}, Merge()
-        if len(self._predicted) > 1:
+        state, changes, has_clashed = copy.value, self._changes, False
+        if self.is_shared:
             if not (thread.head.lease and thread.head.lease.token == self._token):
                 # That worker may have run a neighbour again, whose change is not known here.
                 return "another worker had taken over"
-            state = self._merged(copies, merge)
+            if not isinstance(state, dict):
+                return "it is not an object"
+            changes = changes | {call.id: merging.changes(self.start, state, copy.assigned)}
+            state, has_clashed = merging.merge(self.start, changes.values())
         is_new = not jsontext.same(state, thread.state.value)
         if is_new and not Room(thread, self._limits).takes_state(state):
             return "it is too large"
-        self._copies, self.has_clashed = copies, merge.has_clashed
+        self._changes, self.has_clashed = changes, has_clashed
         thread.set_state(state, call.message_id)
         return None
-
-    def _merged(self, copies: dict[str, Any], merge: Merge) -> Any:
-        state = self.start
-        for call_id, predicted in self._predicted.items():
-            copy = copies.get(call_id, self.start)
-            state = merge.of(self.start, state, copy)
-            # A predicted key is to hold the call's argument, and not a blend of two.
-            for key in predictions.changed_keys(self.start, copy, predicted):
-                if isinstance(copy, dict) and key in copy:
-                    state = state | {key: copy[key]}
-        return state

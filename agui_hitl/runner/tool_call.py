@@ -16,9 +16,9 @@ from agui_hitl.core.thread import Thread
 from agui_hitl.core.values import ThreadAddress, as_text
 from agui_hitl.runner.advance import RunTool
 from agui_hitl.runner.config import WorkerConfig
-from agui_hitl.runner.progress import ToolProgress, plain_state
+from agui_hitl.runner.progress import ToolProgress, plain_state, tool_state
 from agui_hitl.runner.scope import Scope
-from agui_hitl.runner.shared_state import SharedState
+from agui_hitl.runner.shared_state import SharedState, ToolState
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.tools import RunContext, ToolContext
 from agui_hitl.tools.output import NotSent, read_output
@@ -34,7 +34,7 @@ class ToolResult:
 
     status: Literal["done", "failed", "unknown"]
     content: Content
-    state: tuple[SharedState, Any] | None = None
+    state: tuple[SharedState, ToolState] | None = None
     """The tool's copy of the shared state, if it changed that, after where to store it."""
     note: str | None = None
     structured: Any = None
@@ -115,7 +115,7 @@ class ToolAttempt:
         """Make the tool's context, if it takes one. Raises DepsFailed."""
         if self._action.tool.parameters.context_name:
             self._context = await self._new_context()
-            if self._predicted:
+            if self._predicted or self._shared.is_shared:
                 self._context.state = predictions.WatchedState(self._context.state)
 
     async def run(self) -> ToolResult | None:
@@ -211,18 +211,23 @@ class ToolAttempt:
             state = self._final_state()
         except InvalidInput as error:
             return replace(result, note=f"{notes.STATE_LOST}. {as_text(error)[:300]}")
-        is_unchanged = self._progress.state is None and jsontext.same(state, self._state)
-        return result if is_unchanged else replace(result, state=(self._shared, state))
+        # To set a key to what it was still overrules an earlier neighbour.
+        has_written = self._progress.state or (self._shared.is_shared and state.assigned)
+        if not has_written and jsontext.same(state.value, self._state):
+            return result
+        return replace(result, state=(self._shared, state))
 
-    def _final_state(self) -> Any:
+    def _final_state(self) -> ToolState:
         """The state as the tool left it, with each prediction whose key the tool left alone."""
         left = self._context.state if self._context else self._state
-        state = plain_state(left, self._limits)
+        state, assigned = tool_state(left, self._limits)
         own = predictions.changed_keys(self._state, state, self._predicted)
         if isinstance(left, predictions.WatchedState):
             own |= left.assigned
         predicted = {key: value for key, value in self._predicted.items() if key not in own}
-        return state | plain_state(predicted, self._limits) if isinstance(state, dict) else state
+        if isinstance(state, dict):
+            state |= plain_state(predicted, self._limits)
+        return ToolState(state, assigned.union(self._predicted))
 
 
 def _failed_retry(cause: str) -> ToolResult:

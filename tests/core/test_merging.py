@@ -2,41 +2,67 @@
 
 import pytest
 
-from agui_hitl.core.merging import Merge
+from agui_hitl.core import merging
 
-A, B, TICKED = {"id": "a"}, {"id": "b"}, {"done": True}
+A, B, C, TICKED = {"id": "a"}, {"id": "b"}, {"id": "c"}, {"done": True}
+
+
+def merged(start, *copies, assigned=()):
+    return merging.merge(start, [merging.changes(start, copy, assigned) for copy in copies])
 
 
 @pytest.mark.parametrize(
-    ("base", "earlier", "later", "merged"),
+    ("start", "earlier", "later", "both"),
     [
         ({"a": 1, "b": 1}, {"a": 2, "b": 1}, {"a": 1, "c": 3}, {"a": 2, "c": 3}),
         ({}, {"by": {"a": 1}}, {"by": {"b": 2}}, {"by": {"a": 1, "b": 2}}),
+        ({"by": {"a": 1}}, {"by": {}}, {"by": {"a": 1, "b": 2}}, {"by": {"b": 2}}),
         ({"log": None}, {"log": ["a"]}, {"log": ["a"]}, {"log": ["a", "a"]}),
-        ([A, B], [A | TICKED, B, 1], [A, B | TICKED, 2], [A | TICKED, B | TICKED, 1, 2]),
+        ({"log": [A]}, {"log": [A, B]}, {"log": [A, C]}, {"log": [A, B, C]}),
         ({"a": 1, "b": "new"}, {"b": "seen"}, {"b": "seen"}, {"b": "seen"}),
         ({"a": 1}, {"a": 1, "b": None}, {"a": True}, {"a": True, "b": None}),
+        ({}, {"empty": []}, {"none": {}}, {"empty": [], "none": {}}),
     ],
 )
-def test_changes_to_different_places_are_both_kept(base, earlier, later, merged):
-    merge = Merge()
-    assert (repr(merge.of(base, earlier, later)), merge.has_clashed) == (repr(merged), False)
+def test_changes_to_different_places_are_both_kept(start, earlier, later, both):
+    before = repr(start)
+    assert repr(merged(start, earlier, later)) == repr((both, False))
+    assert repr(start) == before
 
 
 @pytest.mark.parametrize(
-    ("base", "earlier", "later"),
+    ("start", "earlier", "later"),
     [
-        ({}, {"last": "a"}, {"last": "b"}),
-        ({"count": 0}, {"count": 1}, {"count": 1}),
-        ({"a": {"b": 1}}, {"a": {"b": 2}}, {}),
-        ({"a": {}}, {}, {"a": {"b": 2}}),
-        ({}, {"a": [1]}, {"a": {"b": 1}}),
+        (None, "a", "b"),
+        (0, 1, 1),
+        (None, [1], {"b": 1}),
         # By index, the tick would land on the wrong item.
         ([A, B], [B, A], [A | TICKED, B]),
-        ([A, B], [A | TICKED, B], [{"id": "c"}, A, B]),
+        ([A, B], [A, B | TICKED], [A, C]),
         ([A, B], [A, B | TICKED], [B]),
+        # By field, the later customer would get the earlier one's tick.
+        (A | {"done": False}, B | TICKED, C | {"done": False}),
+        ({"to": A}, {"to": A | TICKED}, {"to": B}),
     ],
 )
-def test_of_two_changes_to_one_place_the_later_stands(base, earlier, later):
-    merge = Merge()
-    assert (merge.of(base, earlier, later), merge.has_clashed) == (later, True)
+def test_of_two_changes_to_one_place_the_later_stands_whole(start, earlier, later):
+    assert merged({"key": start}, {"key": earlier}, {"key": later}) == ({"key": later}, True)
+
+
+def test_a_removal_and_a_change_clash_in_either_order():
+    start, changed = {"a": {"b": 1}}, {"a": {"b": 2}}
+    assert merged(start, changed, {}) == ({}, True)
+    assert merged(start, {}, changed) == (changed, True)
+
+
+def test_a_clash_costs_only_the_change_that_clashed():
+    copies = {"by": {"a": 1}}, {"by": {"b": 1, "c": 1}}, {"by": {"b": 2}}
+    assert merged({}, *copies) == ({"by": {"a": 1, "b": 2}}, True)
+
+
+@pytest.mark.parametrize(
+    ("start", "earlier", "later"), [(None, [1, 2], [3, 4]), ({}, A, TICKED), ("C", "F", "C")]
+)
+def test_an_assigned_value_is_never_combined(start, earlier, later):
+    states = [{"key": value} for value in (start, earlier, later)]
+    assert merged(*states, assigned={"key"}) == (states[-1], True)

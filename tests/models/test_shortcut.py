@@ -58,6 +58,20 @@ async def test_a_failed_try_counts_as_the_first_of_three(canned, used, fault):
     assert (await ask(used)).text == "At last."
 
 
+async def test_a_gateways_cookie_is_sent_back(canned, model):
+    seen = []
+
+    async def count(request):
+        seen.append(request.cookies.get("turn"))
+        headers = SSE | {"Set-Cookie": f"turn={len(seen)}"}
+        return web.Response(body=frames(delta(content="ok"), finish(), "[DONE]"), headers=headers)
+
+    for _ in range(3):
+        canned.answers.append(count)
+        await ask(model)
+    assert seen == [None, "1", "2"]
+
+
 async def test_a_refusal_is_not_sent_again(canned, used):
     canned.refuses(401, "Incorrect API key provided")
     with pytest.raises(ModelError, match="HTTP 401") as raised:

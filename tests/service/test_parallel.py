@@ -67,11 +67,12 @@ class Desk:
     def like_look(self, name, **options):
         return tool(name=name, **options)(self.look.function)
 
-    async def begin(self, calls, *tools, rules=(), **settings):
+    async def begin(self, calls, *tools, rules=(), state=None, **settings):
         self.model = ScriptedModel(calls, "Done.")
         agent = Agent(self.model, tools=[self.look, *tools], policy=rules)
         self.http = await self.serve(agent, store=self.store, lease=600, **settings)
         self.chat = Tab(self.http, "interrupt", thread_id=ADDRESS.id)
+        self.chat.state = state or {}
         self.reading = Reading(self.chat, self.chat.saying("Go."))
 
     def end(self, keys):
@@ -182,6 +183,40 @@ async def test_calls_beyond_the_limit_wait_and_a_stop_cancels_them(desk):
     desk.end("c")
     assert (await desk.reading.run()).outcome == "cancelled"
     assert desk.chat.statuses == ["done"] * 4 + ["cancelled"]
+
+
+async def test_a_stop_cancels_the_calls_that_wait_for_their_dependencies(desk):
+    pool = asyncio.Semaphore(2)
+
+    @asynccontextmanager
+    async def connection(caller):
+        async with pool:
+            yield
+
+    await desk.begin(looks("abcd"), deps=connection)
+    await desk.reaches("ab", "running running running running")
+    assert (await desk.http.post("/agent/default/stop/thread")).status_code == 200
+    [running] = (await desk.http.service._backend.ready())._loops.values()
+    await eventually(lambda: running._thread.head.lease.stop)
+    desk.end("abcd")
+    assert (await desk.reading.run()).outcome == "cancelled"
+    assert desk.started == ["a", "b"]
+    assert desk.chat.statuses == ["done", "done", "cancelled", "cancelled"]
+
+
+async def test_an_assignment_overrules_an_earlier_one_and_adding_in_place_does_not(desk):
+    @tool(parallel=True, predict={"unit": "unit"})
+    async def show(place: list[int], unit: str, zoom: int, ctx: ToolContext) -> None:
+        ctx.state["center"], ctx.state["zoom"] = place, zoom
+        ctx.state["trail"] += place
+
+    calls = [
+        call("show", place=[1, 2], unit="F", zoom=9),
+        call("show", place=[3, 4], unit="C", zoom=1),
+    ]
+    await desk.begin(calls, show, state={"unit": "C", "zoom": 1, "trail": []})
+    await desk.reading.run()
+    assert desk.chat.state == {"unit": "C", "zoom": 1, "trail": [1, 2, 3, 4], "center": [3, 4]}
 
 
 async def test_a_failure_a_timeout_and_an_outage_harm_no_neighbour(desk):

@@ -38,6 +38,8 @@ class ShortcutClient(openai.DefaultAioHttpClient):
             return self._learn(path, await through_sdk())
         url, headers, extensions = self._patterns[path]
         request = httpx2.Request("POST", url, headers=headers, content=body, extensions=extensions)
+        if self.cookies:
+            self.cookies.set_cookie_header(request)
         try:
             response = await super().send(request, stream=True)
         except Exception as error:
