@@ -51,6 +51,8 @@ def told_next(thread: Thread, is_report: bool) -> list[str]:
     ended, last = [call.id for call in news(thread)], thread.last_turn
     if is_report or not (ended and last):
         return ended
+    if is_user(thread.transcript[-1]):  # The reply is to that message, so a report still follows.
+        return []
     return [call.id for call in last.calls if call.id in ended]
 
 

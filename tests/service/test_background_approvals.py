@@ -24,6 +24,7 @@ def is_notice(entry):
 def bank():
     """A model that does as it is told, with a payment that waits in the background."""
     bank = SimpleNamespace(paid=[], may_speak=asyncio.Event(), failures=0, on_notice=None)
+    bank.fails_on_results = False
     bank.may_speak.set()
 
     @tool(approval=Approval(background=True, timeout=3600, remember=True))
@@ -42,6 +43,8 @@ def bank():
     async def reply(request):
         await bank.may_speak.wait()
         last = request.history[-1]
+        if isinstance(last, Turn) and bank.fails_on_results:
+            return RuntimeError("down")
         if isinstance(last, Turn):
             return "Results: " + " ".join(each.status for each in last.calls)
         if is_notice(last):
@@ -198,13 +201,18 @@ async def test_it_holds_up_no_later_call_and_a_grant_runs_it_in_its_turn(chat, b
     assert "background" not in chat.results[-1]["metadata"]
 
 
-async def test_a_report_that_fails_is_tried_once_and_then_with_the_next_message(chat, bank):
+@pytest.mark.parametrize("is_last_turn", [False, True])
+async def test_a_report_that_fails_is_tried_once_and_then_with_the_next_message(
+    chat, bank, is_last_turn
+):
+    bank.fails_on_results = is_last_turn
     await chat.say("pay 5")
     bank.failures = 1
     await decide(chat)
 
     async def has_failed():
-        return (await chat.service.threads.get(chat.thread_id)).status == "failed"
+        thread = await chat.service.threads.get(chat.thread_id)
+        return thread.status == "failed" and not bank.failures
 
     await eventually(has_failed)
     assert await (await chat.service._backend.ready()).storage.due(2**40, 9) == []
