@@ -14,8 +14,8 @@ from agui_hitl.storage.indexes import Indexes, as_seen
 from agui_hitl.storage.search import Query
 from agui_hitl.storage.words import Words
 from agui_hitl.stores import open_store
-from benchmarks import archive
 from benchmarks.search import QUERIES
+from tests.search import archive
 
 WINDOW = 25
 CONTROLLER = Viewer(Caller("controller", ["finance"]))

@@ -221,6 +221,17 @@ async def test_a_commit_can_be_huge(store):
     assert await store.find(["all", "8999"], None, 10) == []
 
 
+@pytest.mark.parametrize("crowded", [range(40), range(60, 100), range(0, 80, 2)])
+async def test_a_page_is_whole_though_one_document_has_most_of_it(store, crowded):
+    await put(store, "crowded", records=[record(n, "all") for n in crowded])
+    others = [n for n in range(100) if n not in crowded]
+    await asyncio.gather(*(put(store, f"k{n}", records=[record(n, "all")]) for n in others))
+    for limit in (30, 90, 120):
+        wanted = range(99, -1, -1)[:limit]
+        assert await store.find(["all"], None, limit) == numbers(wanted)
+        assert await store.orders(["all"], None, limit) == orders_of(wanted)
+
+
 async def test_find_merges_tags_and_pages_downwards(store):
     for n in random.Random(0).sample(range(60), 60):
         tags = [f"by-{divisor}" for divisor in (2, 3) if n % divisor == 0]

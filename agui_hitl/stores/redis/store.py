@@ -9,7 +9,8 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from heapq import nlargest, nsmallest
+from functools import partial
+from heapq import nsmallest
 from itertools import chain
 from typing import Any
 
@@ -32,6 +33,7 @@ from agui_hitl.stores.redis.client import RedisClient, script
 from agui_hitl.stores.redis.connection import Argument, Command
 from agui_hitl.stores.redis.cursor import StreamId
 from agui_hitl.stores.redis.files import renew_files
+from agui_hitl.stores.redis.highest import highest
 from agui_hitl.stores.redis.layout import KeyLayout, Shard, index_prefix
 from agui_hitl.stores.redis.upkeep import ShardJournal, id_at
 from agui_hitl.stores.redis.url import RedisUrl
@@ -143,15 +145,18 @@ class RedisStore:
     async def find(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[bytes]:
-        replies = await self._search(_FIND, tags, before, limit, also)
-        return [body for _, body in nlargest(limit, chain(*replies))]
+        search = partial(self._search, _FIND, tags, before, also)
+        found: list[list[bytes]] = await highest(self._layout.shards, limit, search)
+        return [body for _, body in found]
 
     async def orders(
         self, tags: Sequence[str], before: str | None, limit: int, also: Sequence[str] | None = None
     ) -> list[str]:
-        replies = await self._search(_ORDERS, tags, before, limit, also)
-        found = (decode(reply).split("\0") for reply in replies if reply)
-        return sorted(chain(*found), reverse=True)[:limit]
+        async def search(shards: Sequence[Shard], most: int) -> list[list[str]]:
+            replies = await self._search(_ORDERS, tags, before, also, shards, most)
+            return [decode(reply).split("\0") if reply else [] for reply in replies]
+
+        return await highest(self._layout.shards, limit, search)
 
     async def tally(self, tag: str) -> tuple[int, str | None]:
         prefix = index_prefix(tag)
@@ -239,16 +244,17 @@ class RedisStore:
         sha: str,
         tags: Sequence[str],
         before: str | None,
-        limit: int,
         also: Sequence[str] | None,
+        shards: Sequence[Shard],
+        limit: int,
     ) -> list[Any]:
-        """Run on every shard a script that goes on from lua/find.lua."""
+        """Run on each of the shards a script that goes on from lua/find.lua."""
         if not limit or (also is not None and not also):
-            return []
+            return [[] for _ in shards]
         bound = b"\xff" if before is None else encode(before)
         arguments: Command = (bound, limit, len(tags), *map(index_prefix, [*tags, *(also or ())]))
-        return await self._call_all(
-            lambda shard: ("EVALSHA", sha, 2, shard.index, shard.records, *arguments)
+        return await self._call_each(
+            {shard: ("EVALSHA", sha, 2, shard.index, shard.records, *arguments) for shard in shards}
         )
 
     async def _tag_journal(
