@@ -12,8 +12,7 @@ from msgspec.structs import fields
 
 from agui_hitl.api.schemas import ApprovalFilter
 from agui_hitl.core.events import Logged
-from agui_hitl.core.parts import Head, Part
-from agui_hitl.core.thread import ThreadStatus
+from agui_hitl.core.thread import Head, Part, ThreadStatus
 from agui_hitl.notify.ledger import Progress
 from agui_hitl.runner import layout
 from agui_hitl.runner.layout import ANY, JournalLine, Listing
