@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 import requests
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import given
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -17,6 +17,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.faults.worker import Worker
+from tests.limits.fuzzing import FACTOR, examples
 from tests.support.chat import Chat
 
 CHECKS = [
@@ -26,7 +27,6 @@ CHECKS = [
     response_schema_conformance,
 ]
 ENDLESS = "/approvals/stream"
-EXAMPLES = 12
 
 
 async def real_ids(worker):
@@ -46,14 +46,7 @@ async def real_ids(worker):
 def fuzz(operation, mode, ids, statuses):
     turns = itertools.cycle([*ids, {}])
 
-    @settings(
-        derandomize=True,
-        database=None,
-        deadline=None,
-        max_examples=EXAMPLES,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
+    @examples(12)
     @given(operation.as_strategy(generation_mode=mode))
     def attempt(case):
         real = {"wait": 0} | next(turns)
@@ -79,7 +72,7 @@ def status_of(case):
         return response.status_code
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(900 * FACTOR)
 async def test_no_request_gets_a_500_or_an_undocumented_reply(redis_url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options, statuses = ["--store", redis_url], defaultdict(set)

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import msgspec
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from agui_hitl import Limits
@@ -18,14 +18,9 @@ from agui_hitl.models import ModelRequest
 from agui_hitl.models.openai.chat import chat_body
 from agui_hitl.models.openai.quirks import ProviderQuirks
 from agui_hitl.models.openai.validity import problems
+from tests.limits.fuzzing import examples, one_of, places
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=200,
-    suppress_health_check=list(HealthCheck),
-)
+seeded = examples(200)
 
 TEXT = st.text(max_size=6)
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | TEXT
@@ -40,10 +35,6 @@ JUNK = st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join)
 
 def objects(required=None, **optional):
     return st.fixed_dictionaries(required or {}, optional=optional)
-
-
-def one_of(*values):
-    return st.sampled_from(values)
 
 
 VERDICTS = one_of(True, True, False, "true", 1, None)
@@ -94,14 +85,6 @@ REQUESTS = objects(
     resume=st.lists(objects({"interruptId": IDS, "status": one_of("resolved")}, payload=ANSWERS)),
     forwardedProps=objects(toolChoice=VALUES, runOptions=objects(tools=VALUES, maxTurns=VALUES)),
 )
-
-
-def places(value):
-    """Each container in a value, with each of its keys."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
 
 
 def depth_of(value):
@@ -167,7 +150,7 @@ def test_text_that_is_not_json_is_no_yes(text):
         assert not payload.poses_as_result(text)
 
 
-@settings(seeded, max_examples=400)
+@examples(400)
 @given(HISTORIES)
 def test_a_repaired_history_is_valid_for_providers_and_clients(messages):
     entries = repaired(messages)
@@ -182,7 +165,7 @@ def test_a_repaired_history_is_valid_for_providers_and_clients(messages):
     assert len(set(ids)) == len(ids)
 
 
-@settings(seeded, max_examples=400)
+@examples(400)
 @given(HISTORIES)
 def test_repairing_a_snapshot_changes_nothing(messages):
     once = snapshot.messages(repaired(messages))

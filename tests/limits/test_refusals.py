@@ -9,6 +9,7 @@ import pytest
 from agui_hitl import Caller, Limits
 from agui_hitl.auth import ApiKeys
 from agui_hitl.testing import call
+from tests.limits.fuzzing import nested
 from tests.support.chat import DIALECTS, Chat, assistant, calls_in, tool_message, user
 from tests.support.serving import eventually
 
@@ -18,6 +19,9 @@ ROUTES_WITH_A_BODY = [
     "/agent/default/connect",
     "/approvals/any/decision",
     "/approvals/any/outcome",
+    "/approvals/any/reassign",
+    "/approvals/any/cancel",
+    "/erasures",
     "/threads/import",
     "/threads/any/fork",
 ]
@@ -25,10 +29,6 @@ ROUTES_WITH_A_BODY = [
 
 def refusal(response):
     return response.status_code, response.json()["code"]
-
-
-def nested(depth):
-    return json.loads("[" * depth + "]" * depth)
 
 
 async def in_chunks(data):
