@@ -113,6 +113,8 @@ def main(
         results = asyncio.run(run(_subject(target, start, url)))
     except (StartError, OSError) as error:
         raise CannotRun(report.printable_lines(str(error))) from None
+    except KeyboardInterrupt:
+        raise CannotRun("The run was interrupted.") from None
     finally:
         signal.signal(signal.SIGTERM, handler)
     click.echo(report.table(results))
@@ -129,7 +131,8 @@ def main(
 
 def _select(globs: tuple[str, ...]) -> list[Scenario]:
     def matches(scenario: Scenario, glob: str) -> bool:
-        return fnmatchcase(scenario.name, glob) or fnmatchcase(scenario.group, glob)
+        names = scenario.name, scenario.group, f"{scenario.group}/{scenario.name}"
+        return any(fnmatchcase(name, glob) for name in names)
 
     for glob in globs:
         if not any(matches(scenario, glob) for scenario in SCENARIOS):

@@ -8,7 +8,7 @@ from .runner import Result, Verdict
 from .scenarios import SCENARIOS
 from .tab import Dialect
 
-ENTRY = re.compile(r"([\w-]+)\s*(?:\[(\w+)\])?")
+ENTRY = re.compile(r"(?:\w+/)?([\w-]+)\s*(?:\[(\w+)\])?")
 
 Known = set[tuple[str, Dialect]]
 

@@ -83,15 +83,19 @@ class Stage:
         results = [Result(s, d) for s in scenarios for d in dialects if d in s.dialects]
         slots = asyncio.Semaphore(AT_ONCE)
 
-        async def play(result: Result) -> None:
+        async def play_beside_others(result: Result) -> None:
             async with slots:
-                await self._play(result, offered)
-            on_result(result)
+                await self._play(result, offered, is_alone=False)
+            if not result.output:
+                on_result(result)
 
-        await asyncio.gather(*(play(r) for r in results if not r.scenario.alone))
-        for result in results:
-            if result.scenario.alone:
-                await play(result)
+        await asyncio.gather(*(play_beside_others(r) for r in results if not r.scenario.alone))
+        for position, first in enumerate(results):
+            # If the target has died, only a second try tells the cause from its victims.
+            if first.scenario.alone or first.output:
+                results[position] = result = Result(first.scenario, first.dialect)
+                await self._play(result, offered, is_alone=True)
+                on_result(result)
         return results
 
     async def _plain_run(self, dialect: Dialect) -> str:
@@ -122,7 +126,7 @@ class Stage:
             return dialect is Dialect.INTERRUPT
         return dialect is Dialect.CONFIRM or not scene.tab.confirm_cards
 
-    async def _play(self, result: Result, offered: Sequence[Dialect]) -> None:
+    async def _play(self, result: Result, offered: Sequence[Dialect], is_alone: bool) -> None:
         started = time.monotonic()
         try:
             if result.dialect not in offered:
@@ -130,7 +134,7 @@ class Stage:
             if result.scenario.workers > len(self.workers):
                 raise NotApplicable("needs a start command")
             # One that runs alone may follow one that left the target dead.
-            for worker in self.workers[: result.scenario.workers or int(result.scenario.alone)]:
+            for worker in self.workers[: result.scenario.workers or int(is_alone)]:
                 await worker.start()
             await self._perform(result)
         except NotApplicable as excuse:

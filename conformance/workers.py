@@ -64,7 +64,8 @@ class Worker:
                     command, env=env, stdout=log, stderr=log, start_new_session=True
                 )
         except OSError as error:
-            raise StartError(f"Cannot run {command[0]}: {error.strerror}.") from None
+            advice = "No shell reads the command. If it needs one, write: sh -c '...'"
+            raise StartError(f"Cannot run {command[0]}: {error.strerror}. {advice}") from None
         with suppress(TimeoutError):
             async with asyncio.timeout(START_SECONDS):
                 while self._process.poll() is None:
@@ -73,7 +74,8 @@ class Worker:
                     await asyncio.sleep(0.05)
         output = self.output()
         self.kill()
-        raise StartError(f"The target did not listen on port {self._port}.\n{output}")
+        problem = f"The target did not listen on port {self._port} within {START_SECONDS} s."
+        raise StartError(f"{problem}\n{output}")
 
     async def has_exited(self, within: float) -> bool:
         """Whether it has ended by itself, rather than by `stop` or `kill`."""

@@ -94,6 +94,13 @@ def test_a_wrong_list_of_known_failures_is_refused(tmp_path, content, message):
     assert message in done.stderr
 
 
+def test_a_crash_fails_only_the_scenario_that_causes_it(tmp_path):
+    known = tmp_path / "known.txt"
+    chosen = ["--only", "decisions/approve", "--only", "text-reply", "--dialect", "interrupt"]
+    conformance(*START, "--path", "/crashes-on-resume", *chosen, "--write-known-failures", known)
+    assert [line.split()[0] for line in known.read_text().splitlines()] == ["approve"]
+
+
 def test_an_exit_is_reported_and_the_log_is_kept(tmp_path):
     logs = tmp_path / "logs"
     done = conformance(*START, "--path", "/crashes-on-resume", "--only", "approve", "--logs", logs)
