@@ -5,6 +5,7 @@ model gets a turn to say so, after a notice (`core/notices.py`).
 """
 
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 from agui_hitl.core.calls import INTERIM, Call
 from agui_hitl.core.entries import Entry, Turn, is_user
@@ -51,7 +52,8 @@ def told_next(thread: Thread, is_report: bool) -> list[str]:
     ended, last = [call.id for call in news(thread)], thread.last_turn
     if is_report or not (ended and last):
         return ended
-    if is_user(thread.transcript[-1]):  # The reply is to that message, so a report still follows.
+    since = takewhile(lambda entry: entry is not last, reversed(thread.transcript))
+    if any(map(is_user, since)):  # The reply is to that message, so a report still follows.
         return []
     return [call.id for call in last.calls if call.id in ended]
 

@@ -4,6 +4,7 @@ A prediction is never stored as state. It is laid over the state for as long as 
 so whatever ends the call without a result also takes the prediction back.
 """
 
+import copy
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -21,6 +22,16 @@ class WatchedState(dict[str, Any]):
     assigned: frozenset[str] = frozenset()
     replaced: frozenset[str] = frozenset()
     """The same, without those that only got their own list or object back, as by `+=`."""
+
+    def __init__(self, state: Json) -> None:
+        super().__init__(state)
+        self.defaults: Json = {}
+        """What `setdefault` has begun keys with, before the tool added anything."""
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self.defaults[key] = copy.deepcopy(default)
+        return super().setdefault(key, default)
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.assigned |= {key}

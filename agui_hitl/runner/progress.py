@@ -137,8 +137,10 @@ class _Paced:
 
 
 def tool_state(state: Any, limits: Limits) -> ToolState:
-    is_watched = isinstance(state, predictions.WatchedState)
-    return ToolState(plain_state(state, limits), state.replaced if is_watched else frozenset())
+    value = plain_state(state, limits)
+    if isinstance(state, predictions.WatchedState):
+        return ToolState(value, state.replaced, plain_state(state.defaults, limits))
+    return ToolState(value)
 
 
 def plain_state(state: Any, limits: Limits) -> Any:

@@ -14,8 +14,10 @@ class ToolState(NamedTuple):
     """A tool's copy of the state, as JSON data."""
 
     value: Any
-    assigned: frozenset[str]
+    assigned: frozenset[str] = frozenset()
     """The keys whose values are not to be combined with a neighbour's."""
+    defaults: Json | None = None
+    """What it began keys with. None means that the tool has put a new state in the copy's place."""
 
 
 class SharedState:
@@ -31,7 +33,8 @@ class SharedState:
         self.has_clashed = False
         self._limits = limits
         self._token = steps.lease_of(thread).token
-        self._changes: dict[str, dict[str, merging.Change]] = {call.id: {} for call in calls}
+        self._changes = {call.id: merging.Changes({}, {}) for call in calls}
+        self._copies: dict[str, ToolState] = {}
 
     def store(self, thread: Thread, call: Call, copy: ToolState) -> str | None:
         """Store a call's copy of the state, or say why that cannot be done."""
@@ -42,11 +45,12 @@ class SharedState:
                 return "another worker had taken over"
             if not isinstance(state, dict):
                 return "it is not an object"
-            changes = changes | {call.id: merging.changes(self.start, state, copy.assigned)}
+            if copy is not self._copies.get(call.id):
+                changes = changes | {call.id: merging.changes(self.start, *copy)}
             state, has_clashed = merging.merge(self.start, changes.values())
         is_new = not jsontext.same(state, thread.state.value)
         if is_new and not Room(thread, self._limits).takes_state(state):
             return "it is too large"
-        self._changes, self.has_clashed = changes, has_clashed
+        self._changes, self._copies[call.id], self.has_clashed = changes, copy, has_clashed
         thread.set_state(state, call.message_id)
         return None

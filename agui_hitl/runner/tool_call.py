@@ -220,14 +220,14 @@ class ToolAttempt:
     def _final_state(self) -> ToolState:
         """The state as the tool left it, with each prediction whose key the tool left alone."""
         left = self._context.state if self._context else self._state
-        state, assigned = tool_state(left, self._limits)
+        state, assigned, defaults = tool_state(left, self._limits)
         own = predictions.changed_keys(self._state, state, self._predicted)
         if isinstance(left, predictions.WatchedState):
             own |= left.assigned
         predicted = {key: value for key, value in self._predicted.items() if key not in own}
         if isinstance(state, dict):
             state |= plain_state(predicted, self._limits)
-        return ToolState(state, assigned.union(self._predicted))
+        return ToolState(state, assigned.union(self._predicted), defaults)
 
 
 def _failed_retry(cause: str) -> ToolResult:

@@ -7,17 +7,18 @@ from agui_hitl.core import merging
 A, B, C, TICKED = {"id": "a"}, {"id": "b"}, {"id": "c"}, {"done": True}
 
 
-def merged(start, *copies, assigned=()):
-    return merging.merge(start, [merging.changes(start, copy, assigned) for copy in copies])
+def merged(start, *copies, assigned=(), **defaults):
+    changes = [merging.changes(start, copy, assigned, defaults) for copy in copies]
+    return merging.merge(start, changes)
 
 
 @pytest.mark.parametrize(
     ("start", "earlier", "later", "both"),
     [
         ({"a": 1, "b": 1}, {"a": 2, "b": 1}, {"a": 1, "c": 3}, {"a": 2, "c": 3}),
-        ({}, {"by": {"a": 1}}, {"by": {"b": 2}}, {"by": {"a": 1, "b": 2}}),
+        ({"by": {}}, {"by": {"a": 1}}, {"by": {"b": 2}}, {"by": {"a": 1, "b": 2}}),
         ({"by": {"a": 1}}, {"by": {}}, {"by": {"a": 1, "b": 2}}, {"by": {"b": 2}}),
-        ({"log": None}, {"log": ["a"]}, {"log": ["a"]}, {"log": ["a", "a"]}),
+        ({"log": []}, {"log": ["a"]}, {"log": ["a"]}, {"log": ["a", "a"]}),
         ({"log": [A]}, {"log": [A, B]}, {"log": [A, C]}, {"log": [A, B, C]}),
         ({"a": 1, "b": "new"}, {"b": "seen"}, {"b": "seen"}, {"b": "seen"}),
         ({"a": 1}, {"a": 1, "b": None}, {"a": True}, {"a": True, "b": None}),
@@ -57,7 +58,7 @@ def test_a_removal_and_a_change_clash_in_either_order():
 
 def test_a_clash_costs_only_the_change_that_clashed():
     copies = {"by": {"a": 1}}, {"by": {"b": 1, "c": 1}}, {"by": {"b": 2}}
-    assert merged({}, *copies) == ({"by": {"a": 1, "b": 2}}, True)
+    assert merged({}, *copies, by={}) == ({"by": {"a": 1, "b": 2}}, True)
 
 
 @pytest.mark.parametrize(
@@ -66,3 +67,22 @@ def test_a_clash_costs_only_the_change_that_clashed():
 def test_an_assigned_value_is_never_combined(start, earlier, later):
     states = [{"key": value} for value in (start, earlier, later)]
     assert merged(*states, assigned={"key"}) == (states[-1], True)
+
+
+@pytest.mark.parametrize(
+    ("default", "earlier", "later", "both"),
+    [
+        ([4, 1], [4, 1], [4, 1], [4, 1]),
+        (["head"], ["head", "a"], ["head", "b"], ["head", "a", "b"]),
+        ({"x": 1}, {"x": 1, "a": 2}, {"x": 1, "a": 2, "b": 3}, {"x": 1, "a": 2, "b": 3}),
+    ],
+)
+def test_a_default_counts_once(default, earlier, later, both):
+    assert merged({}, {"key": earlier}, {"key": later}, key=default) == ({"key": both}, False)
+
+
+def test_a_whole_new_state_assigns_the_keys_that_differ():
+    start = {"at": [], "by": []}
+    copies = start | {"at": [1], "by": [1]}, start | {"at": [2]}
+    changes = [merging.changes(start, copy, (), None) for copy in copies]
+    assert merging.merge(start, changes) == ({"at": [2], "by": [1]}, True)

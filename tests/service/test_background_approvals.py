@@ -216,7 +216,9 @@ async def test_a_report_that_fails_is_tried_once_and_then_with_the_next_message(
 
     await eventually(has_failed)
     assert await (await chat.service._backend.ready()).storage.due(2**40, 9) == []
-    assert (await chat.say("hello")).text == "Nothing new.News: pay (done)"
+    body = chat.saying("hello")
+    body["messages"].append({"id": "event", "role": "developer", "content": "The page is open."})
+    assert (await chat.send(body)).text == "Nothing new.News: pay (done)"
     assert bank.paid == [5]
 
 

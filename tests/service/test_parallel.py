@@ -209,6 +209,7 @@ async def test_an_assignment_overrules_an_earlier_one_and_adding_in_place_does_n
     async def show(place: list[int], unit: str, zoom: int, ctx: ToolContext) -> None:
         ctx.state["center"], ctx.state["zoom"] = place, zoom
         ctx.state["trail"] += place
+        ctx.state.setdefault("rows", ["unit"]).append(unit)
 
     calls = [
         call("show", place=[1, 2], unit="F", zoom=9),
@@ -216,7 +217,8 @@ async def test_an_assignment_overrules_an_earlier_one_and_adding_in_place_does_n
     ]
     await desk.begin(calls, show, state={"unit": "C", "zoom": 1, "trail": []})
     await desk.reading.run()
-    assert desk.chat.state == {"unit": "C", "zoom": 1, "trail": [1, 2, 3, 4], "center": [3, 4]}
+    added = {"trail": [1, 2, 3, 4], "rows": ["unit", "F", "C"]}
+    assert desk.chat.state == {"unit": "C", "zoom": 1, "center": [3, 4], **added}
 
 
 async def test_a_failure_a_timeout_and_an_outage_harm_no_neighbour(desk):
