@@ -310,6 +310,16 @@ def test_a_second_run_is_found_however_far_down_the_ledger_it_is(tmp_path):
     assert found == [{"promise": "ran twice", "story": "story-7", "detail": "A"}]
 
 
+def test_a_run_that_broke_off_is_judged_on_all_but_lost_decisions(tmp_path):
+    with closing(Record(tmp_path)) as record:
+        *run, last = paid()
+        for each in [OPENED, PAY, YES, *run, RAN, last | {"kind": "told"}]:
+            record.write(story="story", **each)
+        (_, as_whole), (_, found) = judge(record), judge(record, is_whole=False)
+    assert {each["promise"] for each in as_whole} == {"ran twice", "acknowledged decision lost"}
+    assert [each["promise"] for each in found] == ["ran twice"]
+
+
 def test_a_snapshot_may_end_in_an_open_call_and_have_no_other_gap():
     asked, call, result = user("Pay."), assistant(("c", "pay", {})), tool_message("c", "Paid.")
     card, reply = assistant(("d", "confirm_changes", {})), assistant()

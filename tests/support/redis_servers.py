@@ -89,7 +89,8 @@ class RedisServer:
                 self._command(), cwd=self.directory, stdout=output, stderr=output
             )
         try:
-            wait_until(lambda: not self.alive or self.call("PING"), "redis-server answers")
+            # A long chaos run leaves a gigabyte to load, which can take minutes.
+            wait_until(lambda: not self.alive or self.call("PING"), "redis-server answers", 600)
             if not self.alive:
                 raise RuntimeError(f"redis-server did not start:\n{log.read_text()}")
         except BaseException:

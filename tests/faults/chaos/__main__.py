@@ -72,7 +72,7 @@ def _run_and_judge(plan, folder):
         except Exception:  # What has run so far can still be judged.
             error = traceback.format_exc()
         say("checking the ledger")
-        totals, examples = judge(record)
+        totals, examples = judge(record, is_whole=error is None)
     if (made := totals["Work"]["approvals"]) < plan.approvals:
         error = error or f"It ended after {made} of {plan.approvals} approvals."
     passed = not (error or examples)

@@ -5,23 +5,31 @@ from collections import Counter, defaultdict
 
 from tests.faults.chaos.checker import PROMISES, violations
 from tests.faults.chaos.fleet import LEASE_SECONDS
+from tests.faults.chaos.outcomes import LOST
 from tests.faults.chaos.story import Story
 
 MOST_EXAMPLES = 50
 
 
-def judge(record):
-    """The totals under their titles, and the first violations with the stories that hold them."""
+def judge(record, is_whole=True):
+    """The totals under their titles, and the first violations with the stories that hold them.
+
+    A run that broke off has not listed its approvals, so each of them would seem to be lost.
+    """
     stories = record.stories()
     fleet = next(stories)
     faults = Story(fleet).struck
     totals, examples = defaultdict(Counter), []
     totals["Violations"].update(dict.fromkeys(PROMISES, 0))
+    if not is_whole:
+        del totals["Violations"][LOST]
     for lines in itertools.chain([fleet], stories):
         story = Story(lines)
         for title, name, number in _counts(story):
             totals[title][name] += number
         for promise, detail in violations(story, faults):
+            if promise == LOST and not is_whole:
+                continue
             totals["Violations"][promise] += 1
             if len(examples) < MOST_EXAMPLES:
                 examples.append({"promise": promise, "story": lines[0]["story"], "detail": detail})

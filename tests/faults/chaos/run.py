@@ -18,7 +18,8 @@ from tests.faults.chaos.people import TENANTS
 from tests.faults.chaos.program import Program
 from tests.faults.chaos.provider import Provider
 
-STUCK_SECONDS = 180
+STUCK_SECONDS = 300
+"""Nothing moves while Redis loads its data after a restart, so this must be well above that."""
 MOST_FAILURES = 100
 MOST_PARKED = 1000
 PROGRESS_SECONDS = 30
