@@ -13,7 +13,7 @@ from tests.storage.comparing import losses
 from tests.storage.office import MID_RUN, Office, approvals_in, at_rest, chat_in, decide, get
 from tests.storage.recording_app import HELD, reply
 from tests.storage.saved import restore
-from tests.storage.test_saved_answers import about_mid_run, without_mid_run
+from tests.storage.test_saved_formats import about_mid_run, without_mid_run
 from tests.support.released import released_worker
 from tests.support.serving import eventually, serving
 
