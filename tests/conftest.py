@@ -1,5 +1,6 @@
 import functools
 import gc
+import logging
 import os
 from pathlib import Path
 from uuid import uuid4
@@ -68,6 +69,14 @@ def pytest_collection_finish():
 def _needs_server(item, parameters):
     named = any(isinstance(each, str) and each in SERVER_PARAMETERS for each in parameters)
     return named or not SERVER_FIXTURES.isdisjoint(item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def _plain_logger():
+    """A command that an earlier test ran in this process may have set the logger up."""
+    logger = logging.getLogger("agui_hitl")
+    logger.setLevel(logging.NOTSET)
+    logger.propagate, logger.handlers = True, []
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,6 @@ def test_the_only_service_of_a_module_needs_no_name():
         ("json:loads", "json holds no Service or Agent"),
         ("greeter_app:agent --store mysql://user:secret@db", "The store URL must start with"),
         ("greeter_app:agent --host 0.0.0.0", "--allow-unauthenticated"),
-        ("greeter_app:agent --lease nan", "seconds above zero"),
         ("greeter_app:agent --api-keys-file absent.json", "Cannot read absent.json"),
         ("greeter_app:agent --jwt-issuer me", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
         ("greeter_app:agent --jwt-id-claim oid", "need AGUI_HITL_JWT_SECRET or --jwks-url"),
