@@ -27,6 +27,16 @@ CHECKS = [
     response_schema_conformance,
 ]
 ENDLESS = "/approvals/stream"
+# The first body for each route that seldom takes a random one.
+TAKEN = {
+    **dict.fromkeys(
+        ["POST /", "POST /agent/{name}/run", "POST /agent/{name}/connect"],
+        {"threadId": "new", "runId": "first", "messages": []},
+    ),
+    "PUT /calls/{key}": {"tool": "pay", "args": {"order": "A"}},
+    "POST /approvals/{id}/decision": {"approved": True},
+    "POST /approvals/{id}/reassign": {"users": ["local"]},
+}
 
 
 async def real_ids(worker):
@@ -53,9 +63,8 @@ def fuzz(operation, mode, ids, statuses):
         for fields in (case.path_parameters, case.query, case.body):
             if isinstance(fields, dict):
                 fields.update({name: real[name] for name in fields if name in real})
-        # A random decision is seldom one that the call takes.
-        if operation.path.endswith("/decision") and not statuses:
-            case.body = {"approved": True}
+        if not statuses and operation.label in TAKEN:
+            case.body = TAKEN[operation.label]
         # Of the endless stream, only the status is read.
         if operation.path == ENDLESS:
             status = status_of(case)
