@@ -27,12 +27,12 @@ CHECKS = [
     response_schema_conformance,
 ]
 ENDLESS = "/approvals/stream"
+RUN = {"threadId": "new", "runId": "first", "messages": []}
 # The first body for each route that seldom takes a random one.
 TAKEN = {
-    **dict.fromkeys(
-        ["POST /", "POST /agent/{name}/run", "POST /agent/{name}/connect"],
-        {"threadId": "new", "runId": "first", "messages": []},
-    ),
+    "POST /": RUN,
+    "POST /agent/{name}/run": RUN,
+    "POST /agent/{name}/connect": RUN,
     "PUT /calls/{key}": {"tool": "pay", "args": {"order": "A"}},
     "POST /approvals/{id}/decision": {"approved": True},
     "POST /approvals/{id}/reassign": {"users": ["local"]},
