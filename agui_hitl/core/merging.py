@@ -95,7 +95,7 @@ def _go_together(earlier: Change, later: Change) -> bool:
 
 
 def _applied(change: Change, value: Any) -> Any:
-    """Another tool may have begun the key with a value of another type."""
+    """A key's value after a change. Another tool may have begun the key with another type."""
     match change:
         case Appended(items):
             return [*value, *items] if isinstance(value, list) else items

@@ -132,7 +132,7 @@ class Batch:
         member.has_ended = True
 
     def _is_stopped(self, member: _Member) -> bool:
-        """A call may have waited for its dependencies while its neighbours held them all."""
+        """Whether a stop came while the call waited for dependencies that its neighbours held."""
         is_stopped = self._state.is_shared and steps.lease_of(self._lease.thread).stop
         return is_stopped and not member.action.is_retry
 

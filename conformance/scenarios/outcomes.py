@@ -1,15 +1,13 @@
 """What the user and the model are told of a call is true."""
 
-from contextlib import suppress
-
 from ..catalog import Source, scenario
 from ..history import text_of
 from ..replies import Call, reply
 from ..scene import Scene
 from ..tab import Tab
-from ..verdicts import Failure, require
+from ..verdicts import require
 from .failures import retry_while_busy, send_during_tool
-from .processes import start_again
+from .processes import approve_and_crash
 
 
 @scenario(Source.SAFETY)
@@ -36,12 +34,7 @@ async def no_after_kill(s: Scene) -> None:
     """After `kill -9` in mid-tool, a no is not reported as a rejection: the tool may have run."""
     rejection = await _pause_after_a_rejection(s)
     late = s.tab.duplicate()
-    _, run = await s.approve_in_background()
-    s.workers[0].kill()
-    with suppress(Failure):
-        await run
-    s.tools.release.set()
-    await start_again(s)
+    await approve_and_crash(s)
     late.url = s.tab.url
     late.choose(late.card, False)
     await retry_while_busy(late, late.request())

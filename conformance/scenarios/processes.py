@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..catalog import Source, scenario
 from ..scene import Scene
 from ..tab import Tab
-from ..verdicts import Failure, require
+from ..verdicts import Failure, Json, require
 from .failures import retry_while_busy
 
 CALLERS = 20
@@ -56,17 +56,23 @@ async def kill_during_tool(s: Scene) -> None:
     """After `kill -9` in mid-tool, a repeated yes does not run it again. User and model are
     given a result that claims no success, and the thread goes on."""
     call_id = await s.pause()
+    request = await approve_and_crash(s)
+    await retry_while_busy(s.tab, request)
+    s.expect_applied(5)
+    require(s.tab.transcript.result(call_id), "the user is not told what became of the call")
+    await s.carry_on()
+    s.expect_explained()
+
+
+async def approve_and_crash(s: Scene) -> Json:
+    """Kill the worker inside the approved tool, start it again, and give the yes's request."""
     request, run = await s.approve_in_background()
     s.workers[0].kill()
     with suppress(Failure):
         await run
     s.tools.release.set()
     await start_again(s)
-    await retry_while_busy(s.tab, request)
-    s.expect_applied(5)
-    require(s.tab.transcript.result(call_id), "the user is not told what became of the call")
-    await s.carry_on()
-    s.expect_explained()
+    return request
 
 
 async def start_again(s: Scene) -> None:

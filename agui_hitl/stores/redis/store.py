@@ -6,9 +6,8 @@ merges their replies. Whatever must be atomic is a script in the lua folder.
 
 import asyncio
 import hashlib
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import nsmallest
 from itertools import chain
@@ -35,12 +34,11 @@ from agui_hitl.stores.redis.cursor import StreamId
 from agui_hitl.stores.redis.files import renew_files
 from agui_hitl.stores.redis.highest import highest
 from agui_hitl.stores.redis.layout import KeyLayout, Shard, index_prefix
+from agui_hitl.stores.redis.risks import warn_of_risks
 from agui_hitl.stores.redis.upkeep import ShardJournal, id_at
 from agui_hitl.stores.redis.url import RedisUrl
 from agui_hitl.stores.redis.version import check_version
 from agui_hitl.stores.upkeep import BodyTest, Rewrite, TagsOf, seek, trim
-
-logger = logging.getLogger("agui_hitl")
 
 _COMMIT = script("write", "commit")
 _DELETE = script("write", "delete")
@@ -56,7 +54,6 @@ _JOURNAL_END = script("watermark", "journal_end")
 _UNINDEXED = script("watermark", "unindexed")
 _INDEX_JOURNAL = script("watermark", "index_journal")
 _REPLICA_WAIT_MS = int(TIMEOUT / 2 * 1000)
-_STAKES = "If the record that a tool has started is lost, the tool can run twice."
 
 
 class RedisStore:
@@ -237,7 +234,7 @@ class RedisStore:
         check_format(int(stamp))
         if not self._opened:
             self._opened = True
-            await _warn_of_risks(self._client, self._url)
+            await warn_of_risks(self._client, self._url)
 
     async def _search(
         self,
@@ -365,41 +362,3 @@ def _tag_batch(stream: list[Any], tags_of: Callable[[bytes], Sequence[str]]) -> 
         suffix = StreamId.parse(id).sortable().encode()
         members += (index_prefix(tag) + suffix for tag in tags_of(body))
     return (StreamId.parse(stream[-1][0]).sortable(), len(stream), *fingerprints, *members)
-
-
-async def _warn_of_risks(client: RedisClient, url: RedisUrl) -> None:
-    """Log a warning for each Redis setting under which an acknowledged write can be lost."""
-    if url.mode and not url.replicas:
-        logger.warning(
-            "A Redis failover can lose recent writes: add replicas=1 to the store URL. %s", _STAKES
-        )
-    masters = {address: shard for shard, address in enumerate(client.topology.last_known)}
-    for address, shard in masters.items():
-        try:
-            persistence, memory = await client.send(
-                shard, ("CONFIG", "GET", "*append*"), ("CONFIG", "GET", "maxmemory*")
-            )
-        except StoreError:
-            persistence = memory = []
-        words = [word.decode(errors="replace") for word in persistence + memory]
-        for risk in _risks(dict(zip(words[::2], words[1::2], strict=True))):
-            logger.warning("Redis at %s %s. %s", address, risk, _STAKES)
-
-
-def _risks(settings: dict[str, str]) -> Iterator[str]:
-    """Describe each risky setting of one server, in words that follow the server's name."""
-    if not {"appendonly", "appendfsync", "maxmemory-policy"} <= settings.keys():
-        yield (
-            "does not tell its settings: make sure of appendonly yes, appendfsync always and "
-            "maxmemory-policy noeviction"
-        )
-        return
-    if settings["appendonly"] != "yes":
-        yield "loses recent writes if it crashes: set appendonly yes and appendfsync always"
-    elif settings["appendfsync"] != "always":
-        yield "loses recent writes if its machine fails: set appendfsync always"
-    elif settings.get("no-appendfsync-on-rewrite") == "yes":
-        yield "does not sync while it rewrites its log: set no-appendfsync-on-rewrite no"
-    # The volatile policies evict only keys that expire, and the store has none.
-    if settings["maxmemory-policy"].startswith("allkeys") and settings.get("maxmemory") != "0":
-        yield "evicts keys when it is full: set maxmemory-policy noeviction"
