@@ -4,10 +4,12 @@ import asyncio
 import shlex
 import signal
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import click
 
@@ -17,14 +19,34 @@ from .environments import TARGETS, launch
 from .runner import Result, Verdict, stage
 from .scenarios import SCENARIOS
 from .tab import Dialect
-from .workers import Launch, StartError
+from .workers import START_SECONDS, Launch, StartError
 
-OUTPUT = click.File("w", encoding="utf-8", lazy=False)
+F = TypeVar("F", bound=Callable[..., None])
 SECONDS = click.FloatRange(0, min_open=True)
 
 
 class CannotRun(click.ClickException):
     exit_code = 2
+
+
+def _output_option(*names: str, help: str) -> Callable[[F], F]:
+    """A file that is checked before the run, and left as it is until there are results."""
+
+    def check(_: click.Context, __: click.Parameter, file: Path | None) -> Path | None:
+        if file and not file.parent.is_dir():
+            raise click.BadParameter(f"There is no folder {file.parent}.")
+        return file
+
+    kind = click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
+    return click.option(*names, type=kind, callback=check, help=help)
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        with click.open_file(file, "w", encoding="utf-8") as opened:
+            opened.write(text)
+    except OSError as error:
+        raise CannotRun(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> known.Known:
@@ -43,19 +65,22 @@ def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> k
 @click.option("--dialect", type=click.Choice([d.value for d in Dialect]), help="Only this one.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only these scenarios or groups.")
 @click.option("--timeout", type=SECONDS, default=90.0, show_default=True, help="For one scenario.")
-@click.option("--json", "json_file", type=OUTPUT, help="Also write the results as JSON.")
-@click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
+@click.option(
+    "--start-timeout",
+    type=SECONDS,
+    default=START_SECONDS,
+    show_default=True,
+    help="For a worker to listen.",
+)
+@_output_option("--json", "json_file", help="Also write the results as JSON.")
+@_output_option("--junit", "junit_file", help="Also write them as JUnit XML.")
 @click.option(
     "--known-failures",
     type=click.File(encoding="utf-8-sig"),
     callback=_read_known,
     help="Lists scenarios whose failure does not fail the run.",
 )
-@click.option(
-    "--write-known-failures",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    help="Write this run's failures as such a list.",
-)
+@_output_option("--write-known-failures", help="Write this run's failures as such a list.")
 @click.option("--logs", type=Path, metavar="DIR", help="Keep the workers' output here.")
 @click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
 def main(
@@ -67,8 +92,9 @@ def main(
     dialect: str | None,
     only: tuple[str, ...],
     timeout: float,
-    json_file: TextIO | None,
-    junit_file: TextIO | None,
+    start_timeout: float,
+    json_file: Path | None,
+    junit_file: Path | None,
     known_failures: known.Known,
     write_known_failures: Path | None,
     logs: Path | None,
@@ -89,8 +115,6 @@ def main(
         raise click.UsageError("--url needs --backend-port: the port that the target calls.")
     if url and logs:
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
-    if write_known_failures and not write_known_failures.parent.is_dir():
-        raise click.UsageError(f"There is no folder {write_known_failures.parent}.")
     path = "/" + path.removeprefix("/")
     total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
 
@@ -110,7 +134,7 @@ def main(
     # Unwind as after Ctrl-C, so that no worker is left running.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        results = asyncio.run(run(_subject(target, start, url)))
+        results = asyncio.run(run(_subject(target, start, url, start_timeout)))
     except (StartError, OSError) as error:
         raise CannotRun(report.printable_lines(str(error))) from None
     except KeyboardInterrupt:
@@ -119,13 +143,13 @@ def main(
         signal.signal(signal.SIGTERM, handler)
     click.echo(report.table(results))
     if json_file:
-        json_file.write(report.as_json(results))
+        _write(json_file, report.as_json(results))
     if junit_file:
-        junit_file.write(report.as_junit(results))
+        _write(junit_file, report.as_junit(results))
     if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
         raise CannotRun("None of these scenarios applies to this target.")
     if write_known_failures:
-        write_known_failures.write_text(known.write(results), encoding="utf-8")
+        _write(write_known_failures, known.write(results))
     sys.exit(1 if any(result.is_new_failure for result in results) else 0)
 
 
@@ -140,13 +164,15 @@ def _select(globs: tuple[str, ...]) -> list[Scenario]:
     return [scenario for scenario in SCENARIOS if any(matches(scenario, g) for g in globs)]
 
 
-def _subject(target: str | None, start: str | None, url: str | None) -> Launch | str:
+def _subject(
+    target: str | None, start: str | None, url: str | None, seconds: float
+) -> Launch | str:
     match target, start, url:
         case str(name), None, None:
-            return launch(name)
+            return replace(launch(name), seconds_to_listen=seconds)
         case None, str(command), None if command.strip():
             try:
-                return Launch(shlex.split(command))
+                return Launch(shlex.split(command), seconds_to_listen=seconds)
             except ValueError as error:
                 raise click.BadParameter(str(error), param_hint="--start") from None
         case None, None, str(address):

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -197,7 +197,7 @@ async def stage(
             data = Path(folder)
             env = {**reference_env(backend.url, data), **target.env}
             workers = [
-                Worker(Launch(target.command, env | extra), path, log)
+                Worker(replace(target, env=env | extra), path, log)
                 for extra, log in zip(WORKER_ENVS, _empty_logs(logs or data), strict=True)
             ]
             try:

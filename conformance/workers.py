@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-START_SECONDS = 120
+START_SECONDS = 120.0
 STOP_SECONDS = 10
 PORT = re.compile(r"\{port\}|\$PORT\b|\$\{PORT\}")
 
@@ -26,6 +26,7 @@ class Launch:
 
     command: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
+    seconds_to_listen: float = START_SECONDS
 
     def on(self, port: int) -> list[str]:
         return [PORT.sub(str(port), word) for word in self.command]
@@ -66,15 +67,16 @@ class Worker:
         except OSError as error:
             advice = "No shell reads the command. If it needs one, write: sh -c '...'"
             raise StartError(f"Cannot run {command[0]}: {error.strerror}. {advice}") from None
+        seconds = self._launch.seconds_to_listen
         with suppress(TimeoutError):
-            async with asyncio.timeout(START_SECONDS):
+            async with asyncio.timeout(seconds):
                 while self._process.poll() is None:
                     if await listening("127.0.0.1", self._port):
                         return
                     await asyncio.sleep(0.05)
         output = self.output()
         self.kill()
-        problem = f"The target did not listen on port {self._port} within {START_SECONDS} s."
+        problem = f"The target did not listen on port {self._port} within {seconds:g} s."
         raise StartError(f"{problem}\n{output}")
 
     async def has_exited(self, within: float) -> bool:

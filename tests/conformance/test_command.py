@@ -51,6 +51,18 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
 
 
+def test_a_target_that_is_too_slow_to_start_leaves_earlier_reports_as_they_are(tmp_path):
+    reports = {option: tmp_path / option[2:] for option in ("--json", "--junit")}
+    for report in reports.values():
+        report.write_text("earlier")
+    options = [f"{option}={report}" for option, report in reports.items()]
+    done = conformance("--start", "sleep 60", "--start-timeout", "0.2", *options)
+
+    assert done.exit_code == 2
+    assert "within 0.2 s" in done.stderr
+    assert [report.read_text() for report in reports.values()] == ["earlier", "earlier"]
+
+
 def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
     known = tmp_path / "known.txt"
     run = [*START, "--path", "/gives-the-model-the-answer", "--dialect", "interrupt"]
