@@ -4,7 +4,7 @@ Its `$defs` cannot move to the root, because assistant-ui then offers no approva
 are written out in place, which suits clients that look for them only at the root too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
@@ -22,31 +22,27 @@ class _MustRefer(Exception):
 
 def placed_at(pointer: str, schema: Json) -> Any:
     """Rewrite a schema for the place that this JSON pointer, such as `#/properties/x`, names."""
+    targets = {f"#/$defs/{name}": each for name, each in schema.get("$defs", {}).items()}
+    without_targets = {key: value for key, value in schema.items() if key != "$defs"}
     try:
-        return _inlined(schema)
+        return _inlined(without_targets, targets, count())
     except _MustRefer:
         return _repointed(schema, pointer)
 
 
-def _inlined(root: Json) -> Any:
-    targets = {f"#/$defs/{name}": each for name, each in root.get("$defs", {}).items()}
-    copies = count()
-
-    def inline(node: Json, within: tuple[str, ...]) -> Any:
-        if "$id" in node or "$dynamicRef" in node:
-            raise _MustRefer
-        node = _with_each_part(node, lambda part: inline(part, within))
-        if "mapping" in _discriminator(node):
-            node["discriminator"] = {"propertyName": _discriminator(node).get("propertyName")}
-        if (reference := node.pop("$ref", None)) is None:
-            return node
-        target = targets.get(reference)
-        is_simple = isinstance(target, dict) and _NOTES.issuperset(node)
-        if not is_simple or reference in within or next(copies) >= _MOST_COPIES:
-            raise _MustRefer
-        return inline(targets[reference], (*within, reference)) | node
-
-    return inline({key: value for key, value in root.items() if key != "$defs"}, ())
+def _inlined(node: Json, targets: Json, copies: Iterator[int], within: tuple[str, ...] = ()) -> Any:
+    if "$id" in node or "$dynamicRef" in node:
+        raise _MustRefer
+    node = _with_each_part(node, lambda part: _inlined(part, targets, copies, within))
+    if "mapping" in _discriminator(node):
+        node["discriminator"] = {"propertyName": _discriminator(node).get("propertyName")}
+    if (reference := node.pop("$ref", None)) is None:
+        return node
+    target = targets.get(reference)
+    is_simple = isinstance(target, dict) and _NOTES.issuperset(node)
+    if not is_simple or reference in within or next(copies) >= _MOST_COPIES:
+        raise _MustRefer
+    return _inlined(targets[reference], targets, copies, (*within, reference)) | node
 
 
 def _repointed(node: Json, pointer: str) -> Json:
@@ -72,15 +68,16 @@ def _discriminator(node: Json) -> Json:
 
 def _with_each_part(node: Json, change: Callable[[Json], Any]) -> Json:
     """Copy a schema, and change the schemas directly within it."""
+    return {keyword: _under(keyword, value, change) for keyword, value in node.items()}
 
-    def changed(value: Any) -> Any:
-        if isinstance(value, list):
-            return [changed(item) for item in value]
-        return change(value) if isinstance(value, dict) else value
 
-    def under(keyword: str, value: Any) -> Any:
-        if keyword in _BY_NAME and isinstance(value, dict):
-            return {name: changed(part) for name, part in value.items()}
-        return value if keyword in _DATA else changed(value)
+def _under(keyword: str, value: Any, change: Callable[[Json], Any]) -> Any:
+    if keyword in _BY_NAME and isinstance(value, dict):
+        return {name: _changed(part, change) for name, part in value.items()}
+    return value if keyword in _DATA else _changed(value, change)
 
-    return {keyword: under(keyword, value) for keyword, value in node.items()}
+
+def _changed(value: Any, change: Callable[[Json], Any]) -> Any:
+    if isinstance(value, list):
+        return [_changed(item, change) for item in value]
+    return change(value) if isinstance(value, dict) else value
