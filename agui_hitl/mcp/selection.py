@@ -1,10 +1,10 @@
-"""Which of a server's tools are offered, under which names, and with which approval rules."""
+"""Which of a server's tools are offered, under which names, with which rules, and which overlap."""
 
 import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
-from agui_hitl.approvals.rules import Approval, Predicate
+from agui_hitl.approvals.rules import Approval, Predicate, names
 from agui_hitl.core.values import CONFIRM_TOOL, NAME, derived_id, well_formed
 
 Rule = bool | Predicate | Approval
@@ -17,7 +17,11 @@ class Selection:
     """Patterns are matched against the server's own names, without the prefix."""
 
     def __init__(
-        self, prefix: str, include: Collection[str] | None, approval: Rule | Mapping[str, Rule]
+        self,
+        prefix: str,
+        include: Collection[str] | None,
+        approval: Rule | Mapping[str, Rule],
+        parallel: bool | Collection[str] = False,
     ) -> None:
         if not _PREFIX.fullmatch(prefix):
             raise ValueError(f"prefix takes up to 32 letters, digits, _ and -, not {prefix!r}.")
@@ -32,9 +36,15 @@ class Selection:
         }
         if not all(isinstance(pattern, str) for pattern in (*self.include, *self._rules)):
             raise TypeError("The patterns of include and approval are strings, such as read_*.")
+        if isinstance(parallel, bool):
+            parallel = ["*"] if parallel else []
+        self._parallel = names("parallel", parallel)
 
     def includes(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self.include)
+
+    def is_parallel(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._parallel)
 
     def approval(self, name: str) -> Approval:
         """The rule of the first pattern that matches. A tool that none matches is gated."""
@@ -51,7 +61,7 @@ class Selection:
             return whole
         return f"{_REFUSED.sub('_', whole)[:55]}_{derived_id(well_formed(name))[:8]}"
 
-    def unmatched(self, names: Collection[str]) -> list[str]:
+    def unmatched(self, listed: Collection[str]) -> list[str]:
         """Find the patterns that match no tool, as a misspelt one does."""
-        patterns = dict.fromkeys([*self.include, *self._rules])
-        return [p for p in patterns if p != "*" and not any(fnmatchcase(n, p) for n in names)]
+        patterns = dict.fromkeys([*self.include, *self._rules, *self._parallel])
+        return [p for p in patterns if p != "*" and not any(fnmatchcase(n, p) for n in listed)]

@@ -6,7 +6,6 @@ import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import astuple
-from fnmatch import fnmatchcase
 from typing import Any
 
 import mcp_types as types
@@ -91,10 +90,7 @@ class MCPTools(Toolset):
         if name is not None and not NAME.fullmatch(name):
             raise ValueError(f"{name!r} cannot name a toolset: use up to 64 letters, digits, _, -.")
         self._timeout = None if timeout is None else seconds(timeout)
-        self._selection = Selection(prefix, include, approval)
-        if isinstance(parallel, bool):
-            parallel = ["*"] if parallel else []
-        self._parallel = names("parallel", parallel)
+        self._selection = Selection(prefix, include, approval, parallel)
         self._sensitive = names("sensitive", sensitive)
         self.name = name or self._default_name()
         self._label = f"{self.name} ({self._endpoint.label})"
@@ -162,9 +158,6 @@ class MCPTools(Toolset):
     ) -> list[Tool[..., Any]]:
         for pattern in self._selection.unmatched([each.name for each in listed]):
             self._note_unmatched(f"tool like {pattern!r}")
-        for pattern in self._parallel:
-            if pattern != "*" and not any(fnmatchcase(each.name, pattern) for each in listed):
-                self._note_unmatched(f"tool like {pattern!r}")
         tools: dict[str, Tool[..., Any]] = {}
         for each in listed:
             if not self._selection.includes(each.name):
@@ -203,7 +196,7 @@ class MCPTools(Toolset):
             call,
             description=listed.description or listed.title or "",
             approval=self._selection.approval(listed.name),
-            parallel=any(fnmatchcase(listed.name, pattern) for pattern in self._parallel),
+            parallel=self._selection.is_parallel(listed.name),
             sensitive=[name for name in self._sensitive if name in parameters],
             timeout=None,  # The connection keeps the time, from when the call is sent.
         )

@@ -49,9 +49,9 @@ class _RuledSelection(Selection):
     def approval(self, name: str) -> Approval:
         return Approval(when=self._book.rules.action(self._names(name)) != "allow")
 
-    def unmatched(self, names: Collection[str]) -> list[str]:
-        self._book.note_tools(self._upstream.name, list(map(self._names, names)))
-        return super().unmatched(names)
+    def unmatched(self, listed: Collection[str]) -> list[str]:
+        self._book.note_tools(self._upstream.name, list(map(self._names, listed)))
+        return super().unmatched(listed)
 
     def _names(self, name: str) -> Names:
         return Names(self._upstream.name, name, [e.offered_name(name) for e in self._namings])
