@@ -4,49 +4,28 @@ import asyncio
 import shlex
 import signal
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 import click
 
-from . import known, report
+from . import known, outputs, report
 from .catalog import Scenario
 from .environments import TARGETS, launch
+from .outputs import OUTPUT, STDOUT
 from .runner import Result, Verdict, stage
 from .scenarios import SCENARIOS
 from .tab import Dialect
 from .workers import START_SECONDS, Launch, StartError
 
-F = TypeVar("F", bound=Callable[..., None])
 SECONDS = click.FloatRange(0, min_open=True)
 
 
 class CannotRun(click.ClickException):
     exit_code = 2
-
-
-def _output_option(*names: str, help: str) -> Callable[[F], F]:
-    """A file that is checked before the run, and left as it is until there are results."""
-
-    def check(_: click.Context, __: click.Parameter, file: Path | None) -> Path | None:
-        if file and not file.parent.is_dir():
-            raise click.BadParameter(f"There is no folder {file.parent}.")
-        return file
-
-    kind = click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
-    return click.option(*names, type=kind, callback=check, help=help)
-
-
-def _write(file: Path, text: str) -> None:
-    try:
-        with click.open_file(file, "w", encoding="utf-8") as opened:
-            opened.write(text)
-    except OSError as error:
-        raise CannotRun(f"Cannot write {file}: {error.strerror}.") from None
 
 
 def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> known.Known:
@@ -72,15 +51,17 @@ def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> k
     show_default=True,
     help="For a worker to listen.",
 )
-@_output_option("--json", "json_file", help="Also write the results as JSON.")
-@_output_option("--junit", "junit_file", help="Also write them as JUnit XML.")
+@click.option("--json", "json_file", type=OUTPUT, help="Also write the results as JSON.")
+@click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
 @click.option(
     "--known-failures",
     type=click.File(encoding="utf-8-sig"),
     callback=_read_known,
     help="Lists scenarios whose failure does not fail the run.",
 )
-@_output_option("--write-known-failures", help="Write this run's failures as such a list.")
+@click.option(
+    "--write-known-failures", type=OUTPUT, help="Write this run's failures as such a list."
+)
 @click.option("--logs", type=Path, metavar="DIR", help="Keep the workers' output here.")
 @click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
 def main(
@@ -93,10 +74,10 @@ def main(
     only: tuple[str, ...],
     timeout: float,
     start_timeout: float,
-    json_file: Path | None,
-    junit_file: Path | None,
+    json_file: str | None,
+    junit_file: str | None,
     known_failures: known.Known,
-    write_known_failures: Path | None,
+    write_known_failures: str | None,
     logs: Path | None,
     list_only: bool,
 ) -> None:
@@ -115,6 +96,8 @@ def main(
         raise click.UsageError("--url needs --backend-port: the port that the target calls.")
     if url and logs:
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
+    files = json_file, junit_file, write_known_failures
+    outputs.check(files)
     path = "/" + path.removeprefix("/")
     total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
 
@@ -141,15 +124,15 @@ def main(
         raise CannotRun("The run was interrupted.") from None
     finally:
         signal.signal(signal.SIGTERM, handler)
-    click.echo(report.table(results))
-    if json_file:
-        _write(json_file, report.as_json(results))
-    if junit_file:
-        _write(junit_file, report.as_junit(results))
-    if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
-        raise CannotRun("None of these scenarios applies to this target.")
-    if write_known_failures:
-        _write(write_known_failures, known.write(results))
+    click.echo(report.table(results), err=STDOUT in files)
+    try:
+        outputs.write(json_file, report.as_json(results))
+        outputs.write(junit_file, report.as_junit(results))
+        if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
+            raise CannotRun("None of these scenarios applies to this target.")
+        outputs.write(write_known_failures, known.write(results))
+    except OSError as error:
+        raise CannotRun(f"A report could not be written: {error}") from None
     sys.exit(1 if any(result.is_new_failure for result in results) else 0)
 
 

@@ -75,9 +75,9 @@ class Worker:
                         return
                     await asyncio.sleep(0.05)
         output = self.output()
+        limit = f" within {seconds:g} s" if self._process.poll() is None else ""
         self.kill()
-        problem = f"The target did not listen on port {self._port} within {seconds:g} s."
-        raise StartError(f"{problem}\n{output}")
+        raise StartError(f"The target did not listen on port {self._port}{limit}.\n{output}")
 
     async def has_exited(self, within: float) -> bool:
         """Whether it has ended by itself, rather than by `stop` or `kill`."""

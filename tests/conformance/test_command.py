@@ -51,6 +51,14 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
 
 
+def test_a_report_on_standard_output_stands_alone():
+    only = ["--only", "pause", "--dialect", "interrupt"]
+    done = conformance(*START, "--path", "/loses-results-on-later-turns", *only, "--json", "-")
+
+    assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["pass"]
+    assert "1 passed" in done.stderr
+
+
 def test_a_target_that_is_too_slow_to_start_leaves_earlier_reports_as_they_are(tmp_path):
     reports = {option: tmp_path / option[2:] for option in ("--json", "--junit")}
     for report in reports.values():
@@ -169,7 +177,10 @@ def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
         (["--url", "localhost", "--backend-port", 1, "--logs", "logs"], "--logs needs"),
         ([*START, "--timeout", 0], "not in the range"),
         ([*START, "--known-failures", "no-such-file"], "No such file"),
-        ([*START, "--write-known-failures", "no-such/file"], "There is no folder no-such"),
+        ([*START, "--write-known-failures", "no-such/file"], "'no-such/file': No such file"),
+        ([*START, "--json", ""], "Cannot write ''"),
+        ([*START, "--junit", "no-such/"], "Cannot write 'no-such/'"),
+        ([*START, "--json", "-", "--junit", "-"], "Two reports cannot both go to '-'"),
         (["--url", "localhost"], "needs --backend-port"),
         (["--url", "localhost", "--backend-port", 1], "not an HTTP URL"),
         (["--start", os.devnull], f"Cannot run {os.devnull}"),
