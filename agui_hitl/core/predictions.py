@@ -28,6 +28,10 @@ class WatchedState(dict[str, Any]):
         self.defaults: Json = {}
         """What `setdefault` has begun keys with, before the tool added anything."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Or else `copy` would fill the new one key by key, and each would count as assigned."""
+        return type(self), (dict(self),), vars(self) | {"defaults": dict(self.defaults)}
+
     def setdefault(self, key: str, default: Any = None) -> Any:
         if key not in self:
             self.defaults[key] = copy.deepcopy(default)

@@ -139,7 +139,9 @@ class _Paced:
 def tool_state(state: Any, limits: Limits) -> ToolState:
     value = plain_state(state, limits)
     if isinstance(state, predictions.WatchedState):
-        return ToolState(value, state.replaced, plain_state(state.defaults, limits))
+        # In JSON the key 17 is "17".
+        replaced = frozenset(plain_state(dict.fromkeys(state.replaced), limits))
+        return ToolState(value, replaced, plain_state(state.defaults, limits))
     return ToolState(value)
 
 

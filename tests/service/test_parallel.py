@@ -1,6 +1,7 @@
 """Calls of parallel tools. Each is held until its test lets it go, so nothing here is timed."""
 
 import asyncio
+import copy
 import threading
 from collections import defaultdict
 from contextlib import asynccontextmanager
@@ -219,6 +220,32 @@ async def test_an_assignment_overrules_an_earlier_one_and_adding_in_place_does_n
     await desk.reading.run()
     added = {"trail": [1, 2, 3, 4], "rows": ["unit", "F", "C"]}
     assert desk.chat.state == {"unit": "C", "zoom": 1, "center": [3, 4], **added}
+
+
+async def test_a_key_that_is_not_text_is_stored_as_text(desk):
+    @tool(parallel=True)
+    async def ship(how: str, ctx: ToolContext) -> None:
+        ctx.state[17], ctx.state["last"] = how, 17
+
+    calls = [call("ship", how="by air"), call("ship", how="by sea")]
+    await desk.begin(calls, ship, state={"17": "by sea"})
+    await desk.reading.run()
+    assert desk.chat.statuses == ["done", "done"]
+    assert desk.chat.state == {"17": "by sea", "last": 17}
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, dict])
+async def test_a_copy_of_the_state_overrules_only_what_was_changed(desk, copied):
+    @tool(parallel=True)
+    async def mark(ctx: ToolContext) -> None:
+        ctx.state["before"] = True
+        ctx.state = copied(ctx.state)
+        ctx.state["after"] = True
+
+    desk.end("a")
+    await desk.begin([*looks("a"), call("mark")], mark, state={"seen": []})
+    await desk.reading.run()
+    assert desk.chat.state == {"seen": ["a"], "before": True, "after": True}
 
 
 async def test_a_failure_a_timeout_and_an_outage_harm_no_neighbour(desk):
