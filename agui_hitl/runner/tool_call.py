@@ -268,6 +268,14 @@ async def report_late(
     return False
 
 
+def log_unreported(address: ThreadAddress, unreported: Unreported, why: str) -> None:
+    """Leave an operator what it takes to resolve these calls. A result's text may be sensitive."""
+    message = "Call %r of thread %r is %s, which could not be stored: %s"
+    for call_id, result in unreported.items():
+        outcome = result.status if result else "not started"
+        telemetry.logger.error(message, call_id, address, outcome, why)
+
+
 def _report_result(
     thread: Thread, call: Call, token: str, result: ToolResult, limits: Limits, now: float
 ) -> None:

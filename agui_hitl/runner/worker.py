@@ -22,7 +22,7 @@ from agui_hitl.runner.advance import Action, JudgeCall, advance
 from agui_hitl.runner.config import WorkerConfig
 from agui_hitl.runner.lease import HeldLease
 from agui_hitl.runner.loop import Listener, Loop, marked_by, report_commit
-from agui_hitl.runner.tool_call import ToolAttempt, Unreported, report_late
+from agui_hitl.runner.tool_call import ToolAttempt, Unreported, log_unreported, report_late
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.storage.watcher import shutting_down
 
@@ -249,10 +249,10 @@ class Worker:
                 return await report_late(self.storage, address, token, unreported, self.limits)
             except StoreError:
                 if time.monotonic() > self._draining_since + _REPORT_AT_SHUTDOWN_SECONDS:
+                    log_unreported(address, unreported, "the store is down as the worker exits")
                     return False
             except Exception as error:
-                cause = telemetry.describe(error)
-                telemetry.logger.error("A late result of thread %r is lost: %s", address, cause)
+                log_unreported(address, unreported, telemetry.describe(error))
                 return False
             await asyncio.sleep(_RETRY_SECONDS)
 

@@ -17,7 +17,7 @@ from agui_hitl.core.events import CallResult
 from agui_hitl.core.parts import Lease
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import StoreError
-from agui_hitl.runner import batch, lease, loop
+from agui_hitl.runner import batch, lease, loop, worker
 from agui_hitl.storage import FORMAT, Storage
 from agui_hitl.testing import MemoryStore, ScriptedModel, call
 from agui_hitl.tools.output import NotSent
@@ -368,6 +368,24 @@ async def test_a_result_is_stored_once_the_store_is_back(desk, monkeypatch):
     desk.end("a")
     assert results(await desk.reading.run()) == ["a", "b"]
     assert desk.chat.state == {"seen": ["a", "b"]}
+
+
+async def test_a_shutdown_in_an_outage_logs_each_outcome_that_it_cannot_store(
+    desk, monkeypatch, caplog
+):
+    monkeypatch.setattr(lease, "_PATIENCE", 0)
+    monkeypatch.setattr(worker, "_REPORT_AT_SHUTDOWN_SECONDS", 0)
+    monkeypatch.setattr(Storage.save, "__defaults__", (0,))
+    await desk.begin(looks("a!"))
+    await desk.reaches("a!", "running running")
+    desk.store.is_down = True
+    desk.end("a!")
+    await (await desk.http.service._backend.ready()).drain(0)
+
+    first, second = (await desk.storage.load(ADDRESS)).open_calls
+    for each, outcome in ((first, "done"), (second, "failed")):
+        assert f"Call {each.id!r} of thread {ADDRESS!r} is {outcome}, which" in caplog.text
+    assert (await desk.reading.last_event())["code"] == "shutting_down"
 
 
 async def test_after_a_lost_lease_each_result_comes_late_and_nothing_more_starts(desk):
