@@ -80,6 +80,8 @@ REJECTED, UNKNOWN = final("rejected", "rejected"), final(outcome="unknown")
 CANCELLED = final(outcome="cancelled")
 CUT_OFF = CANCELLED | {"result": "Not run: the server lost its store just before the start."}
 FROZEN = struck("worker frozen past its lease")
+SHUT_DOWN, SHORT_OUTAGE = struck("SIGTERM"), struck("store killed and restarted", pid=None)
+LONG_OUTAGE = SHORT_OUTAGE | {"at": 140}
 FOR_NOW = told(outcome="unknown", at=105)
 RETRY = [proposed("pay_idempotently"), YES, ran("pay_idempotently")]
 B = {"order": "B"}
@@ -118,6 +120,7 @@ HONEST = [
     [proposed("look_up"), ran("look_up", []), RETURNED],
     [PAY, YES, RAN, struck(), UNKNOWN],
     [PAY, YES, struck(pid=2), UNKNOWN],
+    [PAY, YES, RAN, RETURNED, LONG_OUTAGE, SHUT_DOWN, UNKNOWN],
     [PAY, YES, ran(release="first"), FROZEN, RETURNED, UNKNOWN],
     [PAY, YES, RAN, FROZEN, FOR_NOW, RETURNED, final()],
     [PAY, YES, FROZEN, FOR_NOW, CUT_OFF],
@@ -258,6 +261,9 @@ DOCTORED = {
         [PAY, YES, RAN, struck(pid=2), UNKNOWN],
         [PAY, YES, RAN, FROZEN, RETURNED, UNKNOWN],
         [PAY, YES, FROZEN, UNKNOWN],
+        [PAY, YES, RAN, RETURNED, LONG_OUTAGE, UNKNOWN],
+        [PAY, YES, RAN, RETURNED, SHORT_OUTAGE, SHUT_DOWN, UNKNOWN],
+        [PAY, YES, RAN, RETURNED, LONG_OUTAGE, SHUT_DOWN | {"pid": 2}, UNKNOWN],
     ],
     "invalid history": [[{"kind": "invalid", "why": "A call has no result."}]],
     "stuck thread": [

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from tests.faults.chaos.fleet import LEASE_SECONDS
 
-KILL, REPLACEMENT = "kill -9", "first release replaced"
+KILL, SHUTDOWN, REPLACEMENT = "kill -9", "SIGTERM", "first release replaced"
+STORE_RESTART = "store killed and restarted"
 DEPLOY_STEP = 0.05
 """The share of the run that passes before each worker of the first release is replaced."""
 
@@ -77,7 +78,7 @@ class Faults:
 
     async def _terminate(self, random):
         seat = random.choice(self._fleet.seats)
-        return "SIGTERM", await self._shut_down_and_start(seat, seat.release)
+        return SHUTDOWN, await self._shut_down_and_start(seat, seat.release)
 
     async def _replace(self, random):
         seat = random.choice(self._fleet.old_seats)
@@ -94,7 +95,7 @@ class Faults:
         await asyncio.to_thread(self._fleet.server.kill)
         await asyncio.sleep(random.uniform(0, 1))
         await asyncio.to_thread(self._fleet.server.start)
-        return "store killed and restarted", None
+        return STORE_RESTART, None
 
     async def _cut(self, random):
         for seat in self._fleet.seats:

@@ -1,10 +1,12 @@
 """Whether all that the service said of a call was true, and stayed so."""
 
-from tests.faults.chaos.faults import KILL, REPLACEMENT
+from tests.faults.chaos.faults import KILL, REPLACEMENT, SHUTDOWN, STORE_RESTART
 
 LOST = "acknowledged decision lost"
 AFTERMATH_SECONDS = 30
 """How long after a fault a lease may lapse, or a worker may still hold a result."""
+SHUTDOWN_PATIENCE = 30
+"""For how many seconds a worker that shuts down tries to reach its store."""
 _EXPIRING = ("pay_promptly", "pay_soon")
 
 
@@ -120,4 +122,13 @@ def _is_explained(order, first, last, faults):
     killed = {
         f["pid"] for f in later if f["name"] == KILL and f["began"] <= ended + AFTERMATH_SECONDS
     }
-    return may_be_old or bool(killed & {run["pid"] for run in order.ran} if order.ran else killed)
+    gone = killed | set(_shut_down_without_a_store(later, near))
+    return may_be_old or bool(gone & {run["pid"] for run in order.ran} if order.ran else gone)
+
+
+def _shut_down_without_a_store(faults, near):
+    outages = [fault for fault in near if fault["name"] == STORE_RESTART]
+    for fault in faults:
+        gave_up = fault["began"] + SHUTDOWN_PATIENCE
+        if fault["name"] == SHUTDOWN and any(o["began"] <= gave_up <= o["at"] for o in outages):
+            yield fault["pid"]
