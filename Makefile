@@ -12,7 +12,8 @@ export SCARF_ANALYTICS := false
 # The tests start hundreds of processes, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo example payments quick lowest test lint conformance recipes benchmark chaos live programs
+.PHONY: demo example payments quick lowest test lint conformance recipes benchmark chaos live
+.PHONY: programs environments javascript
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
@@ -36,7 +37,7 @@ lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/python -m pytest -q -m "not programs" tests/access/test_jwt.py
 
 # Narrow it with, for example: make test ARGS=tests/service
-test: programs .venv/.dev $(NPM_DIRS:%=%/node_modules) examples/copilotkit/dist
+test: programs .venv/.dev javascript
 	$(BIN)/python -m pytest -q --numprocesses=3 --dist=loadfile $(ARGS)
 
 lint: .venv/.dev node_modules
@@ -65,6 +66,10 @@ live: .venv/.dev
 
 programs:
 	@sh .ci/install-programs
+
+environments: .venv/.dev $(LOWEST)/.installed
+
+javascript: examples/copilotkit/dist $(NPM_DIRS:%=%/node_modules)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name it with: make PYTHON=python3.12")'

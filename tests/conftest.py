@@ -64,6 +64,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Or else each full collection walks all that has been imported.
+    gc.set_threshold(20_000)
 
 
 def _needs_server(item, parameters):

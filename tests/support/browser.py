@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import Browser, async_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The shell has no windows to draw, which saves the tests almost half of the browser's CPU time.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 # Without these Chromium calls its maker's servers at every start.
 OFFLINE_FLAGS = (
     "--disable-background-networking",
