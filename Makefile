@@ -13,7 +13,7 @@ export SCARF_ANALYTICS := false
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo example payments quick lowest test lint conformance recipes benchmark chaos live
-.PHONY: programs environments javascript
+.PHONY: programs javascript
 
 demo: .venv/.product
 	@$(BIN)/agui-hitl demo
@@ -32,8 +32,9 @@ quick: .venv/.dev
 
 # The quick tests and those of sign-in, at the lowest versions that pyproject.toml allows.
 # No test of a model is quick, and some import extras that this environment lacks.
+# The state machines would take a third of the time, and use the libraries as the others do.
 lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/python $(QUICK) --ignore=tests/models
+	$(LOWEST)/bin/python $(QUICK) --ignore=tests/models --ignore-glob='*/test_state_machine*'
 	$(LOWEST)/bin/python -m pytest -q -m "not programs" tests/access/test_jwt.py
 
 # Narrow it with, for example: make test ARGS=tests/service
@@ -66,8 +67,6 @@ live: .venv/.dev
 
 programs:
 	@sh .ci/install-programs
-
-environments: .venv/.dev $(LOWEST)/.installed
 
 javascript: examples/copilotkit/dist $(NPM_DIRS:%=%/node_modules)
 

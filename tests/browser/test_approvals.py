@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import WHOLE_REPLY, Desk
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -63,6 +64,7 @@ async def test_an_answer_travels_in_a_run(desk, rig):
     assert not [url for url in requests if url.endswith("/decision")]
 
 
+@in_confirm_dialect
 async def test_enter_in_a_field_does_not_approve(desk, rig):
     await desk.say("Refund order 1042")
     await desk.card("1042").get_by_label("amount").fill("2")
@@ -73,6 +75,7 @@ async def test_enter_in_a_field_does_not_approve(desk, rig):
     assert rig.refunds == [("1042", 20)]
 
 
+@in_interrupt_dialect
 async def test_a_card_closes_when_its_thread_is_deleted(desk, backend):
     await desk.say("Refund order 1042")
     await expect(desk.card("1042")).to_be_visible()
@@ -107,6 +110,7 @@ async def test_a_bad_edit_brings_the_card_back_with_the_draft(desk, rig):
     assert rig.refunds == [("1042", 5)]
 
 
+@in_confirm_dialect
 async def test_a_tool_that_raises_shows_why(desk):
     await desk.say("Refund $500 on order 1042")
     await desk.approve("1042")

@@ -5,11 +5,11 @@ from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
 from tests.browser.desk import HELP
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SENT, NOT_SENT = "The replacement is on its way.", "The replacement will not be sent."
-one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 
 
 async def ask(desk, order="1043"):
@@ -48,7 +48,7 @@ async def test_the_chat_goes_on_and_hears_of_each_decision(desk):
     await desk.goes_on()
 
 
-@one_hook
+@in_confirm_dialect
 async def test_it_is_withdrawn_on_a_phone(desk):
     await desk.page.set_viewport_size({"width": 375, "height": 700})
     await ask(desk)
@@ -62,6 +62,7 @@ async def test_it_is_withdrawn_on_a_phone(desk):
     await expect(desk.box).to_be_focused()
 
 
+@in_interrupt_dialect
 async def test_a_decision_waits_its_turn_behind_a_card_and_a_reply(desk, rig):
     await ask(desk)
     await ask(desk, "1045")
@@ -82,7 +83,7 @@ async def test_a_decision_waits_its_turn_behind_a_card_and_a_reply(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
-@one_hook
+@in_confirm_dialect
 async def test_the_report_comes_after_a_stop_and_after_a_failure(desk, rig):
     await ask(desk)
     await ask(desk, "1045")
@@ -112,7 +113,7 @@ async def reject_during_a_reply(desk, rig):
     await desk.decide_elsewhere("1043", approved=False)
 
 
-@one_hook
+@in_confirm_dialect
 async def test_the_report_comes_after_a_stop_on_a_page_that_never_saw_the_call_wait(desk, rig):
     await reject_during_a_reply(desk, rig)
     await desk.page.reload()
@@ -124,7 +125,7 @@ async def test_the_report_comes_after_a_stop_on_a_page_that_never_saw_the_call_w
     await desk.goes_on()
 
 
-@one_hook
+@in_confirm_dialect
 async def test_the_report_comes_after_another_reply_has_failed(desk, rig):
     await reject_during_a_reply(desk, rig)
     rig.on("fail_once")
@@ -134,7 +135,7 @@ async def test_the_report_comes_after_another_reply_has_failed(desk, rig):
     await desk.goes_on()
 
 
-@one_hook
+@in_confirm_dialect
 async def test_the_reminder_leads_to_a_card_that_the_chat_has_left_behind(desk):
     await ask(desk)
     for _ in range(4):

@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import WHOLE_REPLY
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 from tests.support.serving import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -49,6 +50,7 @@ async def test_an_answer_while_the_backend_is_down(desk, rig, backend):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_confirm_dialect
 async def test_backend_crash_in_mid_reply(desk, rig, backend):
     await desk.approve_and_hold_the_reply(rig)
     backend.kill()
@@ -66,7 +68,7 @@ async def test_backend_crash_in_mid_reply(desk, rig, backend):
     assert rig.refunds == [("1042", 68)]
 
 
-@pytest.mark.parametrize("hook", ["useInterrupt"])
+@in_interrupt_dialect
 async def test_backend_crash_while_the_tool_runs(desk, rig, backend):
     rig.on("hold_tool")
     await desk.say("Refund order 1042")
@@ -90,6 +92,7 @@ async def test_reload_in_mid_reply(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_interrupt_dialect
 async def test_reload_while_the_tool_runs(desk, rig):
     rig.on("hold_tool")
     await desk.say("Refund order 1042")
@@ -115,6 +118,7 @@ async def test_stop_in_mid_reply(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_confirm_dialect
 async def test_stop_before_the_call_is_proposed(desk, rig):
     rig.on("hold_reply")
     await desk.say("Refund order 1042")
@@ -126,6 +130,7 @@ async def test_stop_before_the_call_is_proposed(desk, rig):
     assert rig.refunds == []
 
 
+@in_interrupt_dialect
 async def test_stop_after_a_reload(desk, rig):
     await desk.approve_and_hold_the_reply(rig)
     await desk.page.reload()
@@ -137,6 +142,7 @@ async def test_stop_after_a_reload(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_confirm_dialect
 async def test_stop_lets_a_started_tool_finish(desk, rig):
     rig.on("hold_tool")
     await desk.say("Refund order 1042")
@@ -162,6 +168,7 @@ async def test_model_failure_after_the_tool_ran(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_interrupt_dialect
 async def test_model_failure_in_a_run_that_a_reload_rejoined(desk, rig):
     await desk.approve_and_hold_the_reply(rig)
     await desk.page.reload()

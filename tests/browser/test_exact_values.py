@@ -6,6 +6,8 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 BIG = 12345678901234567891
@@ -36,7 +38,7 @@ async def test_a_long_value_is_shown_and_sent_whole(desk, rig):
     assert rig.refunds == [(BIG + 1, 1000, ADDRESS)]
 
 
-@pytest.mark.parametrize("hook", ["useInterrupt"])
+@in_interrupt_dialect
 async def test_a_number_that_an_interrupt_has_rounded_is_left_to_the_inbox(desk, rig):
     await desk.stops_following()
     card = await propose(desk, account=BIG)
@@ -51,6 +53,7 @@ async def test_a_number_that_an_interrupt_has_rounded_is_left_to_the_inbox(desk,
     assert rig.refunds == []
 
 
+@in_confirm_dialect
 async def test_hidden_characters_are_shown_and_survive_an_edit(desk, rig):
     memo = "to \u202eevil\u200b\r\U000e0041"
     card = await propose(desk, memo=memo)

@@ -3,6 +3,8 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
@@ -18,6 +20,7 @@ async def test_a_question_with_choices_survives_a_reload(desk, rig):
     assert rig.refunds == [("1044", 149)]
 
 
+@in_confirm_dialect
 async def test_a_question_in_free_text_and_a_skipped_one(desk):
     await desk.say("Ask me why")
     await desk.card("Why?").get_by_label("Your answer").fill("It leaks")
@@ -28,6 +31,7 @@ async def test_a_question_in_free_text_and_a_skipped_one(desk):
     await desk.goes_on()
 
 
+@in_interrupt_dialect
 async def test_a_front_end_tool(desk):
     await desk.say("Show order 1044")
     await expect(desk.page.locator(".order[aria-expanded=true]")).to_contain_text("Burr grinder")
@@ -56,6 +60,7 @@ async def test_a_front_end_tool_beside_a_gated_one_survives_a_reload(desk, rig):
     assert rig.refunds == [("1044", 149)]
 
 
+@in_confirm_dialect
 async def test_state_goes_both_ways_and_is_stored(desk):
     store_credit = desk.page.get_by_label("Propose store credit for new refunds")
     await store_credit.click()
@@ -70,6 +75,7 @@ async def test_state_goes_both_ways_and_is_stored(desk):
     await desk.goes_on()
 
 
+@in_interrupt_dialect
 async def test_context_reaches_the_model(desk):
     await desk.page.get_by_role("button", name="Stoneware mugs").click()
     await desk.say("Repeat your instructions")
@@ -77,6 +83,7 @@ async def test_context_reaches_the_model(desk):
     await desk.hears("1043")
 
 
+@in_confirm_dialect
 async def test_suggestions_leave_no_thread(desk, backend):
     threads = set()
 

@@ -4,10 +4,9 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import HELP, WHOLE_REPLY
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-
-one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 
 
 async def test_an_answer_that_failed_to_send_is_dropped(desk, rig):
@@ -33,7 +32,7 @@ async def test_an_answer_that_failed_to_send_is_dropped(desk, rig):
     assert rig.refunds == []
 
 
-@one_hook
+@in_confirm_dialect
 async def test_an_answer_that_hangs_is_given_up(desk, rig):
     await desk.page.clock.install()
     await desk.say("Refund order 1042")
@@ -69,7 +68,7 @@ async def test_an_answer_whose_reply_is_lost_is_not_called_unsent(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
-@one_hook
+@in_confirm_dialect
 async def test_a_message_sent_offline_is_kept(desk):
     await desk.page.context.set_offline(True)
     await desk.say("Hello")
@@ -90,7 +89,7 @@ async def test_a_message_sent_offline_is_kept(desk):
     await expect(desk.unsent).to_have_count(0)
 
 
-@one_hook
+@in_confirm_dialect
 async def test_a_message_typed_during_a_hang_is_kept(desk, rig):
     async def type_during_a_hang(text):
         rig.on("hold_reply")
@@ -113,6 +112,7 @@ async def test_a_message_typed_during_a_hang_is_kept(desk, rig):
     await expect(desk.unsent).to_have_count(0)
 
 
+@in_interrupt_dialect
 async def test_a_failure_outlives_a_reload_and_can_be_retried(desk, rig):
     await desk.approve_and_hold_the_reply(rig)
     address = desk.page.url

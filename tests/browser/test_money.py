@@ -3,9 +3,11 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.browser.hooks import in_confirm_dialect
+
 pytestmark = [
     pytest.mark.asyncio(loop_scope="module"),
-    pytest.mark.parametrize("hook", ["useHumanInTheLoop"]),
+    in_confirm_dialect,
 ]
 
 

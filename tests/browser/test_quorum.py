@@ -5,6 +5,7 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 from tests.browser.desk import Desk, sign_in
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -69,6 +70,7 @@ async def test_the_card_comes_back_after_a_yes_and_an_edit(desk, server, rig):
     assert rig.refunds == [("1042", 50)]
 
 
+@in_confirm_dialect
 async def test_a_signature_from_elsewhere_shows_and_keeps_the_draft(desk, server, rig):
     card = await ask(desk)
     await card.get_by_label("amount").fill("50")
@@ -83,6 +85,7 @@ async def test_a_signature_from_elsewhere_shows_and_keeps_the_draft(desk, server
     assert rig.refunds == []
 
 
+@in_interrupt_dialect
 async def test_an_edit_from_elsewhere_has_to_be_reviewed(desk, server, rig):
     card = await ask(desk)
     await card.get_by_role("button", name="Approve").hover()
@@ -140,6 +143,7 @@ async def test_beside_another_card_an_overtaken_yes_is_asked_again(desk, server,
     assert rig.refunds == [("1043", 30)]
 
 
+@in_confirm_dialect
 async def test_a_signed_card_does_not_hold_up_the_next(desk, server, rig):
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
@@ -154,6 +158,7 @@ async def test_a_signed_card_does_not_hold_up_the_next(desk, server, rig):
     assert rig.refunds == [("1043", 42), ("1045", 24)]
 
 
+@in_interrupt_dialect
 async def test_a_sub_agents_card_waits_for_the_second_yes(desk, server):
     await desk.say("Claim 1045")
     await desk.approve("1045")

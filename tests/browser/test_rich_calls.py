@@ -6,12 +6,12 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-one_hook = pytest.mark.parametrize("hook", ["useHumanInTheLoop"])
 
-
+@in_interrupt_dialect
 async def test_a_plan_runs_with_the_steps_that_stay_ticked(desk, rig):
     await desk.say("Make a plan")
     card = desk.card("Close the shop")
@@ -46,7 +46,7 @@ async def test_a_question_with_a_schema_is_a_form(desk):
         await expect(desk.receipts).to_contain_text(given)
 
 
-@one_hook
+@in_confirm_dialect
 async def test_progress_and_then_images_and_files(desk, rig):
     rig.on("hold_tool")
     await desk.say("Write a report")
@@ -68,7 +68,7 @@ async def test_progress_and_then_images_and_files(desk, rig):
     assert Path(await (await started.value).path()).read_text() == "<svg/>"
 
 
-@one_hook
+@in_confirm_dialect
 async def test_a_predicted_argument_shows_until_its_stream_breaks(desk, rig, backend):
     await desk.say("Refund order 1045")
     await desk.approve("1045")

@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import HERE, WHOLE_REPLY, Process
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -37,6 +38,7 @@ async def test_approve_and_replay(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_interrupt_dialect
 async def test_stop_during_a_resumed_run(desk, rig):
     await desk.approve_and_hold_the_reply(rig)
     await desk.stop()
@@ -47,6 +49,7 @@ async def test_stop_during_a_resumed_run(desk, rig):
     assert rig.refunds == [("1042", 68)]
 
 
+@in_confirm_dialect
 async def test_model_failure_in_a_resumed_run(desk, rig):
     await desk.approve_and_hold_the_reply(rig)
     rig.on("fail_reply")

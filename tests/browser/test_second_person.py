@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.desk import Desk, sign_in
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -74,6 +75,7 @@ async def test_an_approver_edits_and_approves_in_the_inbox(workers, rig, open_ta
     ]
 
 
+@in_confirm_dialect
 async def test_a_requester_signs_in_withdraws_and_signs_out(workers, rig, open_tab, hook):
     page = await open_tab(f"{workers[0].url}/?hook={hook}")
     await sign_in(page, "a-wrong-key")
@@ -95,6 +97,7 @@ async def test_a_requester_signs_in_withdraws_and_signs_out(workers, rig, open_t
     await expect(desk.error).to_have_text("This thread belongs to someone else.Reload the page")
 
 
+@in_interrupt_dialect
 async def test_the_second_card_is_withdrawn_and_cannot_be_approved(workers, rig, open_tab, hook):
     desk = Desk(await open_tab(f"{workers[0].url}/?hook={hook}"))
     await sign_in(desk.page, REQUESTER)

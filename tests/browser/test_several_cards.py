@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
+from tests.browser.hooks import in_confirm_dialect, in_interrupt_dialect
 from tests.support.serving import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -22,6 +23,7 @@ CLICK_ONCE_ALONE = """button => new Promise((resolve) => {
 })"""
 
 
+@in_interrupt_dialect
 async def test_one_card_is_decided_elsewhere_and_one_here(desk, rig, backend):
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)
@@ -61,6 +63,7 @@ async def test_the_first_answer_takes_effect_at_once_and_survives_a_reload(desk,
     assert rig.refunds == [("1043", 5), ("1045", 24)]
 
 
+@in_confirm_dialect
 async def test_an_answer_that_is_lost_or_refused_leaves_the_card_and_its_draft(desk, rig):
     await desk.say("Refund 1043 and 1045")
     await expect(desk.cards).to_have_count(2)

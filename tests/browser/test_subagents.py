@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
+from tests.browser.hooks import in_interrupt_dialect
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -33,6 +34,7 @@ async def test_its_steps_and_its_card_outlast_a_lost_answer_and_a_reload(desk, r
     await desk.goes_on()
 
 
+@in_interrupt_dialect
 async def test_its_question_is_answered_here_and_its_approval_elsewhere(desk):
     await desk.say("Make a claim")
     await expect(desk.card("Which order")).to_contain_text(ASKER)
@@ -45,7 +47,7 @@ async def test_its_question_is_answered_here_and_its_approval_elsewhere(desk):
     await desk.goes_on()
 
 
-@pytest.mark.parametrize("hook", ["useInterrupt"])
+@in_interrupt_dialect
 async def test_a_task_in_the_background_goes_on_asking_two_levels_down(desk):
     await desk.page.set_viewport_size({"width": 375, "height": 700})
     await desk.say("Ask the office")

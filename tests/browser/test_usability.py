@@ -5,10 +5,11 @@ from playwright.async_api import expect
 
 from tests.browser.axe import is_accessible
 from tests.browser.desk import WHOLE_REPLY, Desk
+from tests.browser.hooks import in_confirm_dialect
 
 pytestmark = [
     pytest.mark.asyncio(loop_scope="module"),
-    pytest.mark.parametrize("hook", ["useHumanInTheLoop"]),
+    in_confirm_dialect,
 ]
 
 
