@@ -132,9 +132,8 @@ class Batch:
         member.has_ended = True
 
     def _is_stopped(self, member: _Member) -> bool:
-        """Whether a stop came while the call waited for dependencies that its neighbours held."""
-        is_stopped = self._state.is_shared and steps.lease_of(self._lease.thread).stop
-        return is_stopped and not member.action.is_retry
+        """Whether a stop came after the mark, such as while the call waited for dependencies."""
+        return steps.lease_of(self._lease.thread).stop and not member.action.is_retry
 
     async def _start(self, member: _Member) -> ToolResult | None:
         self.unreported.pop(member.action.call.id, None)

@@ -205,6 +205,29 @@ async def test_a_stop_cancels_the_calls_that_wait_for_their_dependencies(desk):
     assert desk.chat.statuses == ["done", "done", "cancelled", "cancelled"]
 
 
+async def test_a_stop_cancels_an_approved_call_that_waits_alone_for_its_dependencies(desk):
+    is_wanted, is_free = asyncio.Event(), asyncio.Event()
+
+    async def connection(caller):
+        if (await desk.storage.load(ADDRESS)).open_calls:
+            is_wanted.set()
+            await is_free.wait()
+
+    await desk.begin([call("pay", key="a")], desk.like_look("pay", approval=True), deps=connection)
+    await desk.reading.run()
+    reading = Reading(desk.chat, desk.chat.answering({"approved": True}))
+    await is_wanted.wait()
+    assert (await desk.http.post("/agent/default/stop/thread")).status_code == 200
+    [running] = (await desk.http.service._backend.ready())._loops.values()
+    await eventually(lambda: running._thread.head.lease.stop)
+    is_free.set()
+    desk.end("a")
+    await reading.run()
+    assert (desk.started, desk.chat.statuses) == ([], ["cancelled"])
+    [approval] = (await desk.http.service.approvals.list(status="approved")).items
+    assert approval.outcome.status == "cancelled"
+
+
 async def test_an_assignment_overrules_an_earlier_one_and_adding_in_place_does_not(desk):
     @tool(parallel=True, predict={"unit": "unit"})
     async def show(place: list[int], unit: str, zoom: int, ctx: ToolContext) -> None:

@@ -17,6 +17,7 @@ from hypothesis.stateful import initialize, invariant, rule
 
 from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, policy, tool
 from agui_hitl.core.parts import Run
+from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, NotFound, Unavailable
 from agui_hitl.operations.runs import Runs
 from agui_hitl.runner.jobs import Sweep
@@ -79,7 +80,7 @@ class Machine(TwoTabs):
         self.policy, self.release = "open", "usual"
         self.is_rolled_back = False
         """The worker that takes over is of the usual release."""
-        self.has_lacked = False
+        self.has_lacked = self.has_stopped = False
         self.meanwhile, self.moment = {}, 0
         self.thread_ids = ["first"]
         self.ran = {}
@@ -88,6 +89,8 @@ class Machine(TwoTabs):
         """Each call and amount that someone has said yes to, and who."""
         self.grants = set()
         """Each thread, agent and tool for which someone has asked for a grant, and who."""
+        self.stopped = set()
+        """The calls of the chat whose run was stopped while they waited for their dependencies."""
         self.told = set()
         """The calls in the background whose end the model has been asked to speak of."""
         self.restart()
@@ -169,14 +172,29 @@ class Machine(TwoTabs):
         # Those others are not the worker that is about to crash.
         plan, self.store.plan = self.store.plan, None
         if event == "stop":
-            for thread_id in self.thread_ids:
-                await Runs(self.worker).stop(thread_id, REQUESTER)
-            for _ in range(10):
-                await asyncio.sleep(0)
+            await self.stop()
         elif isinstance(event, tuple):
             await self.decide(*event)
         self.store.plan = plan
         return event
+
+    async def stop(self):
+        for thread_id in self.thread_ids:
+            await Runs(self.worker).stop(thread_id, REQUESTER)
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    async def stop_while_building(self, caller):
+        """As the factory of dependencies, this stops the run of a call that is about to start."""
+        for thread_id in self.thread_ids:
+            thread = await self.worker.storage.load(ThreadAddress(None, thread_id))
+            calls = {each.id: each for each in thread.calls()} if thread else {}
+            for each in calls.values():
+                if each.status == "running" and not self.has_stopped:
+                    self.has_stopped = True
+                    await self.stop()
+                    if not any(calls[id].background for id in (each.id, *above(each, calls))):
+                        self.stopped.add(each.id)
 
     # What is allowed
 
@@ -185,6 +203,8 @@ class Machine(TwoTabs):
         what = f"{agent}'s {name} of {amount} for {root}"
         if rules == "frozen":
             self.faults.append(f"{what} ran although the policy of {root} denies it.")
+        if call_id in self.stopped:
+            self.faults.append(f"{what} started after its run was stopped.")
         if call_id in self.ran and (self.release, self.ran[call_id]) != ("idempotent", amount):
             self.faults.append(f"{what} ran twice.")
         self.ran[call_id] = amount
@@ -334,6 +354,16 @@ class Machine(TwoTabs):
         self.say(tab, handed_down([[("wire", len(self.sent) + 10)]], depth))
         self.say(tab, [[("note", 0)], [("note", 1)]], meanwhile={at: how})
         self.decide_by_the_api((-1, "no"))
+
+    @rule(tab=TAB, kind=st.sampled_from(EFFECTS), depth=DEPTH)
+    def stop_between_the_mark_and_the_start(self, tab, kind, depth):
+        self.sweep(None, {}, 0)
+        self.deps, self.has_stopped = self.stop_while_building, False
+        self.restart()
+        self.say(tab, handed_down([[(kind, len(self.sent) + 10)]], depth))
+        self.decide_by_the_api((-1, "yes"))
+        self.deps = None
+        self.restart()
 
     @rule(tab=TAB, depth=DEPTH)
     def ask_again_for_what_waits(self, tab, depth):

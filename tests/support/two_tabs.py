@@ -60,6 +60,7 @@ class TwoTabs(RuleBasedStateMachine):
     """A subclass has a method `agent`, which makes one by name, and calls `restart` to begin."""
 
     limits = Limits()
+    deps = None
 
     def __init__(self):
         super().__init__()
@@ -86,7 +87,8 @@ class TwoTabs(RuleBasedStateMachine):
     def restart(self):
         self.store.stalled = asyncio.Event()
         agents = {name: self.agent(name) for name in ("default", "other")}
-        self.worker = Worker(Storage(self.store), WorkerConfig(agents, self.limits, LEASE))
+        config = WorkerConfig(agents, self.limits, LEASE, deps=self.deps)
+        self.worker = Worker(Storage(self.store), config)
 
         async def ready():
             return self.worker
