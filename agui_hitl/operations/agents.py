@@ -92,6 +92,7 @@ def describe(agent: Agent, pause: Pause) -> AgentRecord:
             "metadata": {
                 "approval": "sometimes" if callable(when := tool.approval.when) else _ASKS[when],
                 "idempotent": tool.idempotent,
+                **({"parallel": True} if tool.parallel else {}),
                 **({"enabled": "sometimes"} if callable(tool.enabled) else {}),
             },
         }

@@ -3,7 +3,7 @@
 import pytest
 from ag_ui.core import AgentCapabilities
 
-from agui_hitl import ModelRouter
+from agui_hitl import ModelRouter, tool
 from agui_hitl.core.errors import ModelError
 from agui_hitl.testing import ScriptedModel, call
 from tests.support.chat import Chat
@@ -25,6 +25,15 @@ async def test_the_service_describes_itself(serve, agent_with, store_url):
     assert capabilities.human_in_the_loop.approve_with_edits
     assert (await http.get("/info")).json()["agents"]["billing"]["description"] == "Bills."
     assert (await http.get("/health")).json() == {"alive": True, "ready": True, "store": "ok"}
+
+
+async def test_a_tool_that_may_overlap_is_described_so(serve, agent_with):
+    @tool(parallel=True)
+    async def look() -> str:
+        return "Seen."
+
+    [agent] = (await (await serve(agent_with(tools=[look]))).get("/agents")).json()["items"]
+    assert agent["tools"][0]["metadata"]["parallel"] is True
 
 
 async def test_a_paused_thread_resumes_with_the_agent_that_paused_it(serve, agent_with, store_url):
