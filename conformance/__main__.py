@@ -1,6 +1,7 @@
 """The command: `agui-conformance` when installed, `python -m conformance` in a checkout."""
 
 import asyncio
+import math
 import shlex
 import signal
 import sys
@@ -8,7 +9,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -21,7 +22,18 @@ from .scenarios import SCENARIOS
 from .tab import Dialect
 from .workers import START_SECONDS, Launch, StartError
 
-SECONDS = click.FloatRange(0, min_open=True)
+
+class Seconds(click.FloatRange):
+    """Click's own range lets `nan` through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):
+            self.fail(f"{value} is not a number of seconds.", param, ctx)
+        return seconds
+
+
+SECONDS = Seconds(0, min_open=True)
 
 
 class CannotRun(click.ClickException):

@@ -176,6 +176,7 @@ def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
         ([*START, "--path", "/crashes"], "exited with status 7 and wrote:\nout of \\x1b[31mluck"),
         (["--url", "localhost", "--backend-port", 1, "--logs", "logs"], "--logs needs"),
         ([*START, "--timeout", 0], "not in the range"),
+        ([*START, "--start-timeout", "nan"], "nan is not a number of seconds"),
         ([*START, "--known-failures", "no-such-file"], "No such file"),
         ([*START, "--write-known-failures", "no-such/file"], "'no-such/file': No such file"),
         ([*START, "--json", ""], "Cannot write ''"),
