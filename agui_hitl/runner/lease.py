@@ -19,7 +19,7 @@ T = TypeVar("T")
 _DELTAS = (TextContent, ReasoningContent)
 
 _PATIENCE = 30.0
-"""Seconds for which a run waits for a store that is down, holding what it has to write."""
+"""Seconds for which a commit waits for a store that is down, also behind an earlier commit."""
 
 
 class LeaseLost(Exception):
@@ -47,17 +47,18 @@ class HeldLease:
 
     async def commit(self, change: Callable[[Thread, float], T]) -> tuple[T, list[Event]]:
         """Apply and store a change. Returns its result and the events that it emitted."""
+        deadline = time.monotonic() + _PATIENCE
         async with self._lock:
             streamed, self.backlog = _coalesce(self.backlog), []
             while True:
-                lease, now = await self._lease(), time.time()
+                lease, now = await self._lease(deadline), time.time()
                 self._current = False
                 lease.until, lease.commits = now + self._seconds, self._commits + 1
                 lease.format, lease.last_chance = FORMAT, False
                 result = change(self.thread, now)
                 emitted = self.thread.changes.events
                 self.thread.changes.events = streamed + emitted
-                if await self.storage.save(self.thread, now, _PATIENCE):
+                if await self.storage.save(self.thread, now, deadline - time.monotonic()):
                     self._current, self._commits = True, lease.commits
                     return result, emitted
 
@@ -78,9 +79,9 @@ class HeldLease:
                     return
                 self._current = False
 
-    async def _lease(self) -> Lease:
+    async def _lease(self, deadline: float) -> Lease:
         if not self._current:
-            thread = await self.storage.load(self.thread.address, _PATIENCE)
+            thread = await self.storage.load(self.thread.address, deadline - time.monotonic())
             if thread is None:
                 raise LeaseLost
             self.thread, self._current = thread, True
