@@ -26,6 +26,7 @@ class _Member:
     progress: ToolProgress
     attempt: ToolAttempt
     progress_stored: int = 0
+    was_stopped: bool = False
     has_ended: bool = False
     result: ToolResult | None = None
 
@@ -127,7 +128,8 @@ class Batch:
                 telemetry.log(logging.WARNING, thread, "%s was not run. %s", call.name, error)
                 result = attempt.not_started(f"the store could not secure the call. {error}")
             else:
-                result = None if self._is_stopped(member) else await self._start(member)
+                member.was_stopped = self._is_stopped(member)
+                result = None if member.was_stopped else await self._start(member)
         self.unreported[call.id] = member.result = result
         member.has_ended = True
 
@@ -175,7 +177,8 @@ class Batch:
                 member.result.store(thread, stored, self._config.limits, now)
             else:
                 take_back_start(thread, stored)
-                if not steps.lease_of(thread).stop:
+                # If the client has come back since its stop, the call simply starts again.
+                if not (member.was_stopped or steps.lease_of(thread).stop):
                     await_toolset(thread, stored, self._config, now)
 
     def _release(self, members: Sequence[_Member]) -> None:

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, rule
 
 from agui_hitl import Agent, Approval, Limits, ToolContext, ask_user, policy, tool
+from agui_hitl.core import steps
 from agui_hitl.core.parts import Run
 from agui_hitl.core.values import ThreadAddress
 from agui_hitl.errors import Conflict, Forbidden, InvalidInput, ModelError, NotFound, Unavailable
@@ -71,6 +72,11 @@ def id_of_call(ctx):
     return ctx.idempotency_key.partition("-")[2]
 
 
+async def send_the_request_again(thread, now):
+    steps.join(thread)
+    return False
+
+
 class Machine(TwoTabs):
     limits = Limits(background_calls=4, subagent_turns=12)
 
@@ -80,7 +86,7 @@ class Machine(TwoTabs):
         self.policy, self.release = "open", "usual"
         self.is_rolled_back = False
         """The worker that takes over is of the usual release."""
-        self.has_lacked = self.has_stopped = False
+        self.has_lacked = self.has_stopped = self.comes_back = False
         self.meanwhile, self.moment = {}, 0
         self.thread_ids = ["first"]
         self.ran = {}
@@ -186,6 +192,7 @@ class Machine(TwoTabs):
 
     async def stop_while_building(self, caller):
         """As the factory of dependencies, this stops the run of a call that is about to start."""
+        rejoined = []
         for thread_id in self.thread_ids:
             thread = await self.worker.storage.load(ThreadAddress(None, thread_id))
             calls = {each.id: each for each in thread.calls()} if thread else {}
@@ -193,8 +200,13 @@ class Machine(TwoTabs):
                 if each.status == "running" and not self.has_stopped:
                     self.has_stopped = True
                     await self.stop()
-                    if not any(calls[id].background for id in (each.id, *above(each, calls))):
+                    if self.comes_back:
+                        rejoined.append(thread.address)
+                    elif not any(calls[id].background for id in (each.id, *above(each, calls))):
                         self.stopped.add(each.id)
+        yield
+        for address in rejoined:
+            await self.worker.enter(address, send_the_request_again)
 
     # What is allowed
 
@@ -355,15 +367,17 @@ class Machine(TwoTabs):
         self.say(tab, [[("note", 0)], [("note", 1)]], meanwhile={at: how})
         self.decide_by_the_api((-1, "no"))
 
-    @rule(tab=TAB, kind=st.sampled_from(EFFECTS), depth=DEPTH)
-    def stop_between_the_mark_and_the_start(self, tab, kind, depth):
+    @rule(tab=TAB, kind=st.sampled_from(EFFECTS), depth=DEPTH, comes_back=st.booleans())
+    def stop_between_the_mark_and_the_start(self, tab, kind, depth, comes_back):
         self.sweep(None, {}, 0)
-        self.deps, self.has_stopped = self.stop_while_building, False
+        self.deps, self.has_stopped, self.comes_back = self.stop_while_building, False, comes_back
         self.restart()
         self.say(tab, handed_down([[(kind, len(self.sent) + 10)]], depth))
         self.decide_by_the_api((-1, "yes"))
         self.deps = None
         self.restart()
+        calls = self.stored(self.tabs[tab].thread_id).calls()
+        assert not any("cannot be reached" in (each.result or "") for each in calls)
 
     @rule(tab=TAB, depth=DEPTH)
     def ask_again_for_what_waits(self, tab, depth):
