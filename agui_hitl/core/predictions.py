@@ -32,6 +32,9 @@ class WatchedState(dict[str, Any]):
         """Or else `copy` would fill the new one key by key, and each would count as assigned."""
         return type(self), (dict(self),), vars(self) | {"defaults": dict(self.defaults)}
 
+    def copy(self) -> Self:
+        return copy.copy(self)
+
     def setdefault(self, key: str, default: Any = None) -> Any:
         if key not in self:
             self.defaults[key] = copy.deepcopy(default)

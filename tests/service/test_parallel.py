@@ -271,6 +271,18 @@ async def test_a_copy_of_the_state_overrules_only_what_was_changed(desk, copied)
     assert desk.chat.state == {"seen": ["a"], "before": True, "after": True}
 
 
+async def test_the_states_own_copy_is_merged_as_the_state_is(desk):
+    @tool(parallel=True)
+    async def mark(ctx: ToolContext) -> None:
+        ctx.state = ctx.state.copy()
+        ctx.state.setdefault("seen", []).append("mark")
+
+    desk.end("a")
+    await desk.begin([*looks("a"), call("mark")], mark)
+    await desk.reading.run()
+    assert desk.chat.state == {"seen": ["a", "mark"]}
+
+
 async def test_a_failure_a_timeout_and_an_outage_harm_no_neighbour(desk):
     release = threading.Event()
 
@@ -409,6 +421,24 @@ async def test_a_shutdown_in_an_outage_logs_each_outcome_that_it_cannot_store(
     for each, outcome in ((first, "done"), (second, "failed")):
         assert f"Call {each.id!r} of thread {ADDRESS!r} is {outcome}, which" in caplog.text
     assert (await desk.reading.last_event())["code"] == "shutting_down"
+
+
+async def test_a_commit_behind_another_waits_for_the_store_no_longer_than_one_alone(
+    desk, monkeypatch
+):
+    await desk.begin(looks("a"))
+    await desk.reaches("a", "running")
+    held = lease.HeldLease(desk.storage, await desk.storage.load(ADDRESS), 600)
+    monkeypatch.setattr(lease, "_PATIENCE", 1)
+    desk.store.is_down = True
+    first, second = (asyncio.create_task(held.commit(lambda thread, now: None)) for _ in "12")
+    first.add_done_callback(lambda _: setattr(desk.store, "refusals", 0))
+    errors = await asyncio.gather(first, second, return_exceptions=True)
+    assert [type(each) for each in errors] == [StoreError, StoreError]
+    assert desk.store.refusals <= 2
+    desk.store.is_down = False
+    desk.end("a")
+    await desk.reading.run()
 
 
 async def test_after_a_lost_lease_each_result_comes_late_and_nothing_more_starts(desk):
