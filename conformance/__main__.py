@@ -40,11 +40,11 @@ class CannotRun(click.ClickException):
     exit_code = 2
 
 
-def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> known.Known:
+def _read_known(file: TextIO | None) -> known.Known:
     try:
         return known.read(file.read() if file else "")
     except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+        raise click.BadParameter(str(error), param_hint="'--known-failures'") from None
 
 
 @click.command()
@@ -67,14 +67,19 @@ def _read_known(_: click.Context, __: click.Parameter, file: TextIO | None) -> k
 @click.option("--junit", "junit_file", type=OUTPUT, help="Also write them as JUnit XML.")
 @click.option(
     "--known-failures",
+    "known_file",
     type=click.File(encoding="utf-8-sig"),
-    callback=_read_known,
     help="Lists scenarios whose failure does not fail the run.",
 )
 @click.option(
     "--write-known-failures", type=OUTPUT, help="Write this run's failures as such a list."
 )
-@click.option("--logs", type=Path, metavar="DIR", help="Keep the workers' output here.")
+@click.option(
+    "--logs",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep the workers' output here.",
+)
 @click.option("--list", "list_only", is_flag=True, help="Print the rules and stop.")
 def main(
     target: str | None,
@@ -88,7 +93,7 @@ def main(
     start_timeout: float,
     json_file: str | None,
     junit_file: str | None,
-    known_failures: known.Known,
+    known_file: TextIO | None,
     write_known_failures: str | None,
     logs: Path | None,
     list_only: bool,
@@ -110,6 +115,9 @@ def main(
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
     files = json_file, junit_file, write_known_failures
     outputs.check(files)
+    known_failures = _read_known(known_file)
+    if known_file:
+        outputs.check_spared(known_file.name, [json_file, junit_file])
     path = "/" + path.removeprefix("/")
     total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
 
@@ -137,14 +145,15 @@ def main(
     finally:
         signal.signal(signal.SIGTERM, handler)
     click.echo(report.table(results), err=STDOUT in files)
-    try:
-        outputs.write(json_file, report.as_json(results))
-        outputs.write(junit_file, report.as_junit(results))
-        if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
-            raise CannotRun("None of these scenarios applies to this target.")
-        outputs.write(write_known_failures, known.write(results))
-    except OSError as error:
-        raise CannotRun(f"A report could not be written: {error}") from None
+    problems = outputs.write(
+        {json_file: report.as_json(results), junit_file: report.as_junit(results)}
+    )
+    if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
+        problems.append("None of these scenarios applies to this target.")
+    else:
+        problems += outputs.write({write_known_failures: known.write(results)})
+    if problems:
+        raise CannotRun("\n".join(problems))
     sys.exit(1 if any(result.is_new_failure for result in results) else 0)
 
 

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
+from conformance import outputs
 from conformance.__main__ import main
 from conformance.environments import ROOT
 from conformance.scenarios import SCENARIOS
@@ -69,6 +70,23 @@ def test_a_target_that_is_too_slow_to_start_leaves_earlier_reports_as_they_are(t
     assert done.exit_code == 2
     assert "within 0.2 s" in done.stderr
     assert [report.read_text() for report in reports.values()] == ["earlier", "earlier"]
+
+
+def test_a_report_is_refused_at_a_loop_of_links_or_in_the_place_of_the_known_failures(tmp_path):
+    loop, known = tmp_path / "loop", tmp_path / "known.txt"
+    loop.symlink_to(loop)
+    known.write_text("approve\n")
+    for file, message in ((loop, "symbolic links"), (known, "would overwrite")):
+        done = conformance(*START, "--known-failures", known, "--json", file)
+        assert done.exit_code == 2
+        assert message in done.stderr
+
+
+def test_a_report_that_cannot_be_written_is_named_and_loses_no_other(tmp_path):
+    json_file, junit_file = str(tmp_path / "gone" / "out.json"), tmp_path / "out.xml"
+    [problem] = outputs.write({json_file: "{}", str(junit_file): "<testsuite/>"})
+    assert problem.startswith(f"Cannot write {json_file!r}")
+    assert junit_file.read_text() == "<testsuite/>"
 
 
 def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
@@ -180,6 +198,8 @@ def test_a_running_endpoint_is_judged_without_the_process_scenarios(tmp_path):
         ([*START, "--known-failures", "no-such-file"], "No such file"),
         ([*START, "--write-known-failures", "no-such/file"], "'no-such/file': No such file"),
         ([*START, "--json", ""], "Cannot write ''"),
+        ([*START, "--json", "x" * 300], "name too long"),
+        ([*START, "--logs", __file__], "is a file"),
         ([*START, "--junit", "no-such/"], "Cannot write 'no-such/'"),
         ([*START, "--json", "-", "--junit", "-"], "Two reports cannot both go to '-'"),
         (["--url", "localhost"], "needs --backend-port"),
