@@ -44,7 +44,7 @@ class ToolProgress:
         flush: Callable[[], None],
     ) -> None:
         self.count = 0
-        """How many have been taken, by which the loop tells whether it has stored them all."""
+        """How many reports have been taken, by which a batch tells whether it has stored all."""
         self.state: ToolState | None = None
         """The latest published state, if there is one."""
         self._call = call

@@ -14,7 +14,7 @@ class ToolState(NamedTuple):
     """A tool's copy of the state, as JSON data."""
 
     value: Any
-    assigned: frozenset[str] = frozenset()
+    replaced: frozenset[str] = frozenset()
     """The keys whose values are not to be combined with a neighbour's."""
     defaults: Json | None = None
     """What it began keys with. None means that the tool has put a new state in the copy's place."""

@@ -212,7 +212,7 @@ class ToolAttempt:
         except InvalidInput as error:
             return replace(result, note=f"{notes.STATE_LOST}. {as_text(error)[:300]}")
         # To set a key to what it was still overrules an earlier neighbour.
-        has_written = self._progress.state or (self._shared.is_shared and state.assigned)
+        has_written = self._progress.state or (self._shared.is_shared and state.replaced)
         if not has_written and jsontext.same(state.value, self._state):
             return result
         return replace(result, state=(self._shared, state))
@@ -220,14 +220,14 @@ class ToolAttempt:
     def _final_state(self) -> ToolState:
         """The state as the tool left it, with each prediction whose key the tool left alone."""
         left = self._context.state if self._context else self._state
-        state, assigned, defaults = tool_state(left, self._limits)
+        state, replaced, defaults = tool_state(left, self._limits)
         own = predictions.changed_keys(self._state, state, self._predicted)
         if isinstance(left, predictions.WatchedState):
             own |= left.assigned
         predicted = {key: value for key, value in self._predicted.items() if key not in own}
         if isinstance(state, dict):
             state |= plain_state(predicted, self._limits)
-        return ToolState(state, assigned.union(self._predicted), defaults)
+        return ToolState(state, replaced.union(self._predicted), defaults)
 
 
 def _failed_retry(cause: str) -> ToolResult:

@@ -121,10 +121,10 @@ def _format_of(part: Part) -> int:
     for call in part.calls if isinstance(part, Turn) else ():
         request = call.approval
         is_grant = request and request.votes and call.decision and call.decision.stands_as_grant
-        # It would not bind a grant to its agent and to its giver's roles.
+        # The first release would not bind a grant to its agent and to its giver's roles.
         if is_grant or call.toolset or call.sensitive:
             return 2
-        # The first release would send parts to clients that throw on them.
+        # It would send parts to clients that throw on them.
         if call.has_parts_from_tool or call.structured is not None:
             return 2
         if call.predicts or call.progress is not None or (request and request.answer_schema):
