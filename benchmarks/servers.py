@@ -17,7 +17,7 @@ import aiohttp
 from benchmarks.databases import KINDS, Database
 from benchmarks.ledger import Ledger
 from benchmarks.processes import Process, cpu_seconds, start
-from conformance.environments import ROOT, peer_python
+from conformance.environments import NO_TELEMETRY, ROOT, peer_python
 from conformance.verdicts import Failure, Json, require
 from conformance.workers import Launch, StartError
 
@@ -56,7 +56,6 @@ DATA = ROOT / "build"
 """Not the system's temporary folder, which may be in memory, where fsync is free."""
 
 _UVICORN = ["--loop", "uvloop", "--http", "httptools", "--no-access-log", "--log-level", "warning"]
-_QUIET = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
 # Whatever the shell has set: no proxy, and bytecode is cached as in a deployment.
 _PLAIN = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": ""}
 
@@ -163,7 +162,8 @@ class Lab:
         app = [f"benchmarks.targets.{target.module}:app", "--app-dir", str(ROOT)]
         # A connection may lie idle while another target has its turn.
         address = ["--port", "{port}", "--timeout-keep-alive", "600"]
-        return Launch([python, "-m", "uvicorn", *app, *address, *_UVICORN], env | _QUIET | _PLAIN)
+        command = [python, "-m", "uvicorn", *app, *address, *_UVICORN]
+        return Launch(command, env | NO_TELEMETRY | _PLAIN)
 
 
 @asynccontextmanager

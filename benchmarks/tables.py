@@ -32,13 +32,13 @@ CPU_ROWS = {
     "approvals": ("Cycle, 400 approvals", "ms"),
     "tokens": ("Streamed token", "µs"),
 }
-_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "bytes": 1, "kB": 1e3, "MB": 1e6, "": 1}
+_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "bytes": 1, "kB": 1e3, "MB": 1e6}
 
 Column = tuple[str, str, Callable[[list[float]], str]]
 """A heading, a quantity, and how its samples are written."""
 
 
-def number(value: float, unit: str = "") -> str:
+def number(value: float, unit: str) -> str:
     value /= _UNITS[unit]
     return f"{value:,.0f}" if abs(value) >= 99.95 or not value else f"{value:.{_decimals(value)}f}"
 

@@ -100,8 +100,8 @@ def main(
 ) -> None:
     """Check how an AG-UI endpoint handles approvals.
 
-    Exits with 1 if a scenario failed that is not a known failure, with 2 if nothing could be
-    judged, and otherwise with 0.
+    Exits with 1 if a scenario failed that is not a known failure, and otherwise with 0.
+    Exits with 2 instead if nothing could be judged, or a report could not be written.
     """
     dialects = [Dialect(dialect)] if dialect else list(Dialect)
     scenarios = _select(only or ("*",))

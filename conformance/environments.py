@@ -13,6 +13,8 @@ PEERS = PACKAGE / "targets" / "peers"
 ROOT = PACKAGE.parent
 """The repository, if the suite runs from a checkout."""
 
+NO_TELEMETRY = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
+
 TARGETS = {
     "agui-hitl": "targets.ours",
     "agent-framework": "targets.peers.agent_framework",
@@ -33,8 +35,7 @@ def launch(name: str) -> Launch:
     # The folder above may be site-packages, whose libraries would hide a peer's own.
     app = [f"{TARGETS[name]}:app", "--app-dir", str(PACKAGE), "--port", "{port}"]
     options = ["--loop", "uvloop", "--http", "httptools", "--log-level", "warning"]
-    quiet = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
-    return Launch([python, "-m", "uvicorn", *app, *options], quiet)
+    return Launch([python, "-m", "uvicorn", *app, *options], NO_TELEMETRY)
 
 
 def peer_python(name: str) -> Path:

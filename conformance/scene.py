@@ -49,10 +49,10 @@ class Scene:
         self.model.will(*replies)
         return await self.tab.say("Please change the value.")
 
-    async def pause(self, delta: int = 5) -> str:
+    async def pause(self) -> str:
         """Bring up one card, and return the id of its call."""
         before = self.applied
-        await self.ask(reply(self.gated(delta)))
+        await self.ask(reply(self.gated()))
         self.expect_applied(*before)
         return self.tab.card.call_id
 
