@@ -1,4 +1,4 @@
-"""A test runs under both of CopilotKit's hooks, unless it is marked with one of these.
+"""Marks that run a browser test under one of CopilotKit's two hooks, and not under both.
 
 The hook only picks the dialect. So both are needed where a card is read, answered or put back in a
 way that no other test has, and one is enough elsewhere.

@@ -34,9 +34,7 @@ def start(firm, stack):
 def serve(firm, stack):
     async def serve(*args, **settings):
         service = firm.service(*args, **settings)
-        http = await stack.enter_async_context(serving(service))
-        http.service = service
-        return http
+        return await stack.enter_async_context(serving(service))
 
     return serve
 

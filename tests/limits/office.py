@@ -42,7 +42,6 @@ async def office(store, **settings):
     limits = Limits(mcp_hold=0.001, requests_per_minute=10**9)
     service = Service(agent, store=store, limits=limits, **{"auth": jwt_auth()} | settings)
     async with serving(service) as http:
-        http.service = service
         http.headers.update(bearer("requester"))
         yield http
 

@@ -29,8 +29,7 @@ async def test_the_releases_saved_data_gives_the_same_answers(source, target, em
         for request, answer in saved["answers"].items():
             caller, path = request.split()
             # The audit trail's cursors belong to one store.
-            is_paged = path == "/approvals?limit=4" or path.startswith("/audit?limit=4")
-            if not about_mid_run(path) and not is_paged:
+            if not about_mid_run(path) and not path.startswith("/audit?limit=4"):
                 now = await get(http, path, caller)
                 lost += losses(without_mid_run(answer), without_mid_run(now), request)
     assert lost == []

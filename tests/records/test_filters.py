@@ -80,9 +80,8 @@ async def test_a_filter_reads_little_of_a_long_trail(hours_pass):
 
 @pytest.fixture
 async def http():
-    async with serving(service := bank("memory://")) as http:
+    async with serving(bank("memory://")) as http:
         http.headers.update(by("operator"))
-        http.service = service
         yield http
 
 

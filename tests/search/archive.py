@@ -3,10 +3,9 @@
 One real thread is paused. Its call is then varied, and the service's own code makes the records.
 """
 
-import asyncio
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from agui_hitl import Agent, Approval, Service, tool
 from agui_hitl.approvals.request import Decision
@@ -31,14 +30,14 @@ def refund(order: str, amount: float) -> str:
     return "Refunded."
 
 
-async def fill(stores: Sequence[Store], numbers: range) -> None:
-    """Add these approvals to each store. Every other one is a refund, and a third are pending."""
+async def fill(store: Store, numbers: range) -> None:
+    """Add these approvals to the store. Every other one is a refund, and a third are pending."""
     thread = await _paused_thread()
     for start in range(0, len(numbers), _PER_DOCUMENT):
         batch = numbers[start : start + _PER_DOCUMENT]
         records = [record for number in batch for record in _records(thread, number)]
         commit = Commit(f"archive:{batch[0]}", None, "1", b"{}", records=records)
-        await asyncio.gather(*(store.commit(commit) for store in stores))
+        await store.commit(commit)
 
 
 async def _paused_thread() -> Thread:

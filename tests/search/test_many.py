@@ -53,7 +53,7 @@ async def store(any_url):
 
 
 async def filled(store, numbers):
-    await archive.fill([store], numbers)
+    await archive.fill(store, numbers)
     storage = Storage(store)
     while await storage.backfill.step():
         pass

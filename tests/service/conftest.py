@@ -50,9 +50,7 @@ async def serve(sqlite_url, counter):
 
         async def serve(*agents, **settings):
             service = Service(*agents, **{"store": sqlite_url, **settings})
-            http = await stack.enter_async_context(serving(service))
-            http.service = service
-            return http
+            return await stack.enter_async_context(serving(service))
 
         yield serve
         counter.may_finish.set()

@@ -91,6 +91,12 @@ class Desk:
 
         await eventually(is_so, timeout=30)
 
+    async def stop(self):
+        """Stop the run, and wait until its worker knows."""
+        assert (await self.http.post("/agent/default/stop/thread")).status_code == 200
+        [running] = (await self.http.service._backend.ready())._loops.values()
+        await eventually(lambda: running._thread.head.lease.stop)
+
     async def logged_results(self):
         logged = await self.storage.events(await self.storage.load(ADDRESS), 0, 1000)
         return [each.event.content for each in logged if isinstance(each.event, CallResult)]
@@ -196,9 +202,7 @@ async def test_a_stop_cancels_the_calls_that_wait_for_their_dependencies(desk):
 
     await desk.begin(looks("abcd"), deps=connection)
     await desk.reaches("ab", "running running running running")
-    assert (await desk.http.post("/agent/default/stop/thread")).status_code == 200
-    [running] = (await desk.http.service._backend.ready())._loops.values()
-    await eventually(lambda: running._thread.head.lease.stop)
+    await desk.stop()
     desk.end("abcd")
     assert (await desk.reading.run()).outcome == "cancelled"
     assert desk.started == ["a", "b"]
@@ -217,9 +221,7 @@ async def test_a_stop_cancels_an_approved_call_that_waits_alone_for_its_dependen
     await desk.reading.run()
     reading = Reading(desk.chat, desk.chat.answering({"approved": True}))
     await is_wanted.wait()
-    assert (await desk.http.post("/agent/default/stop/thread")).status_code == 200
-    [running] = (await desk.http.service._backend.ready())._loops.values()
-    await eventually(lambda: running._thread.head.lease.stop)
+    await desk.stop()
     is_free.set()
     desk.end("a")
     await reading.run()

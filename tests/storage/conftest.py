@@ -53,8 +53,6 @@ async def serve(store_url, office):
         async def serve(model=None, **settings):
             model = model or ScriptedModel(lambda request: "Done.")
             service = office.service(model, store=store_url, **settings)
-            http = await stack.enter_async_context(serving(service))
-            http.service = service
-            return http
+            return await stack.enter_async_context(serving(service))
 
         yield serve

@@ -14,15 +14,19 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-def serving(service, prefix=""):
-    """Yields an HTTP client whose base URL is the service's."""
+@asynccontextmanager
+async def serving(service, prefix=""):
+    """Yields an HTTP client whose base URL is the service's, and whose `service` is the service."""
     router = service.router
-    if not prefix:
+    if prefix:
+        app = FastAPI()
+        app.include_router(router, prefix=prefix)
+    else:
         # To include a router builds each of its routes again, which is a third of a usual test.
-        return serving_app(FastAPI(routes=router.routes, lifespan=router.lifespan_context))
-    app = FastAPI()
-    app.include_router(router, prefix=prefix)
-    return serving_app(app, prefix)
+        app = FastAPI(routes=router.routes, lifespan=router.lifespan_context)
+    async with serving_app(app, prefix) as http:
+        http.service = service
+        yield http
 
 
 @asynccontextmanager

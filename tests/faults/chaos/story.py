@@ -15,6 +15,11 @@ Lines about the story:
 - `shown`: the thread's own calls once all is quiet, and again after a probe.
 - `stuck`, `broken`: it made no progress, or a response or a worker's log broke the rules.
 - `invalid`, `mixed`: a history was invalid, or held two stories.
+- `probed`: the thread answered a new message once all was quiet.
+- `fault`, `run error`: a fault of a client, the provider or the toolset, and a RUN_ERROR that a
+  client saw.
+
+The fleet's story has a `struck` line for each fault of a worker or the store, from `began` to `at`.
 """
 
 import math

@@ -73,7 +73,7 @@ async def fill(name, url):
 
 
 async def settle(url):
-    """Wait until each subscriber has saved its place, and the audit trail is indexed."""
+    """Wait until each subscriber has saved its place."""
     async with opened(url) as store:
 
         async def has_caught_up():
