@@ -6,9 +6,10 @@ import pytest
 
 from agui_hitl import Agent, Caller, Service
 from agui_hitl.core.errors import InvalidInput, NotFound
+from agui_hitl.stores import open_store
 from agui_hitl.testing import ScriptedModel
-from tests.limits.test_cost import Meter
 from tests.support.chat import user
+from tests.support.meter import Meter
 from tests.support.serving import eventually
 
 AGENT = {"agentId": "default"}
@@ -146,10 +147,10 @@ async def test_a_name_goes_with_an_export_and_a_fork_and_outlasts_clearing(servi
 
 
 async def test_a_page_costs_the_same_however_many_threads_are_archived(store_url):
-    meter = Meter(store_url)
+    meter = Meter(open_store(store_url), "journal", "find")
     async with Service(Agent(ScriptedModel()), store=meter.store) as service:
         for number in range(40):
             await service.threads.import_({"messages": [], "archived": number >= 10})
-        meter.bytes = 0
+        await meter.start(service)
         assert len((await service.threads.list(limit=2)).items) == 2
         assert meter.bytes < 1_500

@@ -8,6 +8,7 @@ from agui_hitl import Caller, Limits
 from agui_hitl.errors import NotFound
 from agui_hitl.testing import MemoryStore
 from tests.company.firm import LARGE, ask, by, ended, person, say
+from tests.support.meter import Meter
 from tests.support.serving import eventually
 
 # Some would be another's prefix, key or principal if they were not quoted.
@@ -101,32 +102,15 @@ async def test_the_sweep_reaches_a_tenants_thread(start, store_url, hours_pass):
 
 
 async def test_a_backlog_costs_another_tenant_no_reads(start):
-    class Counting(MemoryStore):
-        read = 0
-
-        async def find(self, *args):
-            self.read += len(found := await super().find(*args))
-            return found
-
-        async def orders(self, *args):
-            self.read += len(found := await super().orders(*args))
-            return found
-
-        async def journal(self, *args):
-            self.read += len(found := await super().journal(*args))
-            return found
-
-    service, operator = await start(store := Counting()), person("operator", "small")
+    meter = Meter(MemoryStore(), "find", "orders", "journal")
+    service, operator = await start(meter.store), person("operator", "small")
     await ask(service, LARGE, tenant="small")
     for number in range(30):
         await ask(service, LARGE, tenant="large", thread_id=str(number))
-    trail = (await service._backend.ready()).storage.trail
-    while await trail.index():
-        pass
-    store.read = 0
+    await meter.start(service)
     pages = [await each.list(caller=operator) for each in (service.approvals, service.audit)]
     assert sum(len(page.items) for page in pages) == 4
-    assert store.read == 5  # The approval is read once more, to count it.
+    assert meter.items == 5  # The approval is read once more, to count it.
 
 
 async def test_each_tenant_has_its_own_rate(serve):

@@ -16,6 +16,7 @@ from agui_hitl.stores import open_store
 from agui_hitl.testing import ScriptedModel, call
 from agui_hitl.types import Turn
 from tests.support.chat import Chat
+from tests.support.meter import Meter
 from tests.support.serving import eventually, serving
 
 OWNER, STRANGER = Caller("owner"), Caller("stranger", ["other"])
@@ -33,31 +34,6 @@ def agent():
     return Agent(ScriptedModel(reply, keep=0), tools=[write])
 
 
-class Meter:
-    """Counts what is read of a real store's journal and indexes."""
-
-    def __init__(self, url):
-        self.store = store = open_store(url)
-        self.reads = self.bytes = 0
-        store.journal, store.find = self._counted(store.journal), self._counted(store.find)
-
-    def _counted(self, method):
-        async def counted(*args, **kwargs):
-            found = await method(*args, **kwargs)
-            self.reads += 1
-            self.bytes += sum(len(getattr(each, "body", each)) for each in found)
-            return found
-
-        return counted
-
-    async def start(self, service):
-        """Count from zero, once the background jobs have nothing left to read."""
-        storage = (await service._backend.ready()).storage
-        while await self.store.journal(None, 1, tags=[]) or await storage.backfill.step():
-            await asyncio.sleep(0.01)
-        self.reads = self.bytes = 0
-
-
 async def cycle(service, text, caller=OWNER, thread_id=None):
     async for _ in service.run(
         text, caller=caller, thread_id=thread_id, on_approval=lambda a: True
@@ -66,7 +42,7 @@ async def cycle(service, text, caller=OWNER, thread_id=None):
 
 
 async def test_a_page_loads_nothing_that_its_reader_may_not_see(store_url):
-    meter = Meter(store_url)
+    meter = Meter(open_store(store_url), "journal", "find")
     async with Service(agent(), store=meter.store, lease=1, auth=lambda: OWNER) as service:
         for number in range(10):
             await cycle(service, f"{number}" * 10_000, thread_id="theirs")
@@ -96,7 +72,7 @@ async def test_a_page_of_large_entries_ends_early_and_loses_none():
 
 
 async def test_idle_streams_read_nothing_of_other_peoples_traffic(store_url):
-    meter, seen = Meter(store_url), []
+    meter, seen = Meter(open_store(store_url), "journal", "find"), []
 
     async def watch(caller, **options):
         async for event in service.approvals.watch(caller=caller, **options):

@@ -13,6 +13,7 @@ from agui_hitl import Caller
 from agui_hitl.testing import MemoryStore
 from tests.company.firm import by, person
 from tests.records.bank import ask, bank, decide, entries, indexed
+from tests.support.meter import Meter
 from tests.support.serving import serving
 
 
@@ -51,14 +52,8 @@ async def nothing():
 
 
 async def test_a_filter_reads_little_of_a_long_trail(hours_pass):
-    class Counting(MemoryStore):
-        read = 0
-
-        async def journal(self, *args, **options):
-            self.read += len(found := await super().journal(*args, **options))
-            return found
-
-    async with bank(store := Counting()) as service:
+    meter = Meter(MemoryStore(), "journal")
+    async with bank(meter.store) as service:
         for number in range(300):
             await ask(service, "look", thread_id=str(number), memo="noise")
             if number == 150:
@@ -66,16 +61,15 @@ async def test_a_filter_reads_little_of_a_long_trail(hours_pass):
                 start = datetime.fromtimestamp(time.time() - 1, UTC)
                 await decide(service, await ask(service, "send", memo="rare"))
                 hours_pass(1)
-        await indexed(service)
         for filters, count in [
             ({"actor": "controller"}, 1),
             ({"type": "proposal", "tool_name": "send"}, 1),
             ({"type": "outcome", "caller": person("controller")}, 1),
             ({"since": start, "until": start + timedelta(minutes=30)}, 6),
         ]:
-            store.read = 0
+            await meter.start(service)
             assert len(await entries(service, limit=10, **filters)) == count
-            assert store.read < 40, filters
+            assert meter.items < 40, filters
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from agui_hitl.storage.words import Words
 from agui_hitl.stores import open_store
 from benchmarks.search import QUERIES
 from tests.search import archive
+from tests.support.meter import Meter
 
 WINDOW = 25
 CONTROLLER = Viewer(Caller("controller", ["finance"]))
@@ -78,32 +79,21 @@ async def test_paging_gives_what_a_plain_filter_and_sort_gives(store, any_url):
         assert [a.thread_id for a in got] == [a.thread_id for a in wanted], (filters, sort)
 
 
-class Meter:
-    """Counts the index entries and the records that a store hands over."""
-
+class SearchMeter(Meter):
     def __init__(self, store):
-        self.count = 0
-        for name in ("orders", "records", "find", "journal"):
-            setattr(store, name, self._counted(getattr(store, name)))
-
-    def _counted(self, method):
-        async def counted(*args, **kwargs):
-            found = await method(*args, **kwargs)
-            self.count += 1 + len(found)
-            return found
-
-        return counted
+        super().__init__(store, "orders", "records", "find", "journal")
 
     async def page(self, storage, caller=CONTROLLER.caller, q=None, **filters):
-        self.count = 0
+        """Gives the work for a page, in reads and items, and the page."""
+        self.reset()
         page = await storage.search(
             Viewer(caller), Query(words=q and Words(q), **filters), None, 10
         )
-        return self.count, page
+        return self.reads + self.items, page
 
 
 async def test_a_page_reads_no_more_among_five_times_as_many(store):
-    meter, work = Meter(store), []
+    meter, work = SearchMeter(store), []
     for numbers in (range(200), range(200, 1_000)):
         storage = await filled(store, numbers)
         work.append({name: (await meter.page(storage, **q))[0] for name, q in QUERIES.items()})
@@ -124,7 +114,7 @@ async def test_what_waits_for_a_role_is_counted_without_loading_it():
 
 
 async def test_neither_an_answer_nor_its_cost_tells_of_what_is_hidden():
-    meter, answers = Meter(store := open_store("memory://")), []
+    meter, answers = SearchMeter(store := open_store("memory://")), []
     asked = [*QUERIES.values(), {"q": "refund", "sort": "expiresAt"}]
     for numbers in (range(archive.FEW), range(archive.FEW, 300)):
         storage = await filled(store, numbers)
