@@ -16,7 +16,7 @@ import click
 from . import known, outputs, report
 from .catalog import Scenario
 from .environments import TARGETS, launch
-from .outputs import OUTPUT, STDOUT
+from .outputs import OUTPUT
 from .runner import Result, Verdict, stage
 from .scenarios import SCENARIOS
 from .tab import Dialect
@@ -40,11 +40,22 @@ class CannotRun(click.ClickException):
     exit_code = 2
 
 
-def _read_known(file: TextIO | None) -> known.Known:
+def _read_known(file: TextIO | None, option: str) -> known.Known:
     try:
         return known.read(file.read() if file else "")
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="'--known-failures'") from None
+        raise click.BadParameter(str(error), param_hint=f"'{option}'") from None
+
+
+def _read_earlier(path: str | None) -> known.Known:
+    """The list that a run of only some scenarios is about to write over."""
+    if not path or outputs.takes_stdout([path]) or not Path(path).is_file():
+        return {}
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return _read_known(file, "--write-known-failures")
+    except OSError as error:
+        raise CannotRun(f"Cannot read {path!r}: {error.strerror}.") from None
 
 
 @click.command()
@@ -115,9 +126,10 @@ def main(
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
     files = json_file, junit_file, write_known_failures
     outputs.check(files)
-    known_failures = _read_known(known_file)
+    known_failures = _read_known(known_file, "--known-failures")
+    earlier = _read_earlier(write_known_failures) if only or dialect else {}
     if known_file:
-        outputs.check_spared(known_file.name, [json_file, junit_file])
+        outputs.check_spared(known_file, [json_file, junit_file])
     path = "/" + path.removeprefix("/")
     total, done = sum(d in s.dialects for s in scenarios for d in dialects), count(1)
 
@@ -144,14 +156,14 @@ def main(
         raise CannotRun("The run was interrupted.") from None
     finally:
         signal.signal(signal.SIGTERM, handler)
-    click.echo(report.table(results), err=STDOUT in files)
+    click.echo(report.table(results), err=outputs.takes_stdout(files))
     problems = outputs.write(
         {json_file: report.as_json(results), junit_file: report.as_junit(results)}
     )
     if all(result.verdict is Verdict.NOT_APPLICABLE for result in results):
         problems.append("None of these scenarios applies to this target.")
     else:
-        problems += outputs.write({write_known_failures: known.write(results)})
+        problems += outputs.write({write_known_failures: known.write(results, earlier)})
     if problems:
         raise CannotRun("\n".join(problems))
     sys.exit(1 if any(result.is_new_failure for result in results) else 0)

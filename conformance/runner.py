@@ -166,7 +166,7 @@ class Stage:
                 await result.scenario.play(scene)
         except TimeoutError:
             raise Failure(f"no end within {self.timeout:g} s") from None
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
             raise Failure(f"the target sent something of an unexpected shape: {error!r}") from error
         finally:
             scene.tools.release.set()

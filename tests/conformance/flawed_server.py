@@ -141,6 +141,8 @@ class Run:
         if call := self.assemble([part for d in deltas for part in d.get("tool_calls", ())]):
             message["toolCalls"] = [call]
             name, arguments = call["function"]["name"], call["function"]["arguments"]
+            if self.flaw == "shows-no-amount":
+                call["function"]["arguments"] = arguments = '{"amount": "plenty"}'
             names = {"toolCallId": call["id"], "toolCallName": name}
             self.emit("TOOL_CALL_CHUNK", **names, parentMessageId=message["id"], delta=arguments)
             if name == "get_value" or self.flaw == "has-no-gate":

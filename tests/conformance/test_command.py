@@ -31,6 +31,11 @@ def conformance(*args):
     return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
+def as_a_process(*args, **options):
+    command = [sys.executable, "-m", "conformance", *args]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
 def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     reports = ["--json", tmp_path / "out.json", "--junit", tmp_path / "out.xml"]
     only = ["--only", "replay", "--only", "appro*e"]
@@ -52,9 +57,10 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
     assert "400" in suite.find("testcase[@name='replay[interrupt]']/failure").get("message")
 
 
-def test_a_report_on_standard_output_stands_alone():
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_report_on_standard_output_stands_alone(name):
     only = ["--only", "pause", "--dialect", "interrupt"]
-    done = conformance(*START, "--path", "/loses-results-on-later-turns", *only, "--json", "-")
+    done = as_a_process(*START, "--path", "/loses-results-on-later-turns", *only, "--json", name)
 
     assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["pass"]
     assert "1 passed" in done.stderr
@@ -76,10 +82,14 @@ def test_a_report_is_refused_at_a_loop_of_links_or_in_the_place_of_the_known_fai
     loop, known = tmp_path / "loop", tmp_path / "known.txt"
     loop.symlink_to(loop)
     known.write_text("approve\n")
-    for file, message in ((loop, "symbolic links"), (known, "would overwrite")):
+    (link := tmp_path / "link").hardlink_to(known)
+    for file, message in ((loop, "symbolic links"), (known, "overwrite"), (link, "overwrite")):
         done = conformance(*START, "--known-failures", known, "--json", file)
         assert done.exit_code == 2
         assert message in done.stderr
+    with known.open() as stdin:
+        done = as_a_process(*START, "--known-failures", "-", "--json", known, stdin=stdin)
+    assert (done.returncode, known.read_text()) == (2, "approve\n")
 
 
 def test_a_report_that_cannot_be_written_is_named_and_loses_no_other(tmp_path):
@@ -116,6 +126,18 @@ def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
     assert conformance(*run, "--only", "reject", "--known-failures", known).exit_code == 1
 
 
+def test_a_run_of_some_scenarios_keeps_the_known_failures_of_the_others(tmp_path):
+    known = tmp_path / "known.txt"
+    known.write_text("pause  # Ours.\nreject [interrupt]\n")
+    run = [*START, "--path", "/gives-the-model-the-answer", "--dialect", "interrupt"]
+    conformance(*run, "--only", "pause", "--only", "approve", "--write-known-failures", known)
+
+    *kept, new = known.read_text().splitlines()
+    assert kept == ["pause [confirm_changes]  # Ours.", "reject [interrupt]"]
+    assert new.startswith("approve [interrupt]  # the model saw")
+
+
+@pytest.mark.parametrize("option", ["--known-failures", "--write-known-failures"])
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -125,9 +147,9 @@ def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
         (b"\xff", "can't decode"),
     ],
 )
-def test_a_wrong_list_of_known_failures_is_refused(tmp_path, content, message):
+def test_a_wrong_list_of_known_failures_is_refused(tmp_path, option, content, message):
     (tmp_path / "known.txt").write_bytes(content)
-    done = conformance(*START, "--known-failures", tmp_path / "known.txt")
+    done = conformance(*START, "--only", "pause", option, tmp_path / "known.txt")
     assert done.exit_code == 2
     assert message in done.stderr
 

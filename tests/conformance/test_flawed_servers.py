@@ -38,6 +38,7 @@ FLAWS = [
     ("leaks-tracebacks", "tool-raises", "a traceback is on the wire"),
     ("repairs-cut-off-arguments", "cut-off-at-limit", "offered for approval"),
     ("rounds-long-numbers", "digits-on-card", "the tool got 12345678901234568"),
+    ("shows-no-amount", "digits-on-card", "an unexpected shape"),
     ("checks-no-arguments", "invalid-arguments", "ran with ['plenty']"),
     ("lets-a-message-cancel-a-yes", "yes-with-message", "ran 0 times"),
     ("keeps-a-yes-for-a-regenerate", "regenerate", "ran with [5, 5]"),
