@@ -148,6 +148,8 @@ def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
 def _without_keys(error: Exception) -> str:
     """In a file with one level too many, the field that an error calls unknown is a key."""
     unknown = re.search(r"unknown field `(.*)` - at", str(error), re.DOTALL)
-    if unknown and not get_close_matches(unknown[1], _KeyHolder.__struct_fields__):
-        return f"A caller has a field other than {', '.join(_KeyHolder.__struct_fields__)}."
-    return str(error)
+    if not unknown:
+        return str(error)
+    fields = _KeyHolder.__struct_fields__
+    hint = "".join(f" Did you mean {each}?" for each in get_close_matches(unknown[1], fields, 1))
+    return f"A caller has a field other than {', '.join(fields)}.{hint}"

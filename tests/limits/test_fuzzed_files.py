@@ -116,11 +116,12 @@ def test_an_odd_file_of_keys_is_refused_without_showing_a_key(file, data):
     ("data", "cause"),
     [
         (b'{"keys": {"SECRET": {"id": "a"}}}', "a field other than id, roles"),
-        (b'{"SECRET": {"id": "a", "role": "b"}}', "unknown field `role`"),
+        (b'{"SECRET": {"id": "a", "role": "b"}}', "Did you mean roles"),
+        (b'{"keys": {"tenant-SECRET": {"id": "a"}}}', "a field other than id, roles"),
         (b'{"SECRET\xff": {"id": "a"}}', "UTF-8"),
         (b'{"SECRET": {"id": "a", "claims": {"b": ' + b"[" * 100_000, "must hold"),
     ],
-    ids=["wrapped", "misspelt", "bytes", "deep"],
+    ids=["wrapped", "misspelt", "like a field", "bytes", "deep"],
 )
 def test_a_wrong_file_of_keys_gets_its_cause_and_no_key(file, data, cause):
     file.write_bytes(data)
