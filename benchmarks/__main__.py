@@ -72,9 +72,14 @@ def main(
             run(partial(_measure, chosen, targets, results, output, profiles), deadline)
     click.echo("\n\n".join(tables(results).values()))
     if publish:
-        PAGE.write_text(rewrite(PAGE.read_text("utf-8"), tables(results)), "utf-8")
-        if results.figures.keys() & CPU_ROWS:
-            CHART.write_text(chart(results), "utf-8")
+        _publish(results)
+
+
+@explained()
+def _publish(results: Results) -> None:
+    PAGE.write_text(rewrite(PAGE.read_text("utf-8"), tables(results)), "utf-8")
+    if results.figures.keys() & CPU_ROWS:
+        CHART.write_text(chart(results), "utf-8")
 
 
 async def _measure(

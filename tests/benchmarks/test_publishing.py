@@ -77,6 +77,11 @@ def test_publishing_rewrites_only_what_was_measured(results, tmp_path, monkeypat
     assert rewrite(after, tables(results)) == after
     assert cli.CHART.read_text() == chart(results)
 
+    cli.PAGE.write_text("No marks.")
+    run = CliRunner().invoke(cli.main, ["--load", str(tmp_path / "results.json"), "--publish"])
+    assert "no place marked <!-- cpu -->" in run.stderr
+    assert cli.PAGE.read_text() == "No marks."
+
 
 @pytest.mark.parametrize(
     ("options", "complaint"),
