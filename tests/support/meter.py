@@ -1,5 +1,7 @@
 """Counting what is read of a store, for the tests that bound the cost of a request."""
 
+import asyncio
+
 
 class Meter:
     """Counts the calls of the named methods of a store, and the items and bytes that they give."""
@@ -16,10 +18,10 @@ class Meter:
     async def start(self, service):
         """Count from zero, once the service's background jobs have nothing left to read."""
         storage = (await service._backend.ready()).storage
+        while storage.trail.needs_index and await self.store.journal(None, 1, tags=[]):
+            await asyncio.sleep(0.01)
         while await storage.backfill.step():
             pass
-        while storage.trail.needs_index and await self.store.journal(None, 1, tags=[]):
-            await storage.trail.index()
         self.reset()
 
     def _counted(self, method):
