@@ -33,11 +33,12 @@ class ApiKeys:
     def __init__(self, keys: Mapping[str, Caller]) -> None:
         if not keys:
             raise ValueError("ApiKeys needs at least one key.")
-        for key, caller in keys.items():
+        for number, (key, caller) in enumerate(keys.items(), 1):
             if not isinstance(key, str) or not isinstance(caller, Caller):
                 raise TypeError("ApiKeys takes {key: Caller(id, roles)}.")
             if not key or not all("!" <= character <= "~" for character in key):
-                raise ValueError(f"The key of {caller.id!r} must be visible ASCII, without spaces.")
+                # The caller's id is not named, since it may have been swapped with the key.
+                raise ValueError(f"API key number {number} must be visible ASCII, without spaces.")
             if caller.id == LOCAL.id:
                 raise ValueError(f"The caller id {LOCAL.id!r} is reserved. Choose another.")
         self._callers = [(_digest(key), caller) for key, caller in keys.items()]

@@ -1,10 +1,9 @@
 """Making a service's `auth` of the command line's options and the environment's secrets."""
 
+import codecs
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,8 @@ import msgspec
 
 from agui_hitl.auth import JWT, OIDC, ApiKeys
 from agui_hitl.core.values import Caller
+
+_KEYS_FOR_A_PATH = "--api-keys-file takes a file's path. JSON itself goes in AGUI_HITL_API_KEYS."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,8 +129,10 @@ def api_keys_from(path: str | None) -> Callable[..., Any] | None:
     """Read the keys in a file, or else those in the environment, if there are any."""
     if path:
         try:
-            return _api_keys(Path(path).read_bytes(), path)
+            return _api_keys(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8), path)
         except OSError as error:
+            if '"' in path or "{" in path:
+                raise ValueError(_KEYS_FOR_A_PATH) from None
             raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
     keys = os.environ.get("AGUI_HITL_API_KEYS")
     return _api_keys(keys.encode(errors="replace"), "AGUI_HITL_API_KEYS") if keys else None
@@ -147,9 +150,7 @@ def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
 
 def _without_keys(error: Exception) -> str:
     """In a file with one level too many, the field that an error calls unknown is a key."""
-    unknown = re.search(r"unknown field `(.*)` - at", str(error), re.DOTALL)
-    if not unknown:
+    if "unknown field" not in str(error):
         return str(error)
-    fields = _KeyHolder.__struct_fields__
-    hint = "".join(f" Did you mean {each}?" for each in get_close_matches(unknown[1], fields, 1))
-    return f"A caller has a field other than {', '.join(fields)}.{hint}"
+    fields = ", ".join(_KeyHolder.__struct_fields__)
+    return f"It has one level too many, or a caller has a field other than {fields}."

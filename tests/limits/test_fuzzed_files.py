@@ -115,19 +115,31 @@ def test_an_odd_file_of_keys_is_refused_without_showing_a_key(file, data):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b'{"keys": {"SECRET": {"id": "a"}}}', "a field other than id, roles"),
-        (b'{"SECRET": {"id": "a", "role": "b"}}', "Did you mean roles"),
-        (b'{"keys": {"tenant-SECRET": {"id": "a"}}}', "a field other than id, roles"),
+        (b'{"keys": {"SECRET": {"id": "a"}}}', "one level too many"),
+        (b'{"SECRET": {"id": "a", "role": "b"}}', "a field other than id, roles"),
+        (b'{"keys": {"tenant-SECRET": {"id": "a"}}}', "one level too many"),
+        (b'{"a": {"id": "a"}, "Front desk": {"id": "SECRET"}}', "key number 2"),
         (b'{"SECRET\xff": {"id": "a"}}', "UTF-8"),
         (b'{"SECRET": {"id": "a", "claims": {"b": ' + b"[" * 100_000, "must hold"),
     ],
-    ids=["wrapped", "misspelt", "like a field", "bytes", "deep"],
+    ids=["wrapped", "misspelt", "like a field", "swapped", "bytes", "deep"],
 )
 def test_a_wrong_file_of_keys_gets_its_cause_and_no_key(file, data, cause):
     file.write_bytes(data)
     with pytest.raises(ValueError, match=cause) as raised:
         api_keys_from(str(file))
     assert "SECRET" not in str(raised.value)
+
+
+def test_keys_in_the_place_of_their_file_are_not_shown():
+    with pytest.raises(ValueError, match="takes a file's path") as raised:
+        api_keys_from('{"SECRET": {"id": "a"}}')
+    assert "SECRET" not in str(raised.value)
+
+
+def test_a_file_of_keys_may_begin_with_a_byte_order_mark(file):
+    file.write_text('{"key": {"id": "a"}}', "utf-8-sig")
+    assert api_keys_from(str(file)) is not None
 
 
 @examples(200)
