@@ -40,22 +40,11 @@ class CannotRun(click.ClickException):
     exit_code = 2
 
 
-def _read_known(file: TextIO | None, option: str) -> known.Known:
+def _read_known(file: TextIO | None) -> known.Known:
     try:
         return known.read(file.read() if file else "")
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint=f"'{option}'") from None
-
-
-def _read_earlier(path: str | None) -> known.Known:
-    """The list that a run of only some scenarios is about to write over."""
-    if not path or outputs.takes_stdout([path]) or not Path(path).is_file():
-        return {}
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            return _read_known(file, "--write-known-failures")
-    except OSError as error:
-        raise CannotRun(f"Cannot read {path!r}: {error.strerror}.") from None
+        raise click.BadParameter(str(error), param_hint="'--known-failures'") from None
 
 
 @click.command()
@@ -126,8 +115,8 @@ def main(
         raise click.UsageError("--logs needs a target that the suite starts, not --url.")
     files = json_file, junit_file, write_known_failures
     outputs.check(files)
-    known_failures = _read_known(known_file, "--known-failures")
-    earlier = _read_earlier(write_known_failures) if only or dialect else {}
+    known_failures = _read_known(known_file)
+    earlier = outputs.text_to_keep(write_known_failures) if only or dialect else ""
     if known_file:
         outputs.check_spared(known_file, [json_file, junit_file])
     path = "/" + path.removeprefix("/")
@@ -156,7 +145,6 @@ def main(
         raise CannotRun("The run was interrupted.") from None
     finally:
         signal.signal(signal.SIGTERM, handler)
-    click.echo(report.table(results), err=outputs.takes_stdout(files))
     problems = outputs.write(
         {json_file: report.as_json(results), junit_file: report.as_junit(results)}
     )
@@ -164,6 +152,8 @@ def main(
         problems.append("None of these scenarios applies to this target.")
     else:
         problems += outputs.write({write_known_failures: known.write(results, earlier)})
+    # It comes last, so that a closed pipe costs no report.
+    click.echo(report.table(results), err=any(map(outputs.is_stdout, files)))
     if problems:
         raise CannotRun("\n".join(problems))
     sys.exit(1 if any(result.is_new_failure for result in results) else 0)

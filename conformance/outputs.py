@@ -1,6 +1,7 @@
 """The files that a run writes. They are checked before it, and kept until there are results."""
 
 import os
+import stat
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ STDOUT = "-"
 OUTPUT = click.Path(dir_okay=False, readable=False, writable=True, allow_dash=True)
 
 Place = tuple[int, int] | str
-"""A file's device and inode, which all its names share, or its path if it does not exist."""
+"""A file's device and inode, which all its names share, or else its path."""
 
 
 def check(files: Sequence[str | None]) -> None:
@@ -33,12 +34,22 @@ def check(files: Sequence[str | None]) -> None:
 def check_spared(source: TextIO, files: Sequence[str | None]) -> None:
     """Raise UsageError if one of the files is the one that the run reads."""
     for file in files:
-        if file and Path(file).is_file() and _place_of(file) == _place_of_open(source):
-            raise click.UsageError(f"A report would overwrite {file!r}, which the run reads.")
+        if file and _place_of(file) == _inode(source):
+            raise click.UsageError(f"A report to {file!r} would overwrite what the run reads.")
 
 
-def takes_stdout(files: Sequence[str | None]) -> bool:
-    return any(_place_of(file) == _place_of(STDOUT) for file in files if file)
+def is_stdout(file: str | None) -> bool:
+    return file is not None and _place_of(file) == _place_of(STDOUT)
+
+
+def text_to_keep(file: str | None) -> str:
+    """What a file holds now, for a run that rewrites only a part of it."""
+    if file is None or is_stdout(file) or not Path(file).is_file():
+        return ""
+    try:
+        return Path(file).read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise click.UsageError(f"Cannot read {file!r}, to keep its other lines: {error}") from None
 
 
 def write(texts: Mapping[str | None, str]) -> list[str]:
@@ -46,9 +57,12 @@ def write(texts: Mapping[str | None, str]) -> list[str]:
     problems = []
     for file, text in texts.items():
         if file is not None:
+            # Opening /dev/stdout would empty a file that the shell appends to.
+            name = STDOUT if is_stdout(file) else file
             try:
-                with click.open_file(file, "w", encoding="utf-8") as opened:
+                with click.open_file(name, "w", encoding="utf-8") as opened:
                     opened.write(text)
+                    opened.flush()
             except OSError as error:
                 problems.append(_cannot_write(file, error))
     return problems
@@ -56,21 +70,18 @@ def write(texts: Mapping[str | None, str]) -> list[str]:
 
 def _place_of(file: str) -> Place:
     if file == STDOUT:
-        return _place_of_open(sys.stdout)
-    try:
-        found = Path(file).stat()
-    except OSError:
-        # Unlike Path.resolve, this raises nothing for a loop of links.
-        return os.path.realpath(file)
-    return found.st_dev, found.st_ino
+        return _inode(sys.stdout) or STDOUT
+    # Unlike Path.resolve, realpath raises nothing for a loop of links.
+    return _inode(file) or os.path.realpath(file)
 
 
-def _place_of_open(file: TextIO) -> Place:
+def _inode(file: str | TextIO) -> tuple[int, int] | None:
+    """None also for a terminal or /dev/null, where one text does not replace another."""
     try:
-        found = os.fstat(file.fileno())
+        found = Path(file).stat() if isinstance(file, str) else os.fstat(file.fileno())
     except (OSError, AttributeError):  # A standard stream may be replaced, or None.
-        return STDOUT
-    return found.st_dev, found.st_ino
+        return None
+    return None if stat.S_ISCHR(found.st_mode) else (found.st_dev, found.st_ino)
 
 
 def _cannot_write(file: str, error: OSError) -> str:

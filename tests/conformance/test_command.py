@@ -20,6 +20,7 @@ from conformance.workers import Launch, Worker, free_port, reference_env
 
 SERVER = [sys.executable, "-m", "tests.conformance.flawed_server"]
 START = ["--start", shlex.join(SERVER)]
+ONE_PASS = [*START, "--path", "/none", "--only", "pause", "--dialect", "interrupt"]
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +32,10 @@ def conformance(*args):
     return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
-def as_a_process(*args, **options):
+def as_a_process(*args, **streams):
     command = [sys.executable, "-m", "conformance", *args]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.run(command, text=True, timeout=120, **streams)
 
 
 def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
@@ -58,12 +60,23 @@ def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout"])
-def test_a_report_on_standard_output_stands_alone(name):
-    only = ["--only", "pause", "--dialect", "interrupt"]
-    done = as_a_process(*START, "--path", "/loses-results-on-later-turns", *only, "--json", name)
+def test_a_report_on_standard_output_stands_alone(tmp_path, name):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as stdout:
+        done = as_a_process(*ONE_PASS, "--json", name, stdout=stdout)
 
-    assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["pass"]
+    earlier, _, report = log.read_text().partition("\n")
+    assert earlier == "earlier"
+    assert [each["verdict"] for each in json.loads(report)["results"]] == ["pass"]
     assert "1 passed" in done.stderr
+
+
+def test_a_closed_pipe_costs_no_report(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as stdout:
+        as_a_process(*ONE_PASS, "--json", tmp_path / "out.json", stdout=stdout)
+    assert json.loads((tmp_path / "out.json").read_text())["counts"]["pass"] == 1
 
 
 def test_a_target_that_is_too_slow_to_start_leaves_earlier_reports_as_they_are(tmp_path):
@@ -87,8 +100,8 @@ def test_a_report_is_refused_at_a_loop_of_links_or_in_the_place_of_the_known_fai
         done = conformance(*START, "--known-failures", known, "--json", file)
         assert done.exit_code == 2
         assert message in done.stderr
-    with known.open() as stdin:
-        done = as_a_process(*START, "--known-failures", "-", "--json", known, stdin=stdin)
+    with known.open("r+") as file:
+        done = as_a_process(*START, "--known-failures", "-", "--json", "-", stdin=file, stdout=file)
     assert (done.returncode, known.read_text()) == (2, "approve\n")
 
 
@@ -128,16 +141,15 @@ def test_known_failures_are_reported_but_do_not_fail_the_run(tmp_path):
 
 def test_a_run_of_some_scenarios_keeps_the_known_failures_of_the_others(tmp_path):
     known = tmp_path / "known.txt"
-    known.write_text("pause  # Ours.\nreject [interrupt]\n")
+    known.write_text("# Ours.\npause  # Slow.\nreject\nrenamed\napprove [interrupt]\n")
     run = [*START, "--path", "/gives-the-model-the-answer", "--dialect", "interrupt"]
     conformance(*run, "--only", "pause", "--only", "approve", "--write-known-failures", known)
 
     *kept, new = known.read_text().splitlines()
-    assert kept == ["pause [confirm_changes]  # Ours.", "reject [interrupt]"]
+    assert kept == ["# Ours.", "pause [confirm_changes]  # Slow.", "reject", "renamed"]
     assert new.startswith("approve [interrupt]  # the model saw")
 
 
-@pytest.mark.parametrize("option", ["--known-failures", "--write-known-failures"])
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -147,9 +159,9 @@ def test_a_run_of_some_scenarios_keeps_the_known_failures_of_the_others(tmp_path
         (b"\xff", "can't decode"),
     ],
 )
-def test_a_wrong_list_of_known_failures_is_refused(tmp_path, option, content, message):
+def test_a_wrong_list_of_known_failures_is_refused(tmp_path, content, message):
     (tmp_path / "known.txt").write_bytes(content)
-    done = conformance(*START, "--only", "pause", option, tmp_path / "known.txt")
+    done = conformance(*START, "--known-failures", tmp_path / "known.txt")
     assert done.exit_code == 2
     assert message in done.stderr
 
