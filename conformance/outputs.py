@@ -69,7 +69,7 @@ def write(texts: Mapping[str | None, str]) -> list[str]:
 
 
 def _place_of(file: str) -> Place:
-    if file == STDOUT:
+    if file in (STDOUT, "/dev/stdout"):
         return _inode(sys.stdout) or STDOUT
     # Unlike Path.resolve, realpath raises nothing for a loop of links.
     return _inode(file) or os.path.realpath(file)

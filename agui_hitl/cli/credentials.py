@@ -129,9 +129,9 @@ def api_keys_from(path: str | None) -> Callable[..., Any] | None:
     """Read the keys in a file, or else those in the environment, if there are any."""
     if path:
         try:
-            return _api_keys(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8), path)
+            return _api_keys(Path(path).read_bytes(), path)
         except OSError as error:
-            if '"' in path or "{" in path:
+            if path.lstrip("' \n").startswith("{"):
                 raise ValueError(_KEYS_FOR_A_PATH) from None
             raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
     keys = os.environ.get("AGUI_HITL_API_KEYS")
@@ -139,6 +139,7 @@ def api_keys_from(path: str | None) -> Callable[..., Any] | None:
 
 
 def _api_keys(data: bytes, source: str) -> Callable[..., Any]:
+    data = data.removeprefix(codecs.BOM_UTF8)
     try:
         # Unlike Pydantic, msgspec leaves a mapping's keys out of its errors.
         holders = msgspec.json.decode(data, type=dict[str, _KeyHolder])

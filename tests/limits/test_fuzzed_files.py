@@ -135,6 +135,8 @@ def test_keys_in_the_place_of_their_file_are_not_shown():
     with pytest.raises(ValueError, match="takes a file's path") as raised:
         api_keys_from('{"SECRET": {"id": "a"}}')
     assert "SECRET" not in str(raised.value)
+    with pytest.raises(ValueError, match="No such file"):
+        api_keys_from("${HOME}/keys.json")
 
 
 def test_a_file_of_keys_may_begin_with_a_byte_order_mark(file):
