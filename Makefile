@@ -37,9 +37,10 @@ lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/python $(QUICK) --ignore=tests/models --ignore-glob='*/test_state_machine*'
 	$(LOWEST)/bin/python -m pytest -q -m "not programs" tests/access/test_jwt.py
 
+# These tests also wait for servers and browsers, so they get a fourth process.
 # Narrow it with, for example: make test ARGS=tests/service
 test: programs .venv/.dev javascript
-	$(BIN)/python -m pytest -q --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/python -m pytest -q --numprocesses=4 --dist=loadfile $(ARGS)
 
 lint: .venv/.dev node_modules
 	$(BIN)/ruff check .
