@@ -32,10 +32,10 @@ def conformance(*args):
     return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
-def as_a_process(*args, **streams):
+def as_a_process(*args, **options):
     command = [sys.executable, "-m", "conformance", *args]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    return subprocess.run(command, text=True, timeout=120, **streams)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.run(command, text=True, timeout=120, **options)
 
 
 def test_a_failure_is_shown_in_the_table_in_json_and_in_junit(tmp_path):
@@ -96,7 +96,8 @@ def test_a_report_is_refused_at_a_loop_of_links_or_in_the_place_of_the_known_fai
     loop.symlink_to(loop)
     known.write_text("approve\n")
     (link := tmp_path / "link").hardlink_to(known)
-    for file, message in ((loop, "symbolic links"), (known, "overwrite"), (link, "overwrite")):
+    refusals = {loop: "symbolic links", known: "would overwrite", link: "would overwrite"}
+    for file, message in refusals.items():
         done = conformance(*START, "--known-failures", known, "--json", file)
         assert done.exit_code == 2
         assert message in done.stderr
@@ -255,7 +256,7 @@ def test_when_nothing_can_be_judged_the_cause_is_named(args, message):
 def test_every_scenario_is_listed_with_a_rule():
     assert len({scenario.name for scenario in SCENARIOS}) == len(SCENARIOS)
     assert all(scenario.rule for scenario in SCENARIOS)
-    listed = subprocess.check_output([sys.executable, "-m", "conformance", "--list"])
+    listed = as_a_process("--list", check=True).stdout
     assert len(listed.splitlines()) == len(SCENARIOS)
 
 

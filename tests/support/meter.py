@@ -1,6 +1,6 @@
 """Counting what is read of a store, for the tests that bound the cost of a request."""
 
-import asyncio
+from tests.support.serving import eventually
 
 
 class Meter:
@@ -18,8 +18,12 @@ class Meter:
     async def start(self, service):
         """Count from zero, once the service's background jobs have nothing left to read."""
         storage = (await service._backend.ready()).storage
-        while storage.trail.needs_index and await self.store.journal(None, 1, tags=[]):
-            await asyncio.sleep(0.01)
+
+        async def is_indexed():
+            return not await self.store.journal(None, 1, tags=[])
+
+        if storage.trail.needs_index:
+            await eventually(is_indexed)
         while await storage.backfill.step():
             pass
         self.reset()
